@@ -1,0 +1,17 @@
+// Finding a GPU and describing it.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/backend.h"
+#include "kernels/cuda/runtime.h"
+
+namespace reprofarm::cuda {
+
+// Makes "cuda:N" or the GPU with this UUID the calling thread's device.
+cudaDeviceProp SelectGpu(std::string_view device);
+
+// Describes the selected GPU.
+DeviceInfo DescribeGpu(const cudaDeviceProp& properties);
+
+}  // namespace reprofarm::cuda

@@ -1,0 +1,47 @@
+#include "kernels/cuda/gemm.h"
+
+#include <algorithm>
+
+namespace reprofarm::cuda {
+namespace {
+
+int64_t Tiles(const GemmKernel& kernel, const Matrix& y) {
+  return CeilDiv(y.rows, kernel.tile_rows) * CeilDiv(y.columns, kernel.tile_columns);
+}
+
+}  // namespace
+
+GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, std::string_view only)
+    : multiprocessors_(properties.multiProcessorCount) {
+  for (const auto& family : {StreamKernels(), SplitKernels(), TiledKernels()}) {
+    for (const GemmKernel& kernel : family) {
+      if (kernel.shared_bytes > properties.sharedMemPerBlockOptin) continue;
+      if (!only.empty() && kernel.name != only) continue;
+      for (const void* function : kernel.functions) {
+        Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   static_cast<int>(kernel.shared_bytes)),
+              Cat("load the kernel ", kernel.name));
+      }
+      kernels_.push_back(kernel);
+    }
+  }
+  if (kernels_.empty()) throw BadInput("this GPU has no product kernel \"", only, "\"");
+}
+
+const GemmKernel& GemmDispatch::Choose(const Product& product) const {
+  (void)multiprocessors_;
+  return product.y.rows <= 8 ? kernels_.front() : kernels_.back();
+}
+
+void GemmDispatch::Launch(const Product& product, cudaStream_t stream) const {
+  if (product.y.Elements() == 0) return;
+  const GemmKernel& kernel = Choose(product);
+  Product argument = product;
+  std::array<void*, 1> arguments = {&argument};
+  Check(cudaLaunchKernel(kernel.functions[static_cast<size_t>(product.w.dtype)],
+                         dim3(static_cast<unsigned>(Tiles(kernel, product.y))), dim3(kernel.threads),
+                         arguments.data(), kernel.shared_bytes, stream),
+        "launch a product");
+}
+
+}  // namespace reprofarm::cuda

@@ -1,0 +1,68 @@
+// Fingerprints and argmax. Both reduce a row to a 64-bit integer by an operation that is free of
+// order, so each warp takes a piece of a row and the pieces meet in integer atomics.
+#include "kernels/cuda/ops.h"
+#include "kernels/cuda/warp.cuh"
+#include "kernels/math/fingerprint.h"
+
+namespace reprofarm::cuda {
+namespace {
+
+using Word = unsigned long long;  // What the atomics take.
+
+constexpr int kWarps = 8;
+constexpr int64_t kPiece = 512;
+
+struct Fingerprint {
+  __device__ static Word Term(int64_t column, float value) { return FingerprintTerm(column, value); }
+  __device__ static Word Combine(Word a, Word b) { return a + b; }
+  __device__ static void Publish(Word* result, Word value) { atomicAdd(result, value); }
+};
+
+// Keys order as the values do, then by falling index. A non-finite value beats them all, and its
+// low bits are the complement of kNonFiniteRow.
+struct Argmax {
+  __device__ static Word Term(int64_t column, float value) {
+    if (!IsFinite(value)) return Word{0xFFFFFFFF} << 32;
+    const uint32_t magnitude = BitsOf(value) & ~kSignBit;
+    const uint32_t rank = BitsOf(value) == magnitude ? kSignBit + magnitude : kSignBit - magnitude;
+    return Word{rank} << 32 | ~static_cast<uint32_t>(column);
+  }
+  __device__ static Word Combine(Word a, Word b) { return max(a, b); }
+  __device__ static void Publish(Word* result, Word value) { atomicMax(result, value); }
+};
+
+template <typename Summary>
+__global__ void SummarizePieces(Tensor tensor, Word* results) {
+  const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
+  const int64_t row = warp % tensor.rows;
+  const int64_t begin = warp / tensor.rows * kPiece;
+  const int64_t end = min(begin + kPiece, tensor.columns);
+  Word summary = 0;
+#pragma unroll 4
+  for (int64_t i = begin + threadIdx.x % kWarpSize; i < end; i += kWarpSize) {
+    summary = Summary::Combine(summary, Summary::Term(i, tensor.Load(row, i)));
+  }
+  summary = WarpReduce(summary, Summary::Combine);
+  if (threadIdx.x % kWarpSize == 0) Summary::Publish(&results[row], summary);
+}
+
+template <typename Summary>
+void Summarize(const Tensor& tensor, uint64_t* results, cudaStream_t stream) {
+  const int64_t warps = tensor.rows * CeilDiv(tensor.columns, kPiece);
+  if (warps == 0) return;
+  SummarizePieces<Summary><<<CeilDiv(warps, kWarps), kWarps * kWarpSize, 0, stream>>>(
+      tensor, reinterpret_cast<Word*>(results));
+  Check(cudaGetLastError(), "launch a row summary");
+}
+
+}  // namespace
+
+void FingerprintRows(const Tensor& tensor, uint64_t* sums, cudaStream_t stream) {
+  Summarize<Fingerprint>(tensor, sums, stream);
+}
+
+void ArgmaxKeys(const Matrix& logits, uint64_t* keys, cudaStream_t stream) {
+  Summarize<Argmax>(logits.AsTensor(), keys, stream);
+}
+
+}  // namespace reprofarm::cuda

@@ -1,0 +1,36 @@
+// Errors and handles of the CUDA runtime.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string_view>
+#include <type_traits>
+
+#include "base/error.h"
+
+namespace reprofarm::cuda {
+
+// `action` completes "CUDA failed to ...".
+inline void Check(cudaError_t status, std::string_view action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears an error that is not sticky, so that it is reported once.
+  throw Error(status == cudaErrorMemoryAllocation ? ErrorKind::kOutOfMemory : ErrorKind::kDevice,
+              "CUDA failed to ", action, ": ", cudaGetErrorString(status), " (error ",
+              static_cast<int>(status), ")");
+}
+
+template <auto kDestroy>
+struct Destroyer {
+  void operator()(auto* handle) const { kDestroy(handle); }
+};
+
+template <typename Raw, auto kDestroy>
+using Handle = std::unique_ptr<std::remove_pointer_t<Raw>, Destroyer<kDestroy>>;
+
+using Stream = Handle<cudaStream_t, cudaStreamDestroy>;
+using Event = Handle<cudaEvent_t, cudaEventDestroy>;
+using Graph = Handle<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+}  // namespace reprofarm::cuda

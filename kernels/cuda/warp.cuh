@@ -1,0 +1,32 @@
+// Reductions across a warp. Every lane takes part and gets the result.
+#pragma once
+
+#include "kernels/math/scalar.h"
+
+namespace reprofarm::cuda {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+// Combines neighbouring lanes first, then neighbouring pairs, and so on: the order of PairwiseSum.
+template <typename T, typename Combine>
+__device__ __forceinline__ T WarpReduce(T value, Combine combine) {
+#pragma unroll
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
+  }
+  return value;
+}
+
+template <typename T>
+__device__ __forceinline__ T WarpSum(T value) {
+  return WarpReduce(value, [](T a, T b) { return a + b; });
+}
+
+// No lane may hold a NaN.
+template <typename T>
+__device__ __forceinline__ T WarpMax(T value) {
+  return WarpReduce(value, [](T a, T b) { return b > a ? b : a; });
+}
+
+}  // namespace reprofarm::cuda

@@ -1,0 +1,60 @@
+// The constants and per-element steps of `ordered` arithmetic that all back ends share.
+// docs/numerics.md is the definition. A change to any bit needs a new version beside this one.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/elementary.h"
+#include "kernels/math/scalar.h"
+
+namespace reprofarm {
+
+inline constexpr int kSegment = 128;      // Consecutive k in one partial sum of a product.
+inline constexpr int kNormLanes = 256;    // Interleaved partial sums of a norm.
+inline constexpr int kKeyBlock = 64;      // Consecutive positions in one partial softmax.
+inline constexpr int kMaxHeadSize = 256;  // The widest attention head.
+
+// Sums `count` values, a power of two, by adding neighbours level after level. Overwrites them.
+REPROFARM_HOST_DEVICE float PairwiseSum(float* values, int64_t count) {
+  for (int64_t width = count / 2; width >= 1; width /= 2) {
+    for (int64_t i = 0; i < width; ++i) values[i] = values[2 * i] + values[(2 * i) + 1];
+  }
+  return values[0];
+}
+
+REPROFARM_HOST_DEVICE float InverseRms(float sum_of_squares, int64_t count, float epsilon) {
+  return 1.0F / Sqrt((sum_of_squares / static_cast<float>(count)) + epsilon);
+}
+
+REPROFARM_HOST_DEVICE float Normalized(float x, float inverse_rms, float gain) {
+  return Canonical((x * inverse_rms) * gain);
+}
+
+REPROFARM_HOST_DEVICE void Rotate(Rotation by, float& low, float& high) {
+  const float old_low = low;
+  low = Canonical(Fma(old_low, by.cos, -(high * by.sin)));
+  high = Canonical(Fma(high, by.cos, old_low * by.sin));
+}
+
+REPROFARM_HOST_DEVICE float GatedSilu(float gate, float up) {
+  return Canonical((gate / (1.0F + Exp(-gate))) * up);
+}
+
+// How one key block joins the running softmax of the blocks before it.
+struct SoftmaxMerge {
+  float max;
+  float running_weight;
+  float block_weight;
+
+  REPROFARM_HOST_DEVICE static SoftmaxMerge Of(float running_max, float block_max) {
+    const float max = Larger(running_max, block_max);
+    return {
+        .max = max, .running_weight = Exp(running_max - max), .block_weight = Exp(block_max - max)};
+  }
+
+  REPROFARM_HOST_DEVICE float Apply(float running, float block) const {
+    return Fma(block, block_weight, running * running_weight);
+  }
+};
+
+}  // namespace reprofarm

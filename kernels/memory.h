@@ -1,0 +1,84 @@
+// Typed owners of device memory. None may outlive its back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/backend.h"
+
+namespace reprofarm {
+
+// Bytes of this value make a NaN that no operation stores, so a lost store changes the digest.
+inline constexpr uint8_t kPoisonByte = 0xFF;
+
+template <typename T>
+class DeviceArray {
+ public:
+  // Starts out poisoned.
+  DeviceArray(Backend& backend, int64_t size)
+      : backend_(&backend), size_(size), buffer_(backend.Allocate(size * kElementBytes)) {
+    backend.Fill(data(), size * kElementBytes, kPoisonByte);
+  }
+  DeviceArray(Backend& backend, const std::vector<T>& values)
+      : DeviceArray(backend, std::ssize(values)) {
+    Upload(values);
+  }
+
+  T* data() const { return static_cast<T*>(buffer_.get()); }
+
+  // Overwrites the first elements.
+  void Upload(std::span<const T> values) { backend_->Upload(std::as_bytes(values), data()); }
+
+  std::vector<T> Download() const {
+    std::vector<T> values(static_cast<size_t>(size_));
+    backend_->Download(data(), std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+
+ private:
+  static constexpr int64_t kElementBytes = sizeof(T);
+
+  Backend* backend_;
+  int64_t size_;
+  Buffer buffer_;
+};
+
+class DeviceMatrix {
+ public:
+  // Starts out poisoned.
+  DeviceMatrix(Backend& backend, int64_t rows, int64_t columns)
+      : array_(backend, rows * columns),
+        view_{.data = array_.data(), .rows = rows, .columns = columns} {}
+
+  const Matrix& view() const { return view_; }
+  Matrix FirstRows(int64_t count) const { return view_.Rows(0, count); }
+  void Upload(std::span<const float> values) { array_.Upload(values); }
+  std::vector<float> Download() const { return array_.Download(); }
+
+ private:
+  DeviceArray<float> array_;
+  Matrix view_;
+};
+
+// A matrix [N,K] in the layout that the back end's Gemm wants. Starts out as zeros.
+class DeviceWeights {
+ public:
+  DeviceWeights(Backend& backend, DType dtype, int64_t n, int64_t k);
+
+  const Tensor& view() const { return view_; }
+
+  // Overwrites rows from `first_row` on with whole row-major rows, which need no alignment.
+  void UploadRows(int64_t first_row, std::span<const std::byte> rows);
+
+ private:
+  Backend* backend_;
+  Tensor view_;
+  Buffer buffer_;
+};
+
+void Poison(Backend& backend, const Matrix& matrix);
+std::vector<float> Download(Backend& backend, const Matrix& matrix);
+
+}  // namespace reprofarm

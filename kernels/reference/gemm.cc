@@ -1,0 +1,36 @@
+#include <algorithm>
+#include <vector>
+
+#include "kernels/reference/reference.h"
+
+namespace reprofarm::reference {
+
+// The clone only spares a call into the C library for each Fma.
+#ifdef __x86_64__
+[[gnu::target_clones("fma", "default")]]
+#endif
+static float SegmentSum(const float* x, const float* w, size_t count) {
+  float part = 0.0F;
+  for (size_t k = 0; k < count; ++k) part = Fma(x[k], w[k], part);
+  return part;
+}
+
+float Dot(std::span<const float> x, std::span<const float> w) {
+  float total = 0.0F;
+  for (size_t start = 0; start < x.size(); start += kSegment) {
+    total += SegmentSum(&x[start], &w[start], std::min<size_t>(kSegment, x.size() - start));
+  }
+  return total;
+}
+
+void Gemm(const Product& product) {
+  std::vector<float> w_row(product.w.columns);
+  for (int64_t n = 0; n < product.y.columns; ++n) {
+    for (int64_t k = 0; k < product.w.columns; ++k) w_row[k] = product.w.Load(n, k);
+    for (int64_t m = 0; m < product.y.rows; ++m) {
+      product.y.Row(m)[n] = product.Finish(Dot({product.x.Row(m), w_row.size()}, w_row), n);
+    }
+  }
+}
+
+}  // namespace reprofarm::reference

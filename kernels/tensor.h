@@ -1,0 +1,114 @@
+// Views of two-dimensional arrays in a back end's memory. A view owns nothing, and only the back
+// end whose memory it points to may read through it.
+//
+// Dimension letters: a product takes x [M,K] and w [N,K] and gives y [M,N].
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/scalar.h"
+
+namespace reprofarm {
+
+enum class DType { kF32, kBf16, kF16 };
+
+REPROFARM_HOST_DEVICE constexpr int64_t ElementBytes(DType dtype) {
+  return dtype == DType::kF32 ? 4 : 2;
+}
+
+// Where elements lie: [rows / P][padded_columns / G][P][G], with P = 2^panel_shift rows in a panel
+// and G = 2^group_shift columns in a group. Padding holds zeros. P = G = 1 is row-major.
+struct Layout {
+  int panel_shift = 0;
+  int group_shift = 0;
+  int64_t padded_columns = 0;
+
+  REPROFARM_HOST_DEVICE int64_t Offset(int64_t row, int64_t column) const {
+    const int64_t row_in_panel = row & ((int64_t{1} << panel_shift) - 1);
+    const int64_t column_in_group = column & ((int64_t{1} << group_shift) - 1);
+    return ((row - row_in_panel) * padded_columns) + ((column - column_in_group) << panel_shift) +
+           (row_in_panel << group_shift) + column_in_group;
+  }
+
+  int64_t Elements(int64_t rows) const {
+    return RoundUp(rows, int64_t{1} << panel_shift) * padded_columns;
+  }
+};
+
+// Any element type in any layout: weights, and rows on their way to becoming weights.
+struct Tensor {
+  void* data = nullptr;
+  DType dtype = DType::kF32;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  Layout layout;
+  int64_t first_row = 0;  // The row of `data` that is row 0 of this view.
+
+  static Tensor RowMajor(void* data, DType dtype, int64_t rows, int64_t columns) {
+    return {.data = data,
+            .dtype = dtype,
+            .rows = rows,
+            .columns = columns,
+            .layout = {.padded_columns = columns}};
+  }
+
+  Tensor Rows(int64_t first, int64_t count) const {
+    Tensor view = *this;
+    view.first_row += first;
+    view.rows = count;
+    return view;
+  }
+
+  REPROFARM_HOST_DEVICE uint32_t LoadBits(int64_t row, int64_t column) const {
+    const int64_t offset = layout.Offset(first_row + row, column);
+    return dtype == DType::kF32 ? BitsOf(static_cast<const float*>(data)[offset])
+                                : static_cast<const uint16_t*>(data)[offset];
+  }
+
+  REPROFARM_HOST_DEVICE void StoreBits(int64_t row, int64_t column, uint32_t bits) const {
+    const int64_t offset = layout.Offset(first_row + row, column);
+    if (dtype == DType::kF32) {
+      static_cast<float*>(data)[offset] = FloatFromBits(bits);
+    } else {
+      static_cast<uint16_t*>(data)[offset] = static_cast<uint16_t>(bits);
+    }
+  }
+
+  // The element, widened exactly.
+  REPROFARM_HOST_DEVICE float Load(int64_t row, int64_t column) const {
+    const uint32_t bits = LoadBits(row, column);
+    if (dtype == DType::kF32) return FloatFromBits(bits);
+    const auto narrow = static_cast<uint16_t>(bits);
+    return dtype == DType::kBf16 ? WidenBf16(narrow) : WidenF16(narrow);
+  }
+};
+
+// Row-major FP32: activations.
+struct Matrix {
+  float* data = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+
+  REPROFARM_HOST_DEVICE float* Row(int64_t row) const { return data + (row * columns); }
+  REPROFARM_HOST_DEVICE int64_t Elements() const { return rows * columns; }
+
+  Matrix Rows(int64_t first, int64_t count) const {
+    return {.data = Row(first), .rows = count, .columns = columns};
+  }
+  Tensor AsTensor() const { return Tensor::RowMajor(data, DType::kF32, rows, columns); }
+};
+
+// y = x wᵀ + bias.
+struct Product {
+  Matrix x;
+  Tensor w;                     // Whole, in the back end's WeightLayout.
+  const float* bias = nullptr;  // [N], or none.
+  Matrix y;
+
+  // What is stored in column n once all segments are in `total`.
+  REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {
+    return Canonical(bias == nullptr ? total : total + bias[n]);
+  }
+};
+
+}  // namespace reprofarm

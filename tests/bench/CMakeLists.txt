@@ -1,0 +1,2 @@
+add_executable(gemm_kernels_bench gemm_kernels_bench.cc)
+target_link_libraries(gemm_kernels_bench kernels)

@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(kernels_test
+  attention_test.cc
+  elementary_test.cc
+  gemm_test.cc
+  row_ops_test.cc
+  support.cc
+  thread_pool_test.cc)
+target_link_libraries(kernels_test kernels GTest::gtest_main)
+target_compile_options(kernels_test PRIVATE -O1)
+gtest_discover_tests(kernels_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

@@ -1,0 +1,175 @@
+#include <cfenv>
+#include <cmath>
+
+#include "base/error.h"
+#include "kernels/cuda/cuda_backend.h"
+#include "kernels/memory.h"
+#include "tests/kernels/support.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace reprofarm {
+namespace {
+
+struct Operands {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  DType dtype;
+  std::vector<float> x;
+  std::vector<std::byte> w;
+  std::vector<float> bias;
+
+  std::string Describe() const {
+    return Cat("M=", m, " N=", n, " K=", k, " dtype=", static_cast<int>(dtype));
+  }
+};
+
+Operands MakeOperands(Random& random, int64_t m, int64_t n, int64_t k) {
+  const DType dtype = random.OneOf({DType::kF32, DType::kBf16, DType::kF16});
+  const Values x_values = random.AnyValues();
+  return {.m = m,
+          .n = n,
+          .k = k,
+          .dtype = dtype,
+          .x = random.Floats(m * k, x_values),
+          .w = random.Elements(dtype, n * k, random.AnyValues()),
+          .bias = random.Floats(random.Between(0, 1) * n, x_values)};
+}
+
+Operands RaggedOperands(uint64_t seed) {
+  Random random(seed);
+  const auto m = random.OneOf<int64_t>({1, 2, 3, 5, 8, 9, 17, 33, 49, 64, 65, 255, 256, 257});
+  const int64_t n = random.Between(1, m > 65 ? 140 : 300);
+  const int64_t k = (128 * random.Between(0, 4)) + random.OneOf({-4, -1, 0, 0, 1, 4, 37, 64});
+  return MakeOperands(random, m, n, std::abs(k));
+}
+
+// A spare row on each side of y shows a store out of bounds.
+std::vector<float> Multiply(Backend& backend, const Operands& operands) {
+  DeviceMatrix x(backend, operands.m, operands.k);
+  x.Upload(operands.x);
+  DeviceWeights w(backend, operands.dtype, operands.n, operands.k);
+  w.UploadRows(0, operands.w);
+  const DeviceArray<float> bias(backend, operands.bias);
+  const DeviceMatrix y(backend, operands.m + 2, operands.n);
+  backend.Gemm({.x = x.view(),
+                .w = w.view(),
+                .bias = operands.bias.empty() ? nullptr : bias.data(),
+                .y = y.view().Rows(1, operands.m)});
+  return y.Download();
+}
+
+float MultiplyByOnes(Backend& backend, const std::vector<float>& x) {
+  const std::vector<float> ones(x.size(), 1.0F);
+  const auto w = std::as_bytes(std::span(ones));
+  return Multiply(backend, {.m = 1,
+                            .n = 1,
+                            .k = std::ssize(x),
+                            .dtype = DType::kF32,
+                            .x = x,
+                            .w = {w.begin(), w.end()},
+                            .bias = {}})[1];
+}
+
+class GemmTest : public BackendTest {};
+
+TEST_P(GemmTest, SumsEachSegmentApartAndThenInOrder) {
+  std::vector<float> x(257, 0.0F);
+  x[0] = 0x1p24F;
+  x[126] = x[127] = 1.0F;  // Each is lost beside 2^24.
+  x[128] = x[129] = 1.0F;  // These reach it as 2.
+  x[256] = -0x1p24F;
+  EXPECT_EQ(MultiplyByOnes(backend(), x), 2.0F);
+}
+
+TEST_P(GemmTest, NeverGivesNegativeZeroAndGivesOneNan) {
+  EXPECT_EQ(BitsOf(MultiplyByOnes(backend(), {-0.0F, -0.0F})), 0U);
+  EXPECT_EQ(BitsOf(MultiplyByOnes(backend(), {})), 0U);
+  EXPECT_EQ(BitsOf(MultiplyByOnes(backend(), {INFINITY, -INFINITY})), kCanonicalNanBits);
+}
+
+TEST_P(GemmTest, IgnoresTheCallersFloatEnvironment) {
+  const Operands operands = RaggedOperands(5);
+  const std::vector<float> expected = Multiply(backend(), operands);
+  std::fesetround(FE_UPWARD);
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | 0x8040);  // Flush to zero, and denormals are zero.
+#endif
+  const std::vector<float> actual = Multiply(backend(), operands);
+  const float subnormal = MultiplyByOnes(backend(), {0x1p-140F, 0x1p-140F});
+  const float rounded = MultiplyByOnes(backend(), {1.0F, 0x1p-30F});
+  std::fesetenv(FE_DFL_ENV);
+  EXPECT_TRUE(SameBits(actual, expected));
+  EXPECT_EQ(subnormal, 0x1p-139F);
+  EXPECT_EQ(rounded, 1.0F);
+}
+
+TEST_P(GemmTest, WritesNothingForAnEmptyResult) {
+  Random random(1);
+  EXPECT_TRUE(SameBits(Multiply(backend(), MakeOperands(random, 0, 3, 5)),
+                       std::vector<float>(6, FloatFromBits(0xFFFFFFFF))));
+  EXPECT_TRUE(Multiply(backend(), MakeOperands(random, 3, 0, 5)).empty());
+}
+
+TEST_P(GemmTest, ReportsALackOfMemoryAndCarriesOn) {
+  try {
+    backend().Allocate(int64_t{1} << 50);
+    FAIL() << "a petabyte was allocated";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::kOutOfMemory);
+  }
+  EXPECT_EQ(MultiplyByOnes(backend(), {1.0F, 2.0F}), 3.0F);
+}
+
+REPROFARM_TEST_ON_ALL_BACKENDS(GemmTest);
+
+class FastGemmTest : public BackendTest {};
+
+TEST_P(FastGemmTest, EqualsTheReferenceOnRaggedShapesAndAwkwardValues) {
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    const Operands operands = RaggedOperands(seed);
+    ASSERT_TRUE(SameBits(Multiply(backend(), operands), Multiply(reference(), operands)))
+        << "seed " << seed << ": " << operands.Describe();
+  }
+}
+
+TEST_P(FastGemmTest, EqualsTheReferenceOnExtremeAspectRatios) {
+  Random random(2);
+  for (const Operands& operands :
+       {MakeOperands(random, 70'001, 2, 2), MakeOperands(random, 2, 70'001, 3),
+        MakeOperands(random, 1, 3, 70'001)}) {
+    EXPECT_TRUE(SameBits(Multiply(backend(), operands), Multiply(reference(), operands)))
+        << operands.Describe();
+  }
+}
+
+REPROFARM_TEST_ON(FastGemmTest, "cpu:avx2", "cuda:0");
+
+class CudaGemmTest : public BackendTest {};
+
+TEST_P(CudaGemmTest, EveryKernelEqualsTheReference) {
+  std::vector<std::unique_ptr<Backend>> backends;
+  const std::vector<std::string> kernels = ListGemmKernels(GetParam());
+  backends.reserve(kernels.size());
+  for (const std::string& kernel : kernels) backends.push_back(OpenCudaBackend(GetParam(), kernel));
+  for (uint64_t seed = 1000; seed < 1070; ++seed) {
+    Random random(seed);
+    // The deep ones take several rounds of segments in every kernel.
+    const Operands operands = seed < 1060
+                                  ? RaggedOperands(seed)
+                                  : MakeOperands(random, 9, 35, 66'000 + random.Between(0, 1));
+    const std::vector<float> expected = Multiply(reference(), operands);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      ASSERT_TRUE(SameBits(Multiply(*backends[i], operands), expected))
+          << kernels[i] << ", seed " << seed << ": " << operands.Describe();
+    }
+  }
+}
+
+REPROFARM_TEST_ON(CudaGemmTest, "cuda:0");
+
+}  // namespace
+}  // namespace reprofarm

@@ -1,0 +1,20 @@
+#include "kernels/cpu/thread_pool.h"
+
+#include <gtest/gtest.h>
+
+namespace reprofarm {
+namespace {
+
+TEST(ThreadPoolTest, VisitsEachIndexOnceInEveryLoop) {
+  for (const int threads : {1, 2, 7}) {
+    ThreadPool pool(threads);
+    for (int64_t loop = 0; loop < 5000; ++loop) {
+      std::vector<int> visits(loop % 23);
+      pool.ForEach(std::ssize(visits), [&](int64_t i) { ++visits[i]; });
+      ASSERT_EQ(visits, std::vector<int>(visits.size(), 1));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace reprofarm
