@@ -3,8 +3,10 @@
 
 #include <concepts>
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace reprofarm {
 namespace text_internal {
@@ -15,7 +17,7 @@ template <std::integral Integer>
 void Append(std::string& out, Integer value) {
   out += std::to_string(value);
 }
-// A float would otherwise convert to a character. Say how to print it with Fixed().
+// A float would otherwise convert to a character. format.h prints them.
 void Append(std::string& out, std::floating_point auto value) = delete;
 
 }  // namespace text_internal
@@ -39,6 +41,21 @@ std::string Join(const Range& items, std::string_view separator) {
     before = separator;
   }
   return out;
+}
+
+// "a, b, c and 7 more".
+template <typename Range>
+std::string ListSome(const Range& names, int64_t most = 5) {
+  const int64_t left_out = std::ssize(names) - most;
+  if (left_out <= 1) return Join(names, ", ");
+  const std::vector<std::string> first(names.begin(), std::next(names.begin(), most));
+  return Cat(Join(first, ", "), " and ", left_out, " more");
+}
+
+// The bytes of a contiguous range as they lie in memory: little-endian, on every supported host.
+template <typename Range>
+std::string_view BytesOf(const Range& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(*values.data())};
 }
 
 // "1 device", "2 devices".

@@ -44,6 +44,9 @@ class Backend {
 
   virtual const DeviceInfo& info() const = 0;
 
+  // Bounds the threads of a CPU back end; 0, as at first, means every core that it may use.
+  virtual void SetThreads(int /*threads*/) {}
+
   // Memory. The contents of a new buffer are unspecified.
   virtual Buffer Allocate(int64_t bytes) = 0;
   virtual void Fill(void* device, int64_t bytes, uint8_t value) = 0;

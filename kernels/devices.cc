@@ -16,12 +16,12 @@ std::vector<std::string> CpuDevices() {
   return devices;
 }
 
-std::unique_ptr<Backend> OpenBackend(std::string_view device, int threads) {
+std::unique_ptr<Backend> OpenBackend(std::string_view device) {
   if (device.starts_with("cuda:") || device.starts_with("GPU-")) return OpenCudaBackend(device);
   const std::string name = device == "cpu" ? CpuDevices().front() : std::string(device);
   if (name == "cpu:scalar") return std::make_unique<ReferenceBackend>();
   for (const SimdKernels* kernels : SupportedSimdKernels()) {
-    if (name == Cat("cpu:", kernels->name)) return MakeSimdBackend(*kernels, threads);
+    if (name == Cat("cpu:", kernels->name)) return MakeSimdBackend(*kernels);
   }
   throw BadInput("no device \"", device, "\" here; use cuda:N, a GPU's UUID, cpu, ",
                  Join(CpuDevices(), " or "));

@@ -11,9 +11,8 @@
 namespace reprofarm {
 
 // `device` is "cuda:N", a GPU's UUID, "cpu" (the fastest CPU back end) or one of CpuDevices().
-// `threads` bounds a CPU back end; 0 means every core that this process may use. Throws if that
-// very device cannot be opened.
-std::unique_ptr<Backend> OpenBackend(std::string_view device, int threads = 0);
+// Throws if that very device cannot be opened.
+std::unique_ptr<Backend> OpenBackend(std::string_view device);
 
 // The CPU back ends that this processor can run, fastest first.
 std::vector<std::string> CpuDevices();

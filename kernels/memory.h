@@ -71,6 +71,9 @@ class DeviceWeights {
 
   // Overwrites rows from `first_row` on with whole row-major rows, which need no alignment.
   void UploadRows(int64_t first_row, std::span<const std::byte> rows);
+  void GenerateRows(int64_t first_row, int64_t count, const Generator& generator) {
+    backend_->Generate(generator, view_.Rows(first_row, count));
+  }
 
  private:
   Backend* backend_;

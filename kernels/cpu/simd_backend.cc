@@ -12,8 +12,12 @@ namespace {
 
 class SimdBackend final : public ReferenceBackend {
  public:
-  SimdBackend(const SimdKernels& kernels, int threads)
-      : ReferenceBackend(kernels.name), kernels_(kernels), pool_(threads) {}
+  explicit SimdBackend(const SimdKernels& kernels)
+      : ReferenceBackend(kernels.name), kernels_(kernels) {}
+
+  void SetThreads(int threads) override {
+    pool_ = std::make_unique<ThreadPool>(threads > 0 ? threads : UsableCores());
+  }
 
   Layout WeightLayout(DType /*dtype*/, int64_t k) const override {
     return {.panel_shift = kCpuPanelShift, .padded_columns = k};
@@ -39,17 +43,18 @@ class SimdBackend final : public ReferenceBackend {
   }
 
   void SwiGlu(const Matrix& gate_up, const Matrix& out) override {
-    ForEach(out.rows, [&](int64_t row) { kernels_.swiglu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
+    ForEach(out.rows,
+            [&](int64_t row) { kernels_.swiglu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
   }
 
  protected:
   void ForEach(int64_t count, const std::function<void(int64_t)>& work) override {
-    pool_.ForEach(count, work);
+    pool_->ForEach(count, work);
   }
 
  private:
   SimdKernels kernels_;
-  ThreadPool pool_;
+  std::unique_ptr<ThreadPool> pool_ = std::make_unique<ThreadPool>(UsableCores());
 };
 
 }  // namespace
@@ -66,8 +71,8 @@ std::vector<const SimdKernels*> SupportedSimdKernels() {
   return supported;
 }
 
-std::unique_ptr<Backend> MakeSimdBackend(const SimdKernels& kernels, int threads) {
-  return std::make_unique<SimdBackend>(kernels, threads > 0 ? threads : UsableCores());
+std::unique_ptr<Backend> MakeSimdBackend(const SimdKernels& kernels) {
+  return std::make_unique<SimdBackend>(kernels);
 }
 
 }  // namespace reprofarm

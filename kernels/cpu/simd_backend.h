@@ -29,7 +29,6 @@ struct SimdKernels {
 // Those that this processor can run, fastest first.
 std::vector<const SimdKernels*> SupportedSimdKernels();
 
-// `threads` = 0 means every core that this process may use.
-std::unique_ptr<Backend> MakeSimdBackend(const SimdKernels& kernels, int threads);
+std::unique_ptr<Backend> MakeSimdBackend(const SimdKernels& kernels);
 
 }  // namespace reprofarm

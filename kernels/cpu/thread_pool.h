@@ -8,7 +8,8 @@
 
 namespace reprofarm {
 
-// Spreads loops over a fixed set of threads, the caller's among them. One thread calls it at a time.
+// Spreads loops over a fixed set of threads, the caller's among them. One thread calls it at a
+// time.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);

@@ -33,9 +33,10 @@ void Repack(const Tensor& from, const Tensor& to, cudaStream_t stream) {
 }
 
 void Generate(const Generator& generator, const Tensor& out, cudaStream_t stream) {
-  ForEachElement(out.rows, out.columns, stream, [generator, out] __device__(int64_t row, int64_t i) {
-    out.StoreBits(row, i, generator.Bits(out.dtype, row * out.columns + i));
-  });
+  ForEachElement(out.rows, out.columns, stream,
+                 [generator, out] __device__(int64_t row, int64_t i) {
+                   out.StoreBits(row, i, generator.Bits(out.dtype, row * out.columns + i));
+                 });
 }
 
 void Gather(const Tensor& table, const int32_t* indices, const Matrix& out, cudaStream_t stream) {

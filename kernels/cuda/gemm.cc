@@ -9,6 +9,14 @@ int64_t Tiles(const GemmKernel& kernel, const Matrix& y) {
   return CeilDiv(y.rows, kernel.tile_rows) * CeilDiv(y.columns, kernel.tile_columns);
 }
 
+// The time of the multiprocessor that gets the most tiles, in arbitrary units.
+double EstimateTime(const GemmKernel& kernel, const Product& product, int multiprocessors) {
+  const auto tiles = static_cast<double>(CeilDiv(Tiles(kernel, product.y), multiprocessors));
+  const auto depth = static_cast<double>(RoundUp(product.x.columns, kernel.tile_depth));
+  return std::max(tiles, kernel.speed.fewest_tiles) * kernel.tile_rows * kernel.tile_columns *
+         depth / kernel.speed.outputs_per_microsecond;
+}
+
 }  // namespace
 
 GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, std::string_view only)
@@ -29,8 +37,9 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, std::string_view on
 }
 
 const GemmKernel& GemmDispatch::Choose(const Product& product) const {
-  (void)multiprocessors_;
-  return product.y.rows <= 8 ? kernels_.front() : kernels_.back();
+  return *std::ranges::min_element(kernels_, {}, [&](const GemmKernel& kernel) {
+    return EstimateTime(kernel, product, multiprocessors_);
+  });
 }
 
 void GemmDispatch::Launch(const Product& product, cudaStream_t stream) const {
@@ -39,8 +48,8 @@ void GemmDispatch::Launch(const Product& product, cudaStream_t stream) const {
   Product argument = product;
   std::array<void*, 1> arguments = {&argument};
   Check(cudaLaunchKernel(kernel.functions[static_cast<size_t>(product.w.dtype)],
-                         dim3(static_cast<unsigned>(Tiles(kernel, product.y))), dim3(kernel.threads),
-                         arguments.data(), kernel.shared_bytes, stream),
+                         dim3(static_cast<unsigned>(Tiles(kernel, product.y))),
+                         dim3(kernel.threads), arguments.data(), kernel.shared_bytes, stream),
         "launch a product");
 }
 

@@ -26,11 +26,19 @@ inline Layout PackedLayout(DType dtype, int64_t k) {
           .padded_columns = RoundUp(k, kDepthPadding)};
 }
 
+// How fast a kernel is, from gemm_kernels_bench on Hopper at K = 4096. Only the ratios matter.
+struct KernelSpeed {
+  double outputs_per_microsecond;  // On one full multiprocessor.
+  double fewest_tiles;             // Fewer tiles on a multiprocessor take as long as this many.
+};
+
 // One configuration of one kernel. Block b computes tile (b % row tiles, b / row tiles) of y.
 struct GemmKernel {
   std::string name;
   int tile_rows;
   int tile_columns;
+  int tile_depth;  // Any K takes as long as the next multiple of this.
+  KernelSpeed speed;
   int threads;
   size_t shared_bytes;
   std::array<const void*, 3> functions;  // By DType. Each takes one Product.

@@ -71,23 +71,26 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerSm)
 }
 
 template <int kRows, int kColumns, int kWarps, int kBlocksPerSm>
-GemmKernel Describe() {
+GemmKernel Describe(KernelSpeed speed) {
   using Shape = TileShape<kRows, kColumns, kRows / kLaneRows, kColumns / kLaneColumns>;
-  return {Cat("split-", kRows, 'x', kColumns, '-', kWarps),
-          kRows,
-          kColumns,
-          kWarps * kWarpSize,
-          kWarps * sizeof(WarpShared<Shape>),
-          {reinterpret_cast<const void*>(GemmSplit<DType::kF32, Shape, kWarps, kBlocksPerSm>),
-           reinterpret_cast<const void*>(GemmSplit<DType::kBf16, Shape, kWarps, kBlocksPerSm>),
-           reinterpret_cast<const void*>(GemmSplit<DType::kF16, Shape, kWarps, kBlocksPerSm>)}};
+  return {.name = Cat("split-", kRows, 'x', kColumns, '-', kWarps),
+          .tile_rows = kRows,
+          .tile_columns = kColumns,
+          .tile_depth = kWarps * kSegment,
+          .speed = speed,
+          .threads = kWarps * kWarpSize,
+          .shared_bytes = kWarps * sizeof(WarpShared<Shape>),
+          .functions = {
+              reinterpret_cast<const void*>(GemmSplit<DType::kF32, Shape, kWarps, kBlocksPerSm>),
+              reinterpret_cast<const void*>(GemmSplit<DType::kBf16, Shape, kWarps, kBlocksPerSm>),
+              reinterpret_cast<const void*>(GemmSplit<DType::kF16, Shape, kWarps, kBlocksPerSm>)}};
 }
 
 }  // namespace
 
 std::vector<GemmKernel> SplitKernels() {
-  return {Describe<16, 32, 8, 2>(), Describe<16, 32, 16, 1>(), Describe<16, 64, 8, 2>(), Describe<32, 32, 8, 2>(),
-          Describe<32, 32, 16, 1>(), Describe<32, 64, 4, 3>(), Describe<32, 64, 8, 1>()};
+  return {Describe<16, 32, 8, 2>({25, 1.17}), Describe<16, 64, 8, 2>({32, 1.15}),
+          Describe<32, 32, 8, 2>({29, 1.08}), Describe<32, 64, 8, 1>({36, 1.0})};
 }
 
 }  // namespace reprofarm::cuda

@@ -51,7 +51,8 @@ __device__ __forceinline__ void SumSegment(const Product& product, TileOrigin or
                                            float4* staged, float (&parts)[Shape::kRows]) {
   constexpr int kDepth = kLoadsInFlight * kGroup<kType>;
   const int lane = threadIdx.x % Shape::kColumns;
-  const unsigned team = kAllLanes >> (kWarpSize - Shape::kColumns) << (threadIdx.x % kWarpSize - lane);
+  const unsigned team = kAllLanes >> (kWarpSize - Shape::kColumns)
+                                         << (threadIdx.x % kWarpSize - lane);
   const uint4* w = FirstGroup<kType>(product.w, origin.n + lane);
   const int end = min((segment + 1) * kSegment, static_cast<int>(product.w.layout.padded_columns));
 
@@ -117,24 +118,25 @@ __global__ void __launch_bounds__(Shape::kThreads) GemmStream(const Product prod
 }
 
 template <int kRows, int kColumns, int kWarps>
-GemmKernel Describe() {
+GemmKernel Describe(KernelSpeed speed) {
   using Shape = StreamShape<kRows, kColumns, kWarps>;
-  return {Cat("stream-", kRows, 'x', kColumns, '-', kWarps),
-          kRows,
-          kColumns,
-          Shape::kThreads,
-          sizeof(typename Shape::Shared),
-          {reinterpret_cast<const void*>(GemmStream<DType::kF32, Shape>),
-           reinterpret_cast<const void*>(GemmStream<DType::kBf16, Shape>),
-           reinterpret_cast<const void*>(GemmStream<DType::kF16, Shape>)}};
+  return {.name = Cat("stream-", kRows, 'x', kColumns, '-', kWarps),
+          .tile_rows = kRows,
+          .tile_columns = kColumns,
+          .tile_depth = kDepthPadding,
+          .speed = speed,
+          .threads = Shape::kThreads,
+          .shared_bytes = sizeof(typename Shape::Shared),
+          .functions = {reinterpret_cast<const void*>(GemmStream<DType::kF32, Shape>),
+                        reinterpret_cast<const void*>(GemmStream<DType::kBf16, Shape>),
+                        reinterpret_cast<const void*>(GemmStream<DType::kF16, Shape>)}};
 }
 
 }  // namespace
 
 std::vector<GemmKernel> StreamKernels() {
-  return {Describe<1, 32, 8>(), Describe<1, 32, 16>(), Describe<1, 16, 8>(), Describe<1, 8, 4>(), Describe<1, 8, 8>(),
-          Describe<2, 32, 16>(), Describe<2, 16, 8>(), Describe<2, 8, 4>(),  Describe<4, 32, 8>(), Describe<4, 32, 16>(),
-          Describe<4, 16, 8>(), Describe<8, 32, 8>(), Describe<8, 32, 16>(), Describe<8, 16, 4>()};
+  return {Describe<1, 8, 8>({6.2, 4.0}), Describe<2, 16, 8>({11.7, 2.4}),
+          Describe<4, 32, 8>({17.4, 1.65}), Describe<8, 32, 8>({19, 1.4})};
 }
 
 }  // namespace reprofarm::cuda

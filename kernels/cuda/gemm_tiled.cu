@@ -45,7 +45,8 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmTiled(const
       loader.Stash(shared.stages[(step + 1) % 2]);
       __syncthreads();
     }
-    for_each_total([&](int r, int run, float4& total) { total = AddFour(total, parts.Take(r, run)); });
+    for_each_total(
+        [&](int r, int run, float4& total) { total = AddFour(total, parts.Take(r, run)); });
   }
 #pragma unroll 1
   for (int r = 0; r < Shape::kThreadRows; ++r) {
@@ -57,25 +58,26 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmTiled(const
 }
 
 template <typename Shape, int kBlocksPerSm>
-GemmKernel Describe() {
-  return {Cat("tiled-", Shape::kRows, 'x', Shape::kColumns, '-', Shape::kThreadRows, 'x',
-              Shape::kThreadColumns),
-          Shape::kRows,
-          Shape::kColumns,
-          Shape::kThreads,
-          sizeof(TiledShared<Shape>),
-          {reinterpret_cast<const void*>(GemmTiled<DType::kF32, Shape, kBlocksPerSm>),
-           reinterpret_cast<const void*>(GemmTiled<DType::kBf16, Shape, kBlocksPerSm>),
-           reinterpret_cast<const void*>(GemmTiled<DType::kF16, Shape, kBlocksPerSm>)}};
+GemmKernel Describe(KernelSpeed speed) {
+  return {
+      .name = Cat("tiled-", Shape::kRows, 'x', Shape::kColumns, '-', Shape::kThreadRows, 'x',
+                  Shape::kThreadColumns),
+      .tile_rows = Shape::kRows,
+      .tile_columns = Shape::kColumns,
+      .tile_depth = kStepDepth,
+      .speed = speed,
+      .threads = Shape::kThreads,
+      .shared_bytes = sizeof(TiledShared<Shape>),
+      .functions = {reinterpret_cast<const void*>(GemmTiled<DType::kF32, Shape, kBlocksPerSm>),
+                    reinterpret_cast<const void*>(GemmTiled<DType::kBf16, Shape, kBlocksPerSm>),
+                    reinterpret_cast<const void*>(GemmTiled<DType::kF16, Shape, kBlocksPerSm>)}};
 }
 
 }  // namespace
 
 std::vector<GemmKernel> TiledKernels() {
-  return {Describe<TileShape<64, 64, 8, 4>, 4>(),    Describe<TileShape<64, 128, 8, 8>, 3>(),
-          Describe<TileShape<128, 128, 16, 8>, 2>(), Describe<TileShape<128, 128, 8, 16>, 2>(),
-          Describe<TileShape<128, 256, 16, 8>, 1>(), Describe<TileShape<128, 256, 8, 16>, 1>(),
-          Describe<TileShape<128, 128, 8, 8>, 2>()};
+  return {Describe<TileShape<64, 128, 8, 8>, 3>({45, 1.55}),
+          Describe<TileShape<128, 256, 16, 8>, 1>({44.5, 1.0})};
 }
 
 }  // namespace reprofarm::cuda

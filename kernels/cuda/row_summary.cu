@@ -13,7 +13,9 @@ constexpr int kWarps = 8;
 constexpr int64_t kPiece = 512;
 
 struct Fingerprint {
-  __device__ static Word Term(int64_t column, float value) { return FingerprintTerm(column, value); }
+  __device__ static Word Term(int64_t column, float value) {
+    return FingerprintTerm(column, value);
+  }
   __device__ static Word Combine(Word a, Word b) { return a + b; }
   __device__ static void Publish(Word* result, Word value) { atomicAdd(result, value); }
 };

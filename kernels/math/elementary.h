@@ -65,8 +65,8 @@ REPROFARM_HOST_DEVICE double ExpWide(double x) {
 
 // base^exponent, for a positive normal base and an exponent in [0, 1].
 REPROFARM_HOST_DEVICE float Pow(float base, float exponent) {
-  return static_cast<float>(elementary_internal::ExpWide(static_cast<double>(exponent) *
-                                                         elementary_internal::Log(base)));
+  return static_cast<float>(
+      elementary_internal::ExpWide(static_cast<double>(exponent) * elementary_internal::Log(base)));
 }
 
 struct Rotation {

@@ -68,9 +68,9 @@ void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* o
   const TokenPlace place = input.places[row];
   PartialAttention running;
   for (int64_t start = 0; start <= place.position; start += kKeyBlock) {
-    const PartialAttention block =
-        AttendBlock(input, input.Head(row, head), input.heads.KeyHeadOf(head),
-                    place.first_slot + start, std::min<int64_t>(kKeyBlock, place.position + 1 - start));
+    const PartialAttention block = AttendBlock(
+        input, input.Head(row, head), input.heads.KeyHeadOf(head), place.first_slot + start,
+        std::min<int64_t>(kKeyBlock, place.position + 1 - start));
     const SoftmaxMerge merge = SoftmaxMerge::Of(running.max, block.max);
     running.max = merge.max;
     running.weight = merge.Apply(running.weight, block.weight);
@@ -78,7 +78,8 @@ void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* o
       running.sum[d] = merge.Apply(running.sum[d], block.sum[d]);
     }
   }
-  for (int64_t d = 0; d < input.heads.size; ++d) out[d] = Canonical(running.sum[d] / running.weight);
+  for (int64_t d = 0; d < input.heads.size; ++d)
+    out[d] = Canonical(running.sum[d] / running.weight);
 }
 
 }  // namespace reprofarm::reference

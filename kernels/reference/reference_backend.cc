@@ -89,7 +89,8 @@ void ReferenceBackend::Attend(const AttentionInput& input, const Matrix& out) {
 }
 
 void ReferenceBackend::SwiGlu(const Matrix& gate_up, const Matrix& out) {
-  ForEach(out.rows, [&](int64_t row) { reference::SwiGlu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
+  ForEach(out.rows,
+          [&](int64_t row) { reference::SwiGlu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
 }
 
 void ReferenceBackend::Add(const Matrix& addend, const Matrix& sum) {

@@ -30,7 +30,8 @@ void SwiGlu(const Matrix& gate_up, const Matrix& out) {
 }
 
 void Add(const Matrix& addend, const Matrix& sum) {
-  for (int64_t i = 0; i < sum.Elements(); ++i) sum.data[i] = Canonical(sum.data[i] + addend.data[i]);
+  for (int64_t i = 0; i < sum.Elements(); ++i)
+    sum.data[i] = Canonical(sum.data[i] + addend.data[i]);
 }
 
 int32_t Argmax(std::span<const float> row) {

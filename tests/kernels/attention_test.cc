@@ -16,7 +16,8 @@ struct Sequence {
 
 Sequence MakeSequence(Random& random, Heads heads, int64_t length,
                       Values values = Values::kOrdinary) {
-  return {.heads = heads, .length = length, .qkv = random.Floats(length * heads.QkvColumns(), values)};
+  return {
+      .heads = heads, .length = length, .qkv = random.Floats(length * heads.QkvColumns(), values)};
 }
 
 struct Feeding {

@@ -12,7 +12,8 @@ namespace reprofarm {
 
 void BackendTest::SetUp() {
   try {
-    backend_ = OpenBackend(GetParam(), /*threads=*/3);
+    backend_ = OpenBackend(GetParam());
+    backend_->SetThreads(3);
   } catch (const Error& error) {
     if (GetParam().starts_with("cuda") && std::getenv("REPROFARM_REQUIRE_GPU") != nullptr) {
       FAIL() << error.what();
@@ -75,8 +76,8 @@ testing::AssertionResult SameBits(const std::vector<float>& actual,
   for (size_t i = 0; i < actual.size(); ++i) {
     if (BitsOf(actual[i]) != BitsOf(expected[i])) {
       return testing::AssertionFailure()
-             << "element " << i << " is " << actual[i] << " (bits " << BitsOf(actual[i]) << "), not "
-             << expected[i] << " (bits " << BitsOf(expected[i]) << ")";
+             << "element " << i << " is " << actual[i] << " (bits " << BitsOf(actual[i])
+             << "), not " << expected[i] << " (bits " << BitsOf(expected[i]) << ")";
     }
   }
   return testing::AssertionSuccess();

@@ -1,0 +1,46 @@
+#include "base/crypto.h"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+
+#include <bit>
+
+#include "base/error.h"
+#include "base/format.h"
+
+namespace reprofarm {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// An unnoticed failure would leave all digests equal.
+void Check(int status) {
+  if (status != 1) throw Error(ErrorKind::kInternal, "OpenSSL failed; check its configuration");
+}
+
+unsigned char* Writable(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+
+}  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  Check(context_ == nullptr ? 0 : EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr));
+}
+
+Sha256& Sha256::Add(std::string_view bytes) {
+  Check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
+  return *this;
+}
+
+Digest Sha256::Finish() {
+  Digest digest(kDigestBytes, '\0');
+  Check(EVP_DigestFinal_ex(context_.get(), Writable(digest), nullptr));
+  return digest;
+}
+
+std::string RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  Check(RAND_bytes(Writable(random), static_cast<int>(bytes)));
+  return Hex(random);
+}
+
+}  // namespace reprofarm

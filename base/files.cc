@@ -1,0 +1,147 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace reprofarm {
+namespace {
+
+Error Failure(const Path& path, std::string_view action) {
+  const std::string cause = SystemError();
+  std::error_code ignored;
+  if (std::filesystem::is_symlink(path, ignored) && !Exists(path)) {
+    return BadInput(path.string(), ": is a link to ",
+                    std::filesystem::read_symlink(path, ignored).string(),
+                    ", which is missing; if this is a mount, mount the folder that holds both");
+  }
+  return BadInput(path.string(), ": cannot ", action, ": ", cause);
+}
+
+Descriptor Open(const Path& path, int flags, mode_t mode = 0) {
+  Descriptor descriptor(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (descriptor.get() < 0) throw Failure(path, (flags & O_CREAT) != 0 ? "create it" : "open it");
+  return descriptor;
+}
+
+void WriteAll(const Descriptor& file, const Path& path,
+              std::initializer_list<std::string_view> parts) {
+  for (std::string_view rest : parts) {
+    while (!rest.empty()) {
+      const ssize_t written = write(file.get(), rest.data(), rest.size());
+      if (written < 0 && errno != EINTR) throw Failure(path, "write it");
+      if (written > 0) rest.remove_prefix(written);
+    }
+  }
+}
+
+Path FolderOf(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+InputFile::InputFile(Path path)
+    : path_(std::move(path)), descriptor_(Open(path_, O_RDONLY | O_NONBLOCK)) {
+  struct stat status{};
+  if (fstat(descriptor_.get(), &status) != 0) throw Failure(path_, "read it");
+  if (!S_ISREG(status.st_mode)) throw BadInput(path_.string(), ": is not a regular file");
+  size_ = status.st_size;
+}
+
+std::string InputFile::Read(int64_t offset, int64_t count) const {
+  std::string bytes(count, '\0');
+  for (int64_t done = 0; done < count;) {
+    const ssize_t got = pread(descriptor_.get(), &bytes[done], count - done, offset + done);
+    if (got == 0) throw BadInput(path_.string(), ": became shorter while it was being read");
+    if (got < 0 && errno != EINTR) throw Failure(path_, "read it");
+    if (got > 0) done += got;
+  }
+  return bytes;
+}
+
+bool Exists(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+std::string ReadFile(const Path& path, int64_t limit) {
+  const Descriptor file = Open(path, O_RDONLY);
+  std::string contents;
+  std::array<char, 65536> chunk{};
+  while (const ssize_t got = read(file.get(), chunk.data(), chunk.size())) {
+    if (got < 0 && errno != EINTR) throw Failure(path, "read it");
+    if (got > 0) contents.append(chunk.data(), got);
+    if (std::ssize(contents) > limit) {
+      throw BadInput(path.string(), ": is larger than the limit of ", limit, " bytes");
+    }
+  }
+  return contents;
+}
+
+void WriteFile(const Path& path, std::initializer_list<std::string_view> parts, Access access) {
+  std::error_code ignored;
+  if (Exists(path) && !std::filesystem::is_regular_file(path, ignored)) {
+    return WriteAll(Open(path, O_WRONLY), path, parts);
+  }
+  const Path target = Exists(path) ? std::filesystem::canonical(path) : path;
+  const Path temporary = Cat(target.string(), '.', getpid(), ".tmp");
+  try {
+    const Descriptor file =
+        Open(temporary, O_WRONLY | O_CREAT | O_TRUNC, access == Access::kOwner ? 0600 : 0666);
+    WriteAll(file, path, parts);
+    if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
+      throw Failure(path, "write it");
+    }
+  } catch (const Error&) {
+    unlink(temporary.c_str());
+    throw;
+  }
+  if (fsync(Open(FolderOf(target), O_RDONLY).get()) != 0) throw Failure(path, "write it");
+}
+
+void CheckWritable(const Path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    throw BadInput(path.string(), ": is a folder; name a file to write");
+  }
+  if (access((Exists(path) ? path : FolderOf(path)).c_str(), W_OK) != 0) {
+    throw Failure(path, "write it");
+  }
+}
+
+Descriptor LockFolder(const Path& folder, std::string_view holder) {
+  std::error_code failure;
+  if (std::filesystem::create_directories(folder, failure)) chmod(folder.c_str(), 0700);
+  if (failure) throw BadInput(folder.string(), ": cannot create the folder: ", failure.message());
+  Descriptor lock = Open(folder / "lock", O_RDWR | O_CREAT, 0600);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (errno != EWOULDBLOCK) throw Failure(folder, "lock it");
+  throw Error(ErrorKind::kInUse, folder.string(), ": another ", holder,
+              " is using this folder; stop it, or choose another folder");
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = (std::filesystem::temp_directory_path() / "reprofarm-XXXXXX").string();
+  if (mkdtemp(pattern.data()) == nullptr) throw Failure(pattern, "create it");
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string SystemError() { return std::generic_category().message(errno); }
+
+}  // namespace reprofarm

@@ -1,0 +1,84 @@
+// Files and descriptors. A failure throws ErrorKind::kBadInput with the path and the cause.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace reprofarm {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+// A regular file, read by copying: a mapping would kill the process if the file shrank.
+class InputFile {
+ public:
+  explicit InputFile(Path path);
+
+  const Path& path() const { return path_; }
+  int64_t size() const { return size_; }
+  std::string Read(int64_t offset, int64_t count) const;
+
+ private:
+  Path path_;
+  Descriptor descriptor_;
+  int64_t size_ = 0;
+};
+
+// False also where the path cannot be looked at.
+bool Exists(const Path& path);
+
+// Reads a file or a pipe, and refuses one of more than `limit` bytes.
+std::string ReadFile(const Path& path, int64_t limit);
+
+enum class Access { kEveryone, kOwner };
+
+// Replaces a file with the concatenation of `parts`. After a crash it holds the old contents or the
+// new; once this returns, the new are on the disk. A device or a pipe is written to instead.
+void WriteFile(const Path& path, std::initializer_list<std::string_view> parts,
+               Access access = Access::kEveryone);
+
+// Fails now, and not after long work, if WriteFile would have nowhere to write.
+void CheckWritable(const Path& path);
+
+// Creates the folder for its owner alone if it is missing, and locks it until the descriptor
+// closes. Throws ErrorKind::kInUse, naming `holder`, if another process has the lock.
+Descriptor LockFolder(const Path& folder, std::string_view holder);
+
+// A new folder that is removed with all its contents.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+// What errno says.
+std::string SystemError();
+
+}  // namespace reprofarm

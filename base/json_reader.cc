@@ -1,0 +1,171 @@
+#include "base/json_reader.h"
+
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "base/format.h"
+
+namespace reprofarm {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int64_t kMaxFileBytes = int64_t{256} << 20;
+constexpr size_t kMaxDepth = 64;
+
+// A pass that builds nothing, and throws for what the document's own parser would let through.
+class Screen final : public Json::json_sax_t {
+ public:
+  explicit Screen(std::string_view source) : source_(source) {}
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(int64_t /*value*/) override { return true; }
+  bool number_unsigned(uint64_t /*value*/) override { return true; }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
+  bool string(std::string& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(size_t /*size*/) override { return Enter(); }
+  bool start_array(size_t /*size*/) override { return Enter(); }
+  bool end_object() override { return Leave(); }
+  bool end_array() override { return Leave(); }
+
+  bool key(std::string& name) override {
+    if (keys_.back().insert(name).second) return true;
+    throw BadInput(source_, ": the key \"", name, "\" appears twice");
+  }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::string_view what = error.what();  // "[json.exception...] parse error at line 1, ..."
+    throw BadInput(source_,
+                   ": is not valid JSON:", Printable(what.substr(what.find(']') + 1), 300));
+  }
+
+ private:
+  bool Enter() {
+    if (keys_.size() == kMaxDepth) throw BadInput(source_, ": nests deeper than ", kMaxDepth);
+    keys_.emplace_back();
+    return true;
+  }
+  bool Leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::string_view source_;
+  std::vector<std::unordered_set<std::string>> keys_;
+};
+
+}  // namespace
+
+struct JsonValue::Document {
+  std::string source;
+  Json root;
+};
+
+JsonValue::JsonValue(std::shared_ptr<const Document> document, const Json& value, std::string place)
+    : document_(std::move(document)), value_(&value), place_(std::move(place)) {}
+
+JsonValue JsonValue::Parse(std::string_view text, std::string source) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw BadInput(source, ": is UTF-16; save it as UTF-8");
+  }
+  // The parser would take a NUL for the end of the text.
+  if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
+    throw BadInput(source, ": is not valid JSON: byte ", nul, " is NUL");
+  }
+  Screen screen(source);
+  Json::sax_parse(text, &screen);
+  const auto document = std::make_shared<const Document>(std::move(source), Json::parse(text));
+  return {document, document->root, ""};
+}
+
+JsonValue JsonValue::Read(const Path& path) {
+  const std::string text = ReadFile(path, kMaxFileBytes);
+  RefuseLfsPointer(text, path);
+  return Parse(text, path.string());
+}
+
+bool JsonValue::IsString() const { return value_->is_string(); }
+bool JsonValue::IsObject() const { return value_->is_object(); }
+
+bool JsonValue::Bool() const {
+  Expect(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
+}
+
+int64_t JsonValue::Integer(int64_t low, int64_t high) const {
+  const bool fits = value_->is_number_unsigned() ? std::in_range<int64_t>(value_->get<uint64_t>())
+                                                 : value_->is_number_integer();
+  Expect(fits && value_->get<int64_t>() >= low && value_->get<int64_t>() <= high,
+         Cat("an integer from ", low, " to ", high));
+  return value_->get<int64_t>();
+}
+
+double JsonValue::Number(double low, double high) const {
+  Expect(value_->is_number() && value_->get<double>() >= low && value_->get<double>() <= high,
+         Cat("a number from ", Json(low).dump(), " to ", Json(high).dump()));
+  return value_->get<double>();
+}
+
+const std::string& JsonValue::String() const {
+  Expect(value_->is_string(), "a string");
+  return value_->get_ref<const std::string&>();
+}
+
+std::vector<JsonValue> JsonValue::Items() const {
+  Expect(value_->is_array(), "a list");
+  std::vector<JsonValue> items;
+  items.reserve(value_->size());
+  for (const Json& item : *value_) {
+    items.push_back({document_, item, Cat(place_, '[', items.size(), ']')});
+  }
+  return items;
+}
+
+std::vector<std::pair<std::string, JsonValue>> JsonValue::Members() const {
+  Expect(value_->is_object(), "an object");
+  std::vector<std::pair<std::string, JsonValue>> members;
+  members.reserve(value_->size());
+  for (const auto& [key, value] : value_->items()) members.emplace_back(key, Member(value, key));
+  return members;
+}
+
+JsonValue JsonValue::Get(std::string_view key) const {
+  std::optional<JsonValue> member = Find(key);
+  if (!member) throw Bad("the key \"", key, "\" is missing");
+  return std::move(*member);
+}
+
+std::optional<JsonValue> JsonValue::Find(std::string_view key) const {
+  Expect(value_->is_object(), "an object");
+  const auto member = value_->find(key);
+  if (member == value_->end() || member->is_null()) return std::nullopt;
+  return Member(*member, key);
+}
+
+bool JsonValue::BoolOr(std::string_view key, bool fallback) const {
+  const std::optional<JsonValue> member = Find(key);
+  return member ? member->Bool() : fallback;
+}
+
+JsonValue JsonValue::Member(const Json& value, std::string_view key) const {
+  return {document_, value, place_.empty() ? std::string(key) : Cat(place_, '.', key)};
+}
+
+void JsonValue::Expect(bool condition, std::string_view expected) const {
+  if (!condition) throw Bad("must be ", expected, ", not ", Printable(value_->dump(), 60));
+}
+
+std::string JsonValue::Where() const {
+  return place_.empty() ? document_->source : Cat(document_->source, ": ", place_);
+}
+
+void RefuseLfsPointer(std::string_view start, const Path& path) {
+  if (start.starts_with("version https://git-lfs")) {
+    throw BadInput(path.string(), ": is a Git LFS pointer, not the file; run `git lfs pull`");
+  }
+}
+
+}  // namespace reprofarm

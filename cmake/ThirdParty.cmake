@@ -1,0 +1,33 @@
+# `third_party`: every library that the product uses, linked statically. The binary then needs only
+# glibc, and can be copied to a GPU node as it is.
+
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf MODULE REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED grpc++ protobuf openssl sqlite3 libpcre2-8 libutf8proc)
+
+foreach(header IN ITEMS boost/beast.hpp CLI/CLI.hpp kainjow/mustache.hpp nlohmann/json.hpp
+                        spdlog/spdlog.h SQLiteCpp/SQLiteCpp.h toml++/toml.h)
+  string(MAKE_C_IDENTIFIER "HEADER_${header}" variable)
+  find_path(${variable} "${header}")
+  if(NOT ${variable})
+    message(FATAL_ERROR "<${header}> is missing; run deploy/setup.sh to install it")
+  endif()
+endforeach()
+
+set(archives SQLiteCpp ${LIBRARIES_STATIC_LIBRARIES})
+list(REMOVE_DUPLICATES archives)
+list(REMOVE_ITEM archives dl m pthread rt)
+list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
+list(JOIN archives " " archives)
+
+add_library(third_party INTERFACE)
+# One string, so that CMake neither reorders the group nor splits it.
+target_link_libraries(third_party INTERFACE "-Wl,--start-group ${archives} -Wl,--end-group")
+target_link_options(third_party INTERFACE -static-libstdc++ -static-libgcc)
+# spdlog, fmt and toml++ have no static archives, so they are used header-only.
+target_compile_definitions(third_party INTERFACE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)
+
+find_program(MOLD mold)
+if(MOLD)
+  target_link_options(third_party INTERFACE -fuse-ld=mold)
+endif()
