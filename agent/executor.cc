@@ -1,0 +1,128 @@
+#include "agent/executor.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "agent/model/locate.h"
+#include "base/format.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr size_t kMaxReasonBytes = 600;
+// Past this many different digests, further repeats would only make the message longer.
+constexpr int kMaxDigests = 16;
+
+void SetProblem(v1::Outcome& outcome, v1::ProblemKind kind, std::string_view reason) {
+  outcome.mutable_problem()->set_kind(kind);
+  outcome.mutable_problem()->set_reason(Printable(reason, kMaxReasonBytes));
+}
+
+v1::ProblemKind ProblemKindOf(const Error& error) {
+  switch (error.kind()) {
+    case ErrorKind::kBadInput:
+    case ErrorKind::kNotFound:
+    case ErrorKind::kOutOfMemory:
+      return v1::PROBLEM_KIND_SKIPPED;
+    case ErrorKind::kNonFinite:
+      return v1::PROBLEM_KIND_NON_FINITE;
+    default:
+      return v1::PROBLEM_KIND_FAILED;
+  }
+}
+
+void CountDigest(v1::Outcome& outcome, const Digest& digest) {
+  auto& digests = *outcome.mutable_digests();
+  const auto found = std::ranges::find(digests, digest, &v1::DigestCount::digest);
+  v1::DigestCount& entry = found != digests.end() ? *found : *digests.Add();
+  entry.set_digest(digest);
+  entry.set_count(entry.count() + 1);
+}
+
+}  // namespace
+
+Executor::Executor(Backend& backend, std::vector<Path> model_roots, Drill drill)
+    : backend_(backend), model_roots_(std::move(model_roots)), drill_(std::move(drill)) {}
+
+v1::Outcome Executor::Run(const v1::Task& task) {
+  v1::Outcome outcome;
+  try {
+    Execute(task, outcome);
+  } catch (const Error& error) {
+    SetProblem(outcome, ProblemKindOf(error), error.what());
+  } catch (const std::bad_alloc&) {
+    SetProblem(outcome, v1::PROBLEM_KIND_SKIPPED, "the host is out of memory");
+  } catch (const std::exception& error) {
+    SetProblem(outcome, v1::PROBLEM_KIND_FAILED, error.what());
+  }
+  return outcome;
+}
+
+void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
+  const v1::Case& spec = task.spec();
+  CheckCase(spec);
+  backend_.SetThreads(std::min<int>(task.variation().threads(), kMaxThreads));
+  std::unique_ptr<Workload> workload;
+  if (spec.has_gemm()) {
+    model_.reset();
+    workload = MakeGemmWorkload(backend_, spec.gemm());
+  } else if (const Digest found = LoadModel(spec.model()); model_) {
+    workload = MakeModelWorkload(backend_, model_->weights, spec.model(), task.variation());
+  } else {
+    SetProblem(outcome, v1::PROBLEM_KIND_STALE_MODEL,
+               Cat("its copy of ", spec.model().model(), " is not the submitter's"));
+    outcome.mutable_problem()->set_found_hash(found);
+    return;
+  }
+
+  outcome.set_input_digest(workload->InputDigest());
+  v1::Timing timing;
+  timing.set_warm_up_microseconds(workload->WarmUp());
+  std::vector<double> times;
+  do {
+    drill_.BeginExecution();
+    const Execution execution = workload->Execute(drill_);
+    CountDigest(outcome, execution.digest);
+    times.push_back(execution.microseconds);
+  } while (std::ssize(times) < task.repeats() && outcome.digests_size() < kMaxDigests);
+
+  std::ranges::sort(times);
+  timing.set_least_microseconds(times.front());
+  timing.set_median_microseconds(times[(times.size() - 1) / 2]);
+  timing.set_most_microseconds(times.back());
+  *outcome.mutable_timing() = timing;
+}
+
+Digest Executor::LoadModel(const v1::ModelCase& model) {
+  if (model_ && model_->content_hash == model.content_hash()) return model.content_hash();
+  model_.reset();
+  Digest found;
+  const auto load_if_pinned = [&](const ModelSource& source) {
+    found = source.ContentHash(NoProgress);
+    if (found == model.content_hash())
+      model_.emplace(found, LoadWeights(backend_, source, NoProgress));
+  };
+  if (IsSeeded(model.model())) {
+    load_if_pinned(*OpenSeededModel(model.model(), model.seed()));
+    return found;
+  }
+
+  // One broken copy must not hide a good one.
+  std::string cause = Cat("the model ", model.model(), " is not in the agent's --models folders");
+  for (const Path& folder : FindCheckpoints(model.model(), model_roots_)) {
+    try {
+      load_if_pinned(*OpenCheckpoint(folder));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadInput) throw;
+      cause = error.what();
+      if (found == model.content_hash()) found.clear();
+    }
+    if (model_) break;
+  }
+  if (found.empty()) throw Error(ErrorKind::kNotFound, cause);
+  return found;
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json_reader.h"
+
+namespace reprofarm {
+
+using Tokens = std::vector<int32_t>;
+
+class Tokenizer {
+ public:
+  Tokenizer() = default;
+  Tokenizer(const Tokenizer&) = delete;
+  Tokenizer& operator=(const Tokenizer&) = delete;
+  virtual ~Tokenizer() = default;
+
+  // With the special tokens that the tokenizer adds. Text that is not UTF-8 is bad input.
+  virtual Tokens Encode(std::string_view text) const = 0;
+  // Bytes, which may end inside a character. Unknown ids give nothing.
+  virtual std::string Decode(const Tokens& tokens) const = 0;
+};
+
+// Reads a byte-level BPE tokenizer.json. Throws ErrorKind::kBadInput, naming the component, for any
+// other. Stored truncation and padding are not applied.
+std::unique_ptr<Tokenizer> ParseTokenizer(const JsonValue& json);
+
+}  // namespace reprofarm

@@ -1,0 +1,242 @@
+#include "agent/supervisor.h"
+
+#include <algorithm>
+#include <random>
+
+#include "agent/connection.h"
+#include "agent/spool.h"
+#include "agent/worker_handle.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kShortestRetry = 200ms;
+constexpr Duration kLongestRetry = 10s;
+constexpr Duration kWelcomeLimit = 1min;
+
+// In multiply-adds: about two minutes of the scalar reference, and of a few AVX2 cores.
+constexpr double kScalarCostCap = 1e11;
+constexpr double kSimdCostCap = 1e13;
+
+double DefaultCostCap(const internal::OpenedDevice& device) {
+  if (device.is_gpu()) return 0;
+  return device.id() == "cpu:scalar" ? kScalarCostCap : kSimdCostCap;
+}
+
+// Far longer than any working device takes, since a task that is cut off counts against it.
+Duration DefaultTaskLimit(const v1::Task& task, bool is_gpu) {
+  constexpr double kSlowestReadBytesPerSecond = 20e6;
+  constexpr double kSlowestRepeatsPerSecond = 100;
+  const double slowest_rate = is_gpu ? 2e10 : 1e8;
+  const auto checkpoint_bytes = 2 * static_cast<double>(task.spec().model().parameters());
+  const double seconds = (Cost(task.spec(), task.variation(), task.repeats() + 1) / slowest_rate) +
+                         (checkpoint_bytes / kSlowestReadBytesPerSecond) +
+                         (task.repeats() / kSlowestRepeatsPerSecond);
+  return 5min + std::chrono::seconds(static_cast<int64_t>(std::clamp(seconds, 0.0, 1e7)));
+}
+
+class Supervisor {
+ public:
+  Supervisor(const AgentOptions& options, const StopSignal& stop)
+      : options_(options),
+        stop_(stop),
+        worker_(options.worker, stop),
+        state_(options.state_root, worker_.device().id(), worker_.device().is_gpu()),
+        spool_(state_.SpoolFolder()) {}
+
+  void Run() {
+    while (!stop_.Raised() && !IsDoneOnce()) {
+      if (!connection_ && SteadyClock::now() >= next_attempt_) Connect();
+      WaitReadable(
+          {stop_.descriptor(), worker_.descriptor(), connection_ ? connection_->descriptor() : -1},
+          TimeToNextDuty());
+      ServeConnection();
+      ServeWorker();
+      SendHeartbeatIfDue();
+    }
+  }
+
+ private:
+  void Connect() {
+    const internal::OpenedDevice& device = worker_.device();
+    v1::Hello hello;
+    hello.set_device_id(state_.device_id());
+    hello.set_instance(instance_);
+    hello.set_name(options_.name.empty() ? DeviceName(HostName(), device.id()) : options_.name);
+    hello.mutable_labels()->insert(options_.labels.begin(), options_.labels.end());
+    *hello.mutable_environment() = device.environment();
+    hello.set_cost_cap(options_.cost_cap.value_or(DefaultCostCap(device)));
+    hello.set_once(options_.once_wait.has_value());
+    hello.set_drill(options_.worker.drill);
+    connection_.emplace(options_.credentials, state_, hello);
+    next_attempt_ = SteadyClock::now() + kWelcomeLimit;
+  }
+
+  void ServeConnection() {
+    if (!connection_) return;
+    const Connection::Events events = connection_->TakeEvents();
+    for (const v1::CoordinatorMessage& message : events.messages) Handle(message);
+    if (events.end) {
+      Disconnect(*events.end);
+    } else if (!is_welcome_ && SteadyClock::now() >= next_attempt_) {
+      Disconnect(Error(ErrorKind::kUnavailable, "the coordinator does not answer"));
+    }
+  }
+
+  void Handle(const v1::CoordinatorMessage& message) {
+    if (message.has_welcome()) {
+      HandleWelcome(message.welcome());
+    } else if (message.has_task() && !worker_.task()) {
+      const v1::Task& task = message.task();
+      is_idle_ = false;
+      has_had_work_ = true;
+      worker_.Start(
+          task, options_.task_limit.value_or(DefaultTaskLimit(task, worker_.device().is_gpu())));
+    } else if (message.has_idle()) {
+      is_idle_ = true;
+    } else if (message.has_receipt()) {
+      HandleReceipt(message.receipt());
+    } else if (message.has_revoked() && worker_.task() &&
+               worker_.task()->lease().task() == message.revoked().task()) {
+      LogInfo("dropping ", CaseName(worker_.task()->spec()), ": its run has ended");
+      worker_.Abandon();
+      AskForWork();
+    }
+  }
+
+  // Results go first, so that the coordinator does not lease their tasks out again.
+  void HandleWelcome(const v1::Welcome& welcome) {
+    LogInfo("connected to ", options_.credentials.address, " as ", welcome.name());
+    is_welcome_ = true;
+    heartbeat_interval_ = std::clamp<Duration>(Duration(welcome.heartbeat_ms()), 20ms, 1min);
+    next_heartbeat_ = SteadyClock::now() + heartbeat_interval_;
+    retry_delay_ = kShortestRetry;
+    last_failure_.clear();
+    for (const auto& [file, result] : spool_.results()) SendResult(result);
+    if (!worker_.task()) AskForWork();
+  }
+
+  void HandleReceipt(const v1::Receipt& receipt) {
+    if (receipt.refusal().empty()) return spool_.Remove(receipt.lease());
+    LogWarning("the coordinator refused a result: ", receipt.refusal());
+    spool_.SetAside(receipt.lease());
+  }
+
+  void Disconnect(const Error& cause) {
+    if (cause.kind() == ErrorKind::kDenied || cause.kind() == ErrorKind::kBadInput) throw cause;
+    if (last_failure_ != cause.what()) LogWarning(cause.what(), "; trying again");
+    last_failure_ = cause.what();
+    connection_.reset();
+    is_welcome_ = false;
+    is_idle_ = false;
+    // The jitter keeps a fleet from coming back all at once.
+    std::uniform_int_distribution<int64_t> jitter(retry_delay_.count() / 2, retry_delay_.count());
+    next_attempt_ = SteadyClock::now() + Duration(jitter(random_));
+    retry_delay_ = std::min(2 * retry_delay_, kLongestRetry);
+  }
+
+  void ServeWorker() {
+    const std::optional<v1::Task>& task = worker_.task();
+    v1::Result result;
+    if (task) *result.mutable_lease() = task->lease();
+    const std::string name = task ? CaseName(task->spec()) : "";
+    std::optional<v1::Outcome> outcome = worker_.Poll();
+    if (!outcome) return;
+    if (outcome->has_problem()) {
+      LogWarning(name, ": ", outcome->problem().reason());
+    } else {
+      LogInfo(name, ": ", ShortHex(outcome->digests(0).digest()), " in ",
+              FormatMicroseconds(outcome->timing().median_microseconds()));
+    }
+    *result.mutable_environment() = worker_.device().environment();
+    *result.mutable_outcome() = std::move(*outcome);
+    spool_.Add(result);
+    SendResult(result);
+    AskForWork();
+  }
+
+  void SendHeartbeatIfDue() {
+    if (SteadyClock::now() < next_heartbeat_) return;
+    next_heartbeat_ = SteadyClock::now() + heartbeat_interval_;
+    v1::AgentMessage message;
+    v1::Heartbeat& heartbeat = *message.mutable_heartbeat();
+    if (const std::optional<v1::Task>& task = worker_.task()) {
+      *heartbeat.mutable_lease() = task->lease();
+    }
+    Send(message);
+  }
+
+  void SendResult(const v1::Result& result) {
+    v1::AgentMessage message;
+    *message.mutable_result() = result;
+    Send(message);
+  }
+
+  void AskForWork() {
+    v1::AgentMessage message;
+    message.mutable_ready();
+    Send(message);
+  }
+
+  // What is dropped here is sent again after the next Welcome.
+  void Send(const v1::AgentMessage& message) {
+    if (connection_ && is_welcome_) connection_->Send(message);
+  }
+
+  Duration TimeToNextDuty() const {
+    const SteadyClock::time_point next = connection_ ? next_heartbeat_ : next_attempt_;
+    return std::min<Duration>(std::chrono::ceil<Duration>(next - SteadyClock::now()), 250ms);
+  }
+
+  bool IsDoneOnce() {
+    if (!options_.once_wait) return false;
+    const auto now = SteadyClock::now();
+    if (worker_.task()) {
+      waiting_since_ = now;
+      return false;
+    }
+    const bool has_waited = now - waiting_since_ >= *options_.once_wait;
+    if (is_idle_ && spool_.results().empty()) return has_had_work_ || has_waited;
+    if (!has_waited || is_welcome_ || last_failure_.empty()) return false;
+    throw Error(ErrorKind::kUnavailable, last_failure_, "; leaving with ",
+                Count(std::ssize(spool_.results()), "result"), " in ",
+                state_.SpoolFolder().string());
+  }
+
+  const AgentOptions& options_;
+  const StopSignal& stop_;
+  const std::string instance_ = RandomHex(8);
+  WorkerHandle worker_;
+  StateFolder state_;
+  Spool spool_;
+
+  std::optional<Connection> connection_;
+  bool is_welcome_ = false;
+  bool is_idle_ = false;  // The coordinator has said that it has no task.
+  bool has_had_work_ = false;
+  std::string last_failure_;
+  std::minstd_rand random_{std::random_device()()};
+  Duration retry_delay_ = kShortestRetry;
+  Duration heartbeat_interval_ = 5s;
+  SteadyClock::time_point next_attempt_;
+  SteadyClock::time_point next_heartbeat_;
+  SteadyClock::time_point waiting_since_ = SteadyClock::now();
+};
+
+}  // namespace
+
+void RunAgent(const AgentOptions& options, const StopSignal& stop) {
+  Supervisor(options, stop).Run();
+}
+
+std::string DeviceName(const std::string& prefix, const std::string& device) {
+  const std::string rest = device.substr(4);  // After "GPU-" or "cpu:".
+  return Cat(prefix, '-', device.starts_with("GPU-") ? "gpu-" + rest.substr(0, 8) : rest);
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,96 @@
+#include "agent/worker_handle.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace reprofarm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kOpenLimit = 2min;
+constexpr Duration kIdleLimit = 30s;
+
+}  // namespace
+
+WorkerHandle::Process::Process(const WorkerOptions& options,
+                               std::pair<MessageSocket, MessageSocket> ends)
+    : socket(std::move(ends.first)), child(options.Arguments(), ends.second.descriptor()) {}
+
+WorkerHandle::WorkerHandle(WorkerOptions options, const StopSignal& stop)
+    : options_(std::move(options)),
+      time_limit_(kOpenLimit),
+      deadline_(SteadyClock::now() + kOpenLimit) {
+  process_.emplace(options_, MessageSocket::Pair());
+  while (device_.id().empty()) {
+    if (!process_)
+      throw Error(ErrorKind::kNotFound, "--device ", options_.device, ": ", last_failure_);
+    if (stop.Raised()) throw Error(ErrorKind::kUnavailable, "stopped while opening the device");
+    WaitReadable({descriptor(), stop.descriptor()}, 1s);
+    Poll();
+  }
+  options_.device = device_.id();
+}
+
+void WorkerHandle::Start(v1::Task task, Duration time_limit) {
+  Poll();  // A worker that died while idle must not cost this task a try.
+  task_ = std::move(task);
+  time_limit_ = time_limit;
+  deadline_ = SteadyClock::now() + time_limit;
+  if (!process_) {
+    process_.emplace(options_, MessageSocket::Pair());
+  } else if (process_->has_opened) {
+    process_->socket.Send(*task_);
+  }
+}
+
+void WorkerHandle::Abandon() { Fail("the task was abandoned"); }
+
+std::optional<v1::Outcome> WorkerHandle::Poll() {
+  if (!process_) return std::nullopt;
+  internal::WorkerMessage message;
+  switch (process_->socket.Receive(message)) {
+    case MessageSocket::Received::kMessage:
+      return Handle(message);
+    case MessageSocket::Received::kClosed: {
+      const std::optional<ExitStatus> status = process_->child.Wait(2s);
+      return Fail(Cat("the worker ", status ? status->Describe() : "closed its channel"));
+    }
+    case MessageSocket::Received::kNothingYet:
+      break;
+  }
+  if (SteadyClock::now() < deadline_) return std::nullopt;
+  const double seconds = std::chrono::duration<double>(time_limit_).count();
+  return Fail(Cat("the worker hung: it gave no answer in ", Fixed(seconds, 1), " s"));
+}
+
+std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& message) {
+  if (message.has_cannot_open()) return Fail(message.cannot_open());
+  if (message.has_opened() && process_) {
+    device_ = message.opened();
+    process_->has_opened = true;
+    if (task_) {
+      process_->socket.Send(*task_);
+    } else {
+      deadline_ = SteadyClock::now() + kIdleLimit;
+    }
+    return std::nullopt;
+  }
+  task_.reset();
+  deadline_ = SteadyClock::now() + kIdleLimit;
+  if (message.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED) process_.reset();
+  return message.outcome();
+}
+
+std::optional<v1::Outcome> WorkerHandle::Fail(std::string reason) {
+  process_.reset();
+  last_failure_ = std::move(reason);
+  if (!std::exchange(task_, std::nullopt)) return std::nullopt;
+  v1::Outcome outcome;
+  outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
+  outcome.mutable_problem()->set_reason(last_failure_);
+  return outcome;
+}
+
+}  // namespace reprofarm

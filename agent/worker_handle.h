@@ -1,0 +1,55 @@
+// The supervisor's hold on its worker. It starts one when there is a task, replaces one that fails,
+// crashes or hangs, and lets an idle one go, so that an idle agent holds no GPU memory.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "agent/message_socket.h"
+#include "agent/worker.h"
+#include "base/process.h"
+#include "proto/worker.pb.h"
+
+namespace reprofarm {
+
+class WorkerHandle {
+ public:
+  // Opens the device once, to learn what it is. Later workers open that same GPU by its UUID.
+  // Throws ErrorKind::kNotFound with the cause if it cannot be opened.
+  WorkerHandle(WorkerOptions options, const StopSignal& stop);
+
+  // As the newest worker described it.
+  const internal::OpenedDevice& device() const { return device_; }
+  // The task in hand.
+  const std::optional<v1::Task>& task() const { return task_; }
+  // Readable when Poll has something to do; negative if there is no worker.
+  int descriptor() const { return process_ ? process_->socket.descriptor() : -1; }
+
+  void Start(v1::Task task, Duration time_limit);
+  void Abandon();
+  // The outcome of the task in hand, once. Call it at least every second or so.
+  std::optional<v1::Outcome> Poll();
+
+ private:
+  struct Process {
+    Process(const WorkerOptions& options, std::pair<MessageSocket, MessageSocket> ends);
+
+    MessageSocket socket;
+    ChildProcess child;
+    bool has_opened = false;
+  };
+
+  std::optional<v1::Outcome> Handle(const internal::WorkerMessage& message);
+  // Ends the worker. The task in hand, if any, fails for this reason.
+  std::optional<v1::Outcome> Fail(std::string reason);
+
+  WorkerOptions options_;
+  std::optional<Process> process_;
+  internal::OpenedDevice device_;
+  std::optional<v1::Task> task_;
+  Duration time_limit_{};
+  SteadyClock::time_point deadline_;  // Of the task, or else of the idle worker.
+  std::string last_failure_;
+};
+
+}  // namespace reprofarm

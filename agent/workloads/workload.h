@@ -1,0 +1,41 @@
+// A case with its inputs on the device, ready to be executed any number of times.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "agent/drill.h"
+#include "agent/model/weights.h"
+#include "base/crypto.h"
+#include "kernels/backend.h"
+#include "proto/suite.pb.h"
+
+namespace reprofarm {
+
+struct Execution {
+  Digest digest;
+  double microseconds = 0;
+};
+
+// What it was made from must outlive it.
+class Workload {
+ public:
+  Workload() = default;
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  virtual ~Workload() = default;
+
+  // Of the inputs as they now lie in the device's memory.
+  virtual Digest InputDigest() = 0;
+  // Enough work to load the kernels. Returns its microseconds.
+  virtual double WarmUp() = 0;
+  virtual Execution Execute(const Drill& drill) = 0;
+};
+
+std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::GemmCase& gemm);
+
+std::unique_ptr<Workload> MakeModelWorkload(Backend& backend, const ModelWeights& weights,
+                                            const v1::ModelCase& model,
+                                            const v1::Variation& variation);
+
+}  // namespace reprofarm

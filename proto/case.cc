@@ -1,0 +1,187 @@
+#include "proto/case.h"
+
+#include <filesystem>
+#include <set>
+
+#include "base/error.h"
+#include "base/format.h"
+
+namespace reprofarm {
+namespace {
+
+// docs/numerics.md defines these.
+constexpr int kOrderedVersion = 1;
+constexpr int kGeneratorVersion = 1;
+constexpr int kFingerprintVersion = 1;
+
+constexpr size_t kMaxModelNameBytes = 4096;
+
+std::string_view WeightsName(v1::WeightType type) {
+  if (type == v1::WEIGHT_TYPE_F32) return "f32";
+  return type == v1::WEIGHT_TYPE_F16 ? "f16" : "bf16";
+}
+
+void CheckRange(std::string_view what, int64_t value, int64_t low, int64_t high) {
+  if (value < low || value > high) {
+    throw BadInput(what, " is ", value, "; it must be from ", low, " to ", high);
+  }
+}
+
+void CheckGemm(const v1::GemmCase& gemm) {
+  CheckRange("m", gemm.m(), 1, kMaxDimension);
+  CheckRange("n", gemm.n(), 1, kMaxDimension);
+  CheckRange("k", gemm.k(), 1, kMaxDimension);
+  CheckRange("m × k", gemm.m() * gemm.k(), 1, kMaxElements);
+  CheckRange("n × k", gemm.n() * gemm.k(), 1, kMaxElements);
+  CheckRange("m × n", gemm.m() * gemm.n(), 1, kMaxElements);
+  CheckRange("the weights' type", gemm.weights(), v1::WEIGHT_TYPE_BF16, v1::WeightType_MAX);
+}
+
+void CheckModel(const v1::ModelCase& model) {
+  if (model.model().empty() || model.model().size() > kMaxModelNameBytes ||
+      Printable(model.model()) != model.model()) {
+    throw BadInput("a model's name must be plain text of 1 to ", kMaxModelNameBytes, " bytes");
+  }
+  if (model.content_hash().size() != kDigestBytes) throw BadInput("a model has no content hash");
+  CheckRange("new_tokens", model.new_tokens(), 1, kMaxNewTokens);
+  CheckRange("the number of parameters", model.parameters(), 1, kMaxElements);
+  CheckRange("the number of prompts", model.prompts_size(), 1, kMaxSuiteTokens);
+  for (const v1::Prompt& prompt : model.prompts()) {
+    CheckRange("the length of a prompt", prompt.tokens_size(), 1, kMaxSuiteTokens);
+  }
+}
+
+}  // namespace
+
+v1::Case NewCase(const std::string& arithmetic) {
+  if (arithmetic != kOrderedArithmetic) {
+    throw BadInput("unknown arithmetic \"", arithmetic, '"',
+                   Suggest(arithmetic, std::vector<std::string>{kOrderedArithmetic}));
+  }
+  v1::Case spec;
+  spec.set_arithmetic(arithmetic);
+  spec.set_arithmetic_version(kOrderedVersion);
+  spec.set_generator_version(kGeneratorVersion);
+  spec.set_fingerprint_version(kFingerprintVersion);
+  return spec;
+}
+
+bool CanCompute(const v1::Case& spec) {
+  return spec.workload_case() != v1::Case::WORKLOAD_NOT_SET &&
+         spec.arithmetic() == kOrderedArithmetic && spec.arithmetic_version() == kOrderedVersion &&
+         spec.generator_version() == kGeneratorVersion &&
+         spec.fingerprint_version() == kFingerprintVersion;
+}
+
+Digest CaseId(const v1::Case& spec) {
+  std::string text = Cat("arithmetic=", spec.arithmetic(), '/', spec.arithmetic_version(),
+                         "\ngenerator=", spec.generator_version(),
+                         "\nfingerprint=", spec.fingerprint_version(), '\n');
+  if (spec.has_gemm()) {
+    const v1::GemmCase& gemm = spec.gemm();
+    text += Cat("gemm=", gemm.m(), ',', gemm.n(), ',', gemm.k(),
+                "\nweights=", WeightsName(gemm.weights()), "\nseed=", gemm.seed(), '\n');
+  } else {
+    const v1::ModelCase& model = spec.model();
+    text += Cat("model=", Hex(model.content_hash()), "\nnew_tokens=", model.new_tokens(), '\n');
+    for (const v1::Prompt& prompt : model.prompts()) {
+      text += Cat("prompt=", Join(prompt.tokens(), ","), '\n');
+    }
+  }
+  return Sha256::Of(text);
+}
+
+// A model's name ends in the start of its id, which tells apart cases that differ in their prompts.
+std::string CaseName(const v1::Case& spec) {
+  if (spec.has_gemm()) {
+    const v1::GemmCase& gemm = spec.gemm();
+    return Cat("gemm ", gemm.m(), 'x', gemm.n(), 'x', gemm.k(), ' ', WeightsName(gemm.weights()),
+               gemm.seed() == 0 ? "" : Cat(" seed ", gemm.seed()));
+  }
+  const v1::ModelCase& model = spec.model();
+  return Cat("model ", std::filesystem::path(model.model()).filename().string(), ' ',
+             model.prompts_size(), 'x', model.new_tokens(), " #", Hex(CaseId(spec).substr(0, 3)));
+}
+
+std::string VariationName(const v1::Variation& variation) {
+  std::vector<std::string> parts;
+  if (variation.batch() > 0) parts.push_back(Cat("batch ", variation.batch()));
+  if (variation.prefill_chunk() > 0) parts.push_back(Cat("chunk ", variation.prefill_chunk()));
+  if (variation.no_cache()) parts.emplace_back("no cache");
+  if (variation.threads() > 0) parts.push_back(Count(variation.threads(), "thread"));
+  return parts.empty() ? "default" : Join(parts, ", ");
+}
+
+double Cost(const v1::Case& spec, const v1::Variation& variation, int64_t repeats) {
+  const auto real = [](int64_t value) { return static_cast<double>(value); };
+  if (spec.has_gemm()) {
+    return real(spec.gemm().m()) * real(spec.gemm().n()) * real(spec.gemm().k()) * real(repeats);
+  }
+  const double steps = real(spec.model().new_tokens());
+  double rows = 0;
+  for (const v1::Prompt& prompt : spec.model().prompts()) {
+    const double length = prompt.tokens_size();
+    rows += variation.no_cache() ? steps * (length + ((steps - 1) / 2)) : length + steps - 1;
+  }
+  return rows * real(spec.model().parameters()) * real(repeats);
+}
+
+double Cost(const v1::SuiteCase& suite_case) {
+  double cost = 0;
+  for (const v1::Variation& variation : suite_case.variations()) {
+    cost += Cost(suite_case.spec(), variation, suite_case.repeats());
+  }
+  return cost;
+}
+
+void CheckName(std::string_view what, std::string_view name) {
+  if (name.empty() || std::ssize(name) > kMaxNameBytes || Printable(name) != name) {
+    throw BadInput(what, " must be 1 to ", kMaxNameBytes,
+                   " bytes of text with no control characters, not \"", Printable(name, 40), '"');
+  }
+}
+
+void CheckCase(const v1::Case& spec) {
+  if (!CanCompute(spec)) {
+    throw BadInput("a case has a workload or an arithmetic that this release does not know");
+  }
+  return spec.has_gemm() ? CheckGemm(spec.gemm()) : CheckModel(spec.model());
+}
+
+void CheckSuite(const v1::Suite& suite) {
+  constexpr int64_t kTenYearsInMilliseconds = int64_t{3650} * 86'400'000;
+  CheckName("the suite's name", suite.name());
+  CheckRange("open_for, in milliseconds,", suite.open_for_ms(), 0, kTenYearsInMilliseconds);
+  CheckRange("require.devices", suite.require().devices(), 0, kMaxDimension);
+  for (const std::string& name : suite.require().architectures())
+    CheckName("an architecture", name);
+  const double share = suite.require().allow_missing();
+  if (!(share >= 0) || share > 1) throw BadInput("allow_missing must be from 0% to 100%");
+  if (suite.cases().empty())
+    throw BadInput("the suite has no cases; add a [[gemm]] or a [[model]]");
+
+  std::set<Digest> ids;
+  int64_t variations = 0;
+  int64_t tokens = 0;
+  for (const v1::SuiteCase& suite_case : suite.cases()) {
+    CheckCase(suite_case.spec());
+    if (!ids.insert(CaseId(suite_case.spec())).second) {
+      throw BadInput(CaseName(suite_case.spec()), " is in the suite twice");
+    }
+    CheckRange("repeats", suite_case.repeats(), 1, kMaxRepeats);
+    CheckRange("a case's number of variations", suite_case.variations_size(), 1,
+               kMaxSuiteVariations);
+    for (const v1::Variation& variation : suite_case.variations()) {
+      CheckRange("batch", variation.batch(), 0, kMaxDimension);
+      CheckRange("prefill_chunk", variation.prefill_chunk(), 0, kMaxDimension);
+      CheckRange("threads", variation.threads(), 0, kMaxThreads);
+    }
+    variations += suite_case.variations_size();
+    for (const v1::Prompt& prompt : suite_case.spec().model().prompts())
+      tokens += prompt.tokens_size();
+  }
+  CheckRange("the number of cases and variations", variations, 1, kMaxSuiteVariations);
+  CheckRange("the number of prompt tokens", tokens, 0, kMaxSuiteTokens);
+}
+
+}  // namespace reprofarm

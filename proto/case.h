@@ -1,0 +1,45 @@
+// Names, sizes and checks cases and suites.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/crypto.h"
+#include "proto/suite.pb.h"
+
+namespace reprofarm {
+
+inline constexpr const char* kOrderedArithmetic = "ordered";
+
+inline constexpr int64_t kMaxDimension = int64_t{1} << 30;
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+inline constexpr int64_t kMaxNewTokens = int64_t{1} << 20;
+inline constexpr int64_t kMaxRepeats = 1'000'000;
+inline constexpr int64_t kMaxThreads = 1024;
+inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
+inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
+inline constexpr int64_t kMaxNameBytes = 128;
+
+// A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
+v1::Case NewCase(const std::string& arithmetic);
+
+// Whether this build has the case's workload and every version that it names.
+bool CanCompute(const v1::Case& spec);
+
+// The SHA-256 of a canonical text of all that decides the case's digest.
+Digest CaseId(const v1::Case& spec);
+
+// For people: "gemm 32x4096x4096 bf16 seed 7".
+std::string CaseName(const v1::Case& spec);
+std::string VariationName(const v1::Variation& variation);
+
+// Roughly the multiply-adds of all repeats of one variation, or of all variations.
+double Cost(const v1::Case& spec, const v1::Variation& variation, int64_t repeats);
+double Cost(const v1::SuiteCase& suite_case);
+
+// These throw ErrorKind::kBadInput. `what` says whose name it is.
+void CheckName(std::string_view what, std::string_view name);
+void CheckCase(const v1::Case& spec);
+void CheckSuite(const v1::Suite& suite);
+
+}  // namespace reprofarm
