@@ -1,0 +1,59 @@
+#include "coordinator/commit_queue.h"
+
+#include <future>
+#include <utility>
+
+namespace reprofarm {
+namespace {
+
+// Deadlines and leases are looked at this often even when nothing arrives.
+constexpr Duration kTick{200};
+
+}  // namespace
+
+CommitQueue::CommitQueue(Farm& farm)
+    : farm_(farm), thread_([this](const std::stop_token& stop) { Serve(stop); }) {}
+
+void CommitQueue::Post(Work work, Done done) {
+  const std::scoped_lock lock(mutex_);
+  jobs_.push_back({.work = std::move(work), .done = std::move(done)});
+  has_jobs_.notify_one();
+}
+
+void CommitQueue::Call(Work work) {
+  const auto promise = std::make_shared<std::promise<std::optional<Error>>>();
+  std::future<std::optional<Error>> outcome = promise->get_future();
+  Post(std::move(work),
+       [promise](const std::optional<Error>& failure) { promise->set_value(failure); });
+  if (const std::optional<Error> failure = outcome.get()) throw Error(*failure);
+}
+
+void CommitQueue::Serve(const std::stop_token& stop) {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    has_jobs_.wait_for(lock, stop, kTick, [this] { return !jobs_.empty(); });
+    std::vector<Job> jobs = std::exchange(jobs_, {});
+    lock.unlock();
+    if (jobs.empty() && stop.stop_requested()) return;
+    CommitTogether(jobs);
+    for (const Job& job : jobs) job.done(job.failure);
+  }
+}
+
+void CommitQueue::CommitTogether(std::vector<Job>& jobs) {
+  try {
+    farm_.Commit([&] {
+      for (Job& job : jobs) {
+        try {
+          job.work(farm_);
+        } catch (const Error& refusal) {
+          job.failure = refusal;
+        }
+      }
+    });
+  } catch (const Error& failure) {
+    for (Job& job : jobs) job.failure = failure;
+  }
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,76 @@
+// The coordinator's side of the agent protocol, with no gRPC in it. One thread uses it.
+//
+// All changes happen inside Commit, and nothing is said to an agent until that commit is on the
+// disk.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "coordinator/scheduler.h"
+
+namespace reprofarm {
+
+// One agent's stream. Neither call blocks, and both do nothing once the stream has ended.
+class AgentChannel {
+ public:
+  AgentChannel() = default;
+  AgentChannel(const AgentChannel&) = delete;
+  AgentChannel& operator=(const AgentChannel&) = delete;
+  virtual ~AgentChannel() = default;
+
+  virtual void Send(const v1::CoordinatorMessage& message) = 0;
+  virtual void Close(const Error& cause) = 0;
+};
+
+class Farm {
+ public:
+  using Channel = std::shared_ptr<AgentChannel>;
+
+  Farm(Store& store, FarmTimes times, const Clock& clock);
+
+  // Runs `work`, and then whatever is due, in one transaction. If that fails, it closes every
+  // stream, so that agents send again what was not acknowledged, and throws
+  // ErrorKind::kUnavailable.
+  void Commit(const std::function<void()>& work);
+
+  // For use inside Commit. Each throws an Error, having changed nothing, for what it refuses.
+  v1::Run Submit(const v1::SubmitRunRequest& request);
+  v1::Run Cancel(int64_t run) { return scheduler_.Cancel(run); }
+  // Returns the device's new secret.
+  std::string Enrol(const v1::Hello& hello);
+  // `secret` is what the stream was opened with.
+  void Receive(const Channel& channel, const std::string& secret, const v1::AgentMessage& message);
+  void Disconnect(const Channel& channel, const Error& cause);
+
+ private:
+  struct Session {
+    int64_t device;
+    std::string name;
+    std::string device_id;
+    std::string instance;
+    Time last_heard;
+    bool wants_task = false;
+  };
+
+  void Connect(const Channel& channel, const std::string& secret, const v1::Hello& hello);
+  void OfferTask(const Channel& channel, Session& session);
+  void ExpireLeases();
+  void Send(const Channel& channel, v1::CoordinatorMessage message);
+
+  Store& store_;
+  FarmTimes times_;
+  Clock clock_;
+  Scheduler scheduler_;
+  bool needs_reload_ = true;
+  Time last_expiry_check_;
+  std::map<Channel, Session> sessions_;
+  std::map<std::string, Channel> channel_of_device_;
+  std::vector<std::pair<Channel, v1::CoordinatorMessage>> outbox_;
+};
+
+}  // namespace reprofarm

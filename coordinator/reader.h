@@ -1,0 +1,31 @@
+// Answers questions from a read-only connection, so that they never hold up a result. Safe from any
+// thread.
+#pragma once
+
+#include <mutex>
+
+#include "coordinator/store/store.h"
+
+namespace reprofarm {
+
+class FarmReader {
+ public:
+  explicit FarmReader(const Path& database) : store_(database, Database::Mode::kReader) {}
+
+  // Throws ErrorKind::kDenied unless the token has this role. An operator is a viewer too.
+  void Authorize(const std::string& token, Role role);
+
+  v1::DeviceList Devices();
+  v1::RunList Runs(const v1::ListRunsRequest& request);
+  // These throw ErrorKind::kNotFound for an unknown run.
+  v1::Run Run(int64_t run);
+  v1::Report Report(int64_t run);
+
+ private:
+  void Read(const std::function<void()>& work);
+
+  std::mutex mutex_;
+  Store store_;
+};
+
+}  // namespace reprofarm

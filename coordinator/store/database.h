@@ -1,0 +1,85 @@
+// One SQLite connection with cached statements, for one thread at a time.
+//
+// A failure of SQLite or of the disk throws an exception that is no Error. That tells it apart from
+// a refused request: the transaction must be rolled back, and nothing in it acknowledged.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+
+#include "base/files.h"
+#include "coordinator/clock.h"
+
+namespace SQLite {  // NOLINT(readability-identifier-naming): the library's own name.
+class Database;
+class Statement;
+}  // namespace SQLite
+
+namespace reprofarm {
+
+struct Blob {
+  std::string bytes;
+};
+
+using Parameter = std::variant<std::nullptr_t, int64_t, std::string, Blob, Time>;
+using Parameters = std::initializer_list<Parameter>;
+
+class Row {
+ public:
+  explicit Row(SQLite::Statement& statement) : statement_(statement) {}
+
+  bool IsNull(int column) const;
+  int64_t Integer(int column) const;
+  std::string Bytes(int column) const;  // Of text or a blob.
+  Time TimeAt(int column) const { return Time(Duration(Integer(column))); }
+
+  template <typename Message>
+  Message Parse(int column) const {
+    Message message;
+    if (!message.ParseFromString(Bytes(column)))
+      throw std::runtime_error("a stored row is damaged");
+    return message;
+  }
+
+ private:
+  SQLite::Statement& statement_;
+};
+
+class Database {
+ public:
+  // One connection makes every write and checkpoint. Before 3.51.3, SQLite can lose commits if two
+  // do.
+  enum class Mode { kWriter, kReader };
+
+  Database(const Path& path, Mode mode);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  // `sql` must be a literal: its address is the key of the cache.
+  void ForEachRow(const char* sql, Parameters parameters, const std::function<void(Row)>& visit);
+  // The first column of the first row, if there is one.
+  std::optional<int64_t> Integer(const char* sql, Parameters parameters = {});
+  // Returns how many rows it changed.
+  int64_t Execute(const char* sql, Parameters parameters = {});
+  void ExecuteScript(const std::string& sql);
+
+  // Runs `work` in a transaction, which is rolled back if it throws. The writer's commit is on the
+  // disk when this returns; a reader sees one snapshot.
+  void Transact(const std::function<void()>& work);
+
+ private:
+  Mode mode_;
+  std::unique_ptr<SQLite::Database> connection_;
+  std::unordered_map<const char*, std::unique_ptr<SQLite::Statement>> statements_;
+};
+
+}  // namespace reprofarm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "coordinator/store/database.h"
+
+namespace reprofarm {
+
+// Entry i takes a database from version i to version i + 1. A released entry never changes.
+std::span<const std::string_view> Migrations();
+
+// Applies those that the database lacks, all or none. Throws ErrorKind::kBadInput, naming `path`,
+// for another program's database or a newer release's.
+void Migrate(Database& database, const Path& path,
+             std::span<const std::string_view> migrations = Migrations());
+
+}  // namespace reprofarm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "coordinator/verdict/evidence.h"
+
+namespace reprofarm {
+
+struct Judgement {
+  v1::Report report;  // Without `run` and `devices`.
+  // Whether every case has what [require] asks for, and whether it has two witnesses.
+  bool meets_requirements = false;
+  bool has_two_witnesses = false;
+};
+
+// A pure function, in which the order of the witnesses and of their results does not matter. A
+// finding outranks missing evidence, and a run that is still open never passes.
+Judgement Judge(const Evidence& evidence);
+
+}  // namespace reprofarm

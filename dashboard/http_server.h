@@ -1,0 +1,45 @@
+// A small read-only HTTP server on a thread of its own. Only its source file sees Boost.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/format.h"
+
+namespace reprofarm {
+
+struct HttpRequest {
+  std::string path;  // Without the query.
+  std::string authorization;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::map<std::string, std::string> headers;
+  std::string body;
+};
+
+class HttpServer {
+ public:
+  // Answers GET and HEAD. It must not throw.
+  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+
+  // Binds the address, or throws ErrorKind::kInUse. Requests wait until Serve is called.
+  explicit HttpServer(const Address& address);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+  ~HttpServer();
+
+  // With the port that was bound.
+  Address address() const;
+  bool IsLoopback() const;
+  void Serve(Handler handler);
+
+ private:
+  struct Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace reprofarm

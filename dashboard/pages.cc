@@ -1,0 +1,139 @@
+#include "dashboard/pages.h"
+
+#include <algorithm>
+#include <kainjow/mustache.hpp>
+#include <nlohmann/json.hpp>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/format.h"
+#include "proto/json.h"
+#include "proto/report_text.h"
+
+namespace reprofarm {
+namespace {
+
+namespace mustache = kainjow::mustache;
+using Json = nlohmann::ordered_json;
+
+// An empty string or list is false, and a list "x" comes with "has_x", for the headings around it.
+mustache::data ToData(const Json& json) {
+  if (json.is_object()) {
+    mustache::data object;
+    for (const auto& [key, value] : json.items()) {
+      object.set(key, ToData(value));
+      if (value.is_array()) object.set("has_" + key, !value.empty());
+    }
+    return object;
+  }
+  if (json.is_array()) {
+    mustache::data list(mustache::data::type::list);
+    for (const Json& item : json) list.push_back(ToData(item));
+    return list;
+  }
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_null() || json == "") return false;
+  return json.is_string() ? json.get<std::string>() : json.dump();
+}
+
+std::string Fill(std::string_view name, const Json& values) {
+  mustache::mustache page(std::string(EmbeddedFile(Cat("dashboard/templates/", name, ".html"))));
+  std::string html = page.render(ToData(values));
+  if (!page.is_valid()) throw Error(ErrorKind::kInternal, name, ".html: ", page.error_message());
+  return html;
+}
+
+std::string Page(std::string_view name, const std::string& title, bool is_live,
+                 const Json& values) {
+  return Fill("layout", {{"title", title}, {"live", is_live}, {"body", Fill(name, values)}});
+}
+
+Json RunValues(const v1::Run& run, v1::Verdict verdict) {
+  Json values = ToJson(run);
+  values["status"] = StatusWord(run.state(), verdict);
+  return values;
+}
+
+Json DeviceValues(const google::protobuf::RepeatedPtrField<v1::Device>& devices) {
+  Json list = Json::array();
+  for (const v1::Device& device : devices) {
+    Json& values = list.emplace_back(ToJson(device));
+    values["labels"] = PairsText(device.labels());
+    values["environment"] = PairsText(device.environment());
+  }
+  return list;
+}
+
+Json SideValues(const v1::Side& side) {
+  return {{"digest", Hex(side.digest())},
+          {"short", DigestText(side)},
+          {"known_answer", side.known_answer()},
+          {"count", Count(side.devices_size(), "device")},
+          {"members", ListSome(side.devices(), 12)},
+          {"architectures", Join(side.architectures(), ", ")},
+          {"executions", side.executions()}};
+}
+
+// Equal digests of one case carry the same letter, so that colour is not the only sign.
+Json MatrixRow(const v1::CaseReport& case_report) {
+  std::vector<std::string> digests;
+  if (!case_report.known_answer().empty()) digests.push_back(case_report.known_answer());
+  Json cells = Json::array();
+  for (const v1::Cell& cell : case_report.cells()) {
+    Json sides = Json::array();
+    for (const v1::Side& side : cell.sides()) {
+      const auto index = std::ranges::find(digests, side.digest()) - digests.begin();
+      if (index == std::ssize(digests)) digests.push_back(side.digest());
+      sides.emplace_back(SideValues(side))["letter"] =
+          index < 26 ? Cat(static_cast<char>('A' + index)) : Cat(index + 1);
+    }
+    cells.push_back({{"sides", sides}, {"time", TimingText(cell)}});
+  }
+  return {{"name", case_report.name()},
+          {"verdict", Word(case_report.verdict())},
+          {"has_known_answer", !case_report.known_answer().empty()},
+          {"cells", cells}};
+}
+
+Json GapValues(const google::protobuf::RepeatedPtrField<v1::Gap>& gaps) {
+  Json list = Json::array();
+  for (const v1::Gap& gap : gaps) list.push_back(GapText(gap));
+  return list;
+}
+
+}  // namespace
+
+std::string RenderOverview(const v1::RunList& runs, const v1::DeviceList& devices) {
+  Json run_list = Json::array();
+  for (const v1::Run& run : runs.runs()) run_list.push_back(RunValues(run, run.verdict()));
+  return Page(
+      "overview", "Overview", /*is_live=*/true,
+      {{"runs", run_list},
+       {"devices", DeviceValues(devices.devices())},
+       {"connected_count", std::ranges::count_if(devices.devices(), &v1::Device::connected)},
+       {"device_count", devices.devices_size()}});
+}
+
+std::string RenderRun(const v1::Report& report) {
+  const v1::Coverage& coverage = report.coverage();
+  Json values = RunValues(report.run(), report.verdict());
+  values["coverage"] = CoverageText(report);
+  values["shortfalls"] = coverage.shortfalls();
+  values["missing"] = GapValues(coverage.missing());
+  values["not_expected"] = GapValues(coverage.not_expected());
+  values["retried"] = GapValues(coverage.retried());
+  values["columns"] = report.architectures();
+  values["devices"] = DeviceValues(report.devices());
+  for (const v1::CaseReport& case_report : report.cases())
+    values["cases"].push_back(MatrixRow(case_report));
+  values["findings"] = Json::array();
+  for (const v1::Finding& finding : report.findings()) {
+    Json& entry = values["findings"].emplace_back(ToJson(finding));
+    entry["sides"] = Json::array();
+    for (const v1::Side& side : finding.sides()) entry["sides"].push_back(SideValues(side));
+  }
+  return Page("run", Cat("Run ", report.run().id()), report.run().state() == v1::RUN_STATE_RUNNING,
+              values);
+}
+
+}  // namespace reprofarm
