@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(reprofarm VERSION 0.1.0 LANGUAGES CXX)
+
+option(REPROFARM_TESTS "Build the tests and benchmarks" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/ThirdParty.cmake)
+
+set(REPROFARM_EMBEDDED_FILES
+  coordinator/known_answers.txt
+  dashboard/assets/style.css
+  dashboard/templates/layout.html
+  dashboard/templates/overview.html
+  dashboard/templates/run.html
+  deploy/suites/quick.toml)
+
+add_subdirectory(base)
+add_subdirectory(kernels)
+add_subdirectory(proto)
+add_subdirectory(agent)
+add_subdirectory(coordinator)
+add_subdirectory(dashboard)
+add_subdirectory(cli)
+
+if(REPROFARM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,27 @@
+add_library(cli STATIC
+  command.cc
+  device_flags.cc
+  farm_client.cc
+  gpu_census.cc
+  local_agents.cc
+  report_formats.cc
+  submission.cc
+  suite_file.cc
+  terminal.cc
+  toml_reader.cc
+  commands/agent.cc
+  commands/bench_gemm.cc
+  commands/coordinator.cc
+  commands/devices.cc
+  commands/gemm.cc
+  commands/generate.cc
+  commands/local.cc
+  commands/report.cc
+  commands/run.cc
+  commands/runs.cc
+  commands/worker.cc)
+target_link_libraries(cli PUBLIC agent dashboard)
+
+add_executable(reprofarm main.cc)
+target_link_libraries(reprofarm PRIVATE cli)
+set_target_properties(reprofarm PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

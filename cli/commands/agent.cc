@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <charconv>
+#include <list>
+
+#include "agent/drill.h"
+#include "agent/model/locate.h"
+#include "agent/supervisor.h"
+#include "base/log.h"
+#include "cli/commands/commands.h"
+#include "cli/farm_client.h"
+#include "cli/gpu_census.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+namespace {
+
+using namespace std::chrono_literals;
+
+double ParseCost(const std::string& text) {
+  double cost = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), cost).ptr;
+  if (*end != '\0' || !(cost >= 0))
+    throw BadInput('"', text, "\" is not a number such as 1e12, or 0 for no cap");
+  return cost;
+}
+
+// Returns the worst of their exit codes.
+ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop) {
+  ExitCode worst = ExitCode::kPass;
+  while (!agents.empty()) {
+    const bool is_stopping = stop.Wait(100ms);
+    agents.remove_if([&](ChildProcess& agent) {
+      if (is_stopping) agent.Terminate();
+      const std::optional<ExitStatus> status = agent.Wait(is_stopping ? 100ms : 0ms);
+      if (!status) return false;
+      const ExitCode code =
+          status->signal != 0 ? ExitCode::kIncomplete : static_cast<ExitCode>(status->code);
+      if (code != ExitCode::kPass) LogWarning("one GPU's agent ", status->Describe());
+      worst = std::max(worst, code);
+      return true;
+    });
+  }
+  return worst;
+}
+
+class AgentCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {.name = "agent",
+            .summary = "Put a device to work for a coordinator",
+            .example =
+                "reprofarm agent --credentials agent.credentials --device all --state agent-state"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags_ = &flags;
+    connection_.Declare(flags);
+    flags
+        .Text("--device", "DEVICE",
+              "cuda:N, a GPU's UUID, all (every GPU), cpu, cpu:avx2 or cpu:scalar",
+              options_.worker.device)
+        .Required();
+    flags.Text("--state", "DIR", "For the device's identity and its undelivered results", state_)
+        .Required();
+    flags.Add("--name", "NAME", "The device's name (default: the host's and the device's)",
+              [this](const std::string& name) {
+                CheckName("the name", name);
+                options_.name = name;
+              });
+    flags
+        .Add("--label", "KEY=VALUE", "For a suite's `select`; repeatable",
+             [this](const std::string& label) { AddLabel(label); })
+        .Repeatable();
+    flags.Texts("--models", "DIR",
+                "The only place to read models from; repeatable (default: the hub cache)",
+                options_.worker.model_roots);
+    flags.Switch("--once", "Wait for work, deliver its results and leave", once_);
+    flags.Time("--wait", "How long --once waits", wait_).Default("30s");
+    flags.Add("--cost-cap", "N",
+              "The most multiply-adds of a case; 0 for no cap (default: 1e11 on cpu:scalar, "
+              "1e13 on other CPUs, none on a GPU)",
+              [this](const std::string& text) { options_.cost_cap = ParseCost(text); });
+    flags.Time("--task-timeout", "When a task counts as hung (default: grows with its cost)",
+               options_.task_limit);
+    flags.Add("--inject", "FAULT", Cat("A fire drill: ", Join(Drill::Names(), ", ")),
+              [this](const std::string& name) { SetDrill(name); });
+    flags.Switch("--quiet", "Log warnings alone", quiet_);
+  }
+
+  ExitCode Run() override {
+    const StopSignal stop;
+    SetUpLog(options_.name.empty() ? options_.worker.device : options_.name,
+             quiet_ ? Severity::kWarning : Severity::kInfo);
+    if (wait_ && !once_) throw BadInput("--wait needs --once");
+    for (const std::string& root : options_.worker.model_roots) {
+      if (!std::filesystem::is_directory(root))
+        throw BadInput("--models: ", root, " is not a folder");
+    }
+    options_.credentials = connection_.Read();
+    if (options_.worker.device == "all") return RunOnEveryGpu(stop);
+
+    options_.state_root = state_;
+    if (options_.worker.model_roots.empty())
+      options_.worker.model_roots = {HubCacheFolder().string()};
+    if (once_) options_.once_wait = wait_.value_or(30s);
+    if (!options_.worker.drill.empty())
+      LogWarning("fire drill: injecting \"", options_.worker.drill, '"');
+    RunAgent(options_, stop);
+    return ExitCode::kPass;
+  }
+
+ private:
+  void AddLabel(const std::string& label) {
+    const size_t equals = label.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw BadInput('"', label, "\" is not KEY=VALUE");
+    CheckName("a label", label);
+    options_.labels[label.substr(0, equals)] = label.substr(equals + 1);
+  }
+
+  void SetDrill(const std::string& name) {
+    if (std::ranges::find(Drill::Names(), name) == Drill::Names().end()) {
+      throw BadInput("unknown fault \"", name, '"', Suggest(name, Drill::Names()));
+    }
+    options_.worker.drill = name;
+  }
+
+  ExitCode RunOnEveryGpu(const StopSignal& stop) {
+    const GpuCensus census = TakeGpuCensus();
+    if (census.usable.empty()) throw Error(ErrorKind::kNotFound, "--device all: ", census.why_none);
+    for (const std::string& untested : census.untested) LogWarning(untested);
+    std::list<ChildProcess> agents;
+    for (const std::string& uuid : census.usable) {
+      std::vector<std::string> arguments = {
+          "agent", "--device", uuid, "--name",
+          DeviceName(options_.name.empty() ? HostName() : options_.name, uuid)};
+      std::ranges::copy(flags_->GivenExcept({"--device", "--name"}), std::back_inserter(arguments));
+      agents.emplace_back(arguments);
+    }
+    return WaitForAll(agents, stop);
+  }
+
+  const Flags* flags_ = nullptr;
+  ConnectionFlags connection_;
+  AgentOptions options_;
+  std::string state_;
+  bool once_ = false;
+  std::optional<Duration> wait_;
+  bool quiet_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeAgentCommand() { return std::make_unique<AgentCommand>(); }
+
+}  // namespace reprofarm

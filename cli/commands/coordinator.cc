@@ -1,0 +1,72 @@
+#include "coordinator/coordinator.h"
+
+#include "base/log.h"
+#include "base/process.h"
+#include "cli/commands/commands.h"
+#include "dashboard/status_page.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr const char* kDefaultListen = "0.0.0.0:7420";
+constexpr const char* kDefaultHttp = "127.0.0.1:7421";
+
+class CoordinatorCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {
+        .name = "coordinator",
+        .summary = "Serve agents, runs and the status page",
+        .example = "reprofarm coordinator --data farm --listen 0.0.0.0:7420 --http 127.0.0.1:7421"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Text("--data", "DIR", "For the database and the credentials; on a local disk", data_)
+        .Required();
+    flags.HostAndPort("--listen", "For agents and commands; port 0 takes a free one", listen_)
+        .Default(kDefaultListen);
+    flags.HostAndPort("--advertise", "The address to write into the credentials", advertise_);
+    flags.HostAndPort("--http", "For the status page", http_).Default(kDefaultHttp);
+    flags.Switch("--public-status", "Show the page beyond loopback with no token", is_public_);
+    flags.Time("--lease-time", "How long an agent may be silent", lease_).Default("30s");
+    flags.Time("--roster-expiry", "How long an absent device is still expected", roster_expiry_)
+        .Default("7d");
+  }
+
+  ExitCode Run() override {
+    const StopSignal stop;
+    SetUpLog("coordinator", Severity::kInfo);
+    CoordinatorOptions options{.data = data_,
+                               .listen = listen_.value_or(Address::Parse(kDefaultListen)),
+                               .advertise = advertise_};
+    options.times.lease = lease_.value_or(options.times.lease);
+    options.times.roster_expiry = roster_expiry_.value_or(options.times.roster_expiry);
+
+    // The page's port is taken first, so that credentials appear only if both ports were free.
+    std::optional<Coordinator> coordinator;
+    HttpServer page(http_.value_or(Address::Parse(kDefaultHttp)));
+    coordinator.emplace(options);
+    ServeStatusPage(page, coordinator->reader(), is_public_);
+    LogInfo("agents and commands connect to ", coordinator->address().Text(),
+            " with the credentials in ", data_);
+    LogInfo("the status page is at http://", page.address().Text(), '/');
+    while (!stop.Wait(Duration::max())) {
+    }
+    return ExitCode::kPass;
+  }
+
+ private:
+  std::string data_;
+  std::optional<Address> listen_;
+  std::optional<Address> advertise_;
+  std::optional<Address> http_;
+  bool is_public_ = false;
+  std::optional<Duration> lease_;
+  std::optional<Duration> roster_expiry_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeCoordinatorCommand() { return std::make_unique<CoordinatorCommand>(); }
+
+}  // namespace reprofarm

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <iostream>
+
+#include "base/log.h"
+#include "cli/commands/commands.h"
+#include "cli/gpu_census.h"
+#include "cli/local_agents.h"
+#include "cli/report_formats.h"
+#include "cli/submission.h"
+#include "coordinator/coordinator.h"
+#include "dashboard/status_page.h"
+#include "kernels/devices.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr const char* kFreeLoopbackPort = "127.0.0.1:0";
+
+class LocalCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {.name = "local",
+            .summary = "Run a suite on every GPU and CPU back end of this machine",
+            .example = "reprofarm local --serve"};
+  }
+
+  void Declare(Flags& flags) override {
+    suite_.Declare(flags);
+    flags.Texts("--device", "DEVICE", "Test this device and no others; repeatable", devices_);
+    flags.Text("--data", "DIR", "Keep the history here", data_);
+    flags.Switch("--serve", "Keep the status page up until interrupted", serve_);
+    flags.HostAndPort("--http", "For --serve (default: a free port on loopback)", http_);
+    report_.Declare(flags);
+  }
+
+  ExitCode Run() override {
+    if (http_ && !serve_) throw BadInput("--http needs --serve");
+    const LoadedSuite loaded = suite_.Load();
+    const StopSignal stop;
+    SetUpLog("local", Severity::kWarning);
+    std::optional<TemporaryFolder> scratch;
+    const Path data = data_.empty() ? scratch.emplace().path() : Path(data_);
+    Coordinator coordinator({.data = data, .listen = Address::Parse(kFreeLoopbackPort)});
+    std::optional<HttpServer> page;
+    if (serve_) {
+      page.emplace(http_.value_or(Address::Parse(kFreeLoopbackPort)));
+      ServeStatusPage(*page, coordinator.reader(), /*is_public=*/false);
+      std::cerr << Cat("The status page is at http://", page->address().Text(), "/\n");
+    }
+
+    const ExitCode code = report_.Deliver(RunSuite(loaded, coordinator, data, stop));
+    if (page)
+      std::cerr << Cat("Still serving http://", page->address().Text(),
+                       "/; press Ctrl-C to stop\n");
+    while (page && !stop.Wait(Duration::max())) {
+    }
+    return code;
+  }
+
+ private:
+  v1::Report RunSuite(const LoadedSuite& loaded, const Coordinator& coordinator, const Path& data,
+                      const StopSignal& stop) {
+    v1::SubmitRunRequest request = suite_.Request(loaded.suite);
+    LocalAgents agents(coordinator.CredentialsFile(Role::kAgent), data / "agents",
+                       loaded.model_roots);
+    for (const std::string& device : ChooseDevices(request)) agents.Start(device);
+
+    FarmClient client(Credentials::Read(coordinator.CredentialsFile(Role::kOperator)));
+    const LocalAgents::Arrivals arrivals = agents.WaitUntilConnected(client, stop);
+    if (arrivals.names.empty() || (!devices_.empty() && !arrivals.failures.empty())) {
+      throw Error(ErrorKind::kNotFound, Join(arrivals.failures, "; "));
+    }
+    std::cerr << Cat("Testing ", Join(arrivals.names, ", "), '\n');
+    request.mutable_only()->Add(arrivals.names.begin(), arrivals.names.end());
+    request.mutable_untested()->Add(arrivals.failures.begin(), arrivals.failures.end());
+    return SubmitAndFollow(client, request, stop, [&] { return agents.HasLostOne(); });
+  }
+
+  // Notes in the request the GPUs that are present and cannot be tested.
+  std::vector<std::string> ChooseDevices(v1::SubmitRunRequest& request) const {
+    if (!devices_.empty()) return devices_;
+    const GpuCensus census = TakeGpuCensus();
+    request.mutable_untested()->Add(census.untested.begin(), census.untested.end());
+    if (census.usable.empty()) std::cerr << Cat("No GPU is tested: ", census.why_none, '\n');
+    std::vector<std::string> devices;
+    for (size_t index = 0; index < census.usable.size(); ++index)
+      devices.push_back(Cat("cuda:", index));
+    std::ranges::copy(CpuDevices(), std::back_inserter(devices));
+    return devices;
+  }
+
+  SuiteFlags suite_;
+  std::vector<std::string> devices_;
+  std::string data_;
+  bool serve_ = false;
+  std::optional<Address> http_;
+  ReportFlags report_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeLocalCommand() { return std::make_unique<LocalCommand>(); }
+
+}  // namespace reprofarm

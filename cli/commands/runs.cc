@@ -1,0 +1,53 @@
+#include <iostream>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/farm_client.h"
+#include "cli/terminal.h"
+#include "proto/json.h"
+#include "proto/report_text.h"
+
+namespace reprofarm {
+namespace {
+
+std::string FormatRuns(const v1::RunList& list) {
+  if (list.runs().empty()) return "No runs yet; submit one with `reprofarm run`.\n";
+  std::vector<std::vector<std::string>> rows = {{"run", "suite", "verdict", "tasks", "submitted"}};
+  for (const v1::Run& run : list.runs()) {
+    rows.push_back({Cat(run.id()), run.suite(), StatusWord(run.state(), run.verdict()),
+                    Cat(run.tasks_done(), '/', run.tasks()), TimeText(run.submitted())});
+  }
+  return FormatTable(rows);
+}
+
+class RunsCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {.name = "runs",
+            .summary = "List the newest runs",
+            .example = "reprofarm runs --credentials farm/viewer.credentials"};
+  }
+
+  void Declare(Flags& flags) override {
+    connection_.Declare(flags);
+    flags.Integer("--limit", "How many", limit_, 1, 10'000);
+    flags.Json(json_);
+  }
+
+  ExitCode Run() override {
+    const v1::RunList list = FarmClient(connection_.Read()).ListRuns(limit_);
+    std::cout << (json_ ? JsonText(list) : FormatRuns(list));
+    return ExitCode::kPass;
+  }
+
+ private:
+  ConnectionFlags connection_;
+  int64_t limit_ = 50;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRunsCommand() { return std::make_unique<RunsCommand>(); }
+
+}  // namespace reprofarm

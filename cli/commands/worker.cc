@@ -1,0 +1,34 @@
+#include "agent/worker.h"
+
+#include "cli/commands/commands.h"
+
+namespace reprofarm {
+namespace {
+
+// Reads what WorkerOptions::Arguments writes.
+class WorkerCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {.name = "worker", .example = "An agent starts this itself."};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Text("--device", "DEVICE", "", options_.device).Required();
+    flags.Texts("--models", "DIR", "", options_.model_roots);
+    flags.Text("--inject", "FAULT", "", options_.drill);
+  }
+
+  ExitCode Run() override {
+    RunWorker(options_);
+    return ExitCode::kPass;
+  }
+
+ private:
+  WorkerOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeWorkerCommand() { return std::make_unique<WorkerCommand>(); }
+
+}  // namespace reprofarm

@@ -1,0 +1,34 @@
+#include "cli/device_flags.h"
+
+#include "base/error.h"
+#include "kernels/devices.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+
+void DeviceFlags::Declare(Flags& flags) {
+  flags.Text("--device", "DEVICE", "cuda:N, a GPU's UUID, cpu, cpu:avx2 or cpu:scalar", device_)
+      .Required();
+  flags.Integer("--threads", "Threads of a CPU back end (default: every core)", threads_, 1,
+                kMaxThreads);
+}
+
+void DeviceFlags::DeclareArithmetic(Flags& flags) {
+  arithmetic_ = kOrderedArithmetic;
+  flags
+      .Add("--arithmetic", "NAME", "The arithmetic",
+           [this](const std::string& name) { arithmetic_ = NewCase(name).arithmetic(); })
+      .Default(arithmetic_);
+}
+
+std::unique_ptr<Backend> DeviceFlags::Open() const {
+  try {
+    std::unique_ptr<Backend> backend = OpenBackend(device_);
+    backend->SetThreads(static_cast<int>(threads_));
+    return backend;
+  } catch (const Error& error) {
+    throw Error(error.kind(), "--device ", device_, ": ", error.what());
+  }
+}
+
+}  // namespace reprofarm

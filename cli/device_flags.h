@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/command.h"
+#include "kernels/backend.h"
+
+namespace reprofarm {
+
+// --device, --threads and --arithmetic, for the commands that compute with no farm.
+class DeviceFlags {
+ public:
+  void Declare(Flags& flags);
+  void DeclareArithmetic(Flags& flags);
+
+  std::unique_ptr<Backend> Open() const;
+  const std::string& arithmetic() const { return arithmetic_; }
+
+ private:
+  std::string device_;
+  int64_t threads_ = 0;
+  std::string arithmetic_;
+};
+
+}  // namespace reprofarm

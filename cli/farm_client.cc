@@ -1,0 +1,93 @@
+#include "cli/farm_client.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "proto/rpc.h"
+#include "proto/services.grpc.pb.h"
+
+namespace reprofarm {
+namespace {
+
+using Stub = v1::FarmService::Stub;
+
+constexpr const char* kCredentialsVariable = "REPROFARM_CREDENTIALS";
+constexpr std::chrono::seconds kCallLimit{20};
+
+v1::RunRequest About(int64_t run) {
+  v1::RunRequest request;
+  request.set_run(run);
+  return request;
+}
+
+}  // namespace
+
+void ConnectionFlags::Declare(Flags& flags) {
+  flags.Text("--credentials", "FILE",
+             Cat("From the coordinator's data folder; or set ", kCredentialsVariable), file_);
+  flags.HostAndPort("--coordinator", "In place of the address in the credentials", coordinator_);
+}
+
+Credentials ConnectionFlags::Read() const {
+  const char* variable = std::getenv(kCredentialsVariable);
+  const std::string file = file_.empty() && variable != nullptr ? variable : file_;
+  if (file.empty()) {
+    throw BadInput("--credentials is required, unless ", kCredentialsVariable,
+                   " names the file; the coordinator writes it into its data folder");
+  }
+  Credentials credentials = Credentials::Read(file);
+  if (coordinator_) credentials.address = coordinator_->Text();
+  return credentials;
+}
+
+class FarmClient::Caller {
+ public:
+  explicit Caller(Credentials credentials) : credentials_(std::move(credentials)) {}
+
+  template <typename Request, typename Response>
+  Response Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request) {
+    if (stub_ == nullptr) stub_ = v1::FarmService::NewStub(OpenChannel(credentials_));
+    grpc::ClientContext context;
+    Authorize(context, credentials_.token);
+    context.set_deadline(std::chrono::system_clock::now() + kCallLimit);
+    Response response;
+    const grpc::Status status = (stub_.get()->*method)(&context, request, &response);
+    if (status.ok()) return response;
+    stub_.reset();
+    throw ToError(status, credentials_.address);
+  }
+
+ private:
+  Credentials credentials_;
+  std::unique_ptr<Stub> stub_;
+};
+
+FarmClient::FarmClient(Credentials credentials)
+    : caller_(std::make_unique<Caller>(std::move(credentials))) {}
+
+FarmClient::~FarmClient() = default;
+
+v1::Run FarmClient::SubmitRun(const v1::SubmitRunRequest& request) {
+  return caller_->Call(&Stub::SubmitRun, request);
+}
+
+v1::Run FarmClient::CancelRun(int64_t run) { return caller_->Call(&Stub::CancelRun, About(run)); }
+
+v1::Run FarmClient::GetRun(int64_t run) { return caller_->Call(&Stub::GetRun, About(run)); }
+
+v1::Report FarmClient::GetReport(int64_t run) {
+  return caller_->Call(&Stub::GetReport, About(run));
+}
+
+v1::RunList FarmClient::ListRuns(int64_t limit) {
+  v1::ListRunsRequest request;
+  request.set_limit(static_cast<int32_t>(limit));
+  return caller_->Call(&Stub::ListRuns, request);
+}
+
+v1::DeviceList FarmClient::ListDevices() {
+  return caller_->Call(&Stub::ListDevices, v1::ListDevicesRequest());
+}
+
+}  // namespace reprofarm

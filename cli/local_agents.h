@@ -1,0 +1,36 @@
+// The agents that `local` starts, each a process of its own. They are stopped when this object
+// goes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/process.h"
+#include "cli/farm_client.h"
+
+namespace reprofarm {
+
+class LocalAgents {
+ public:
+  struct Arrivals {
+    std::vector<std::string> names;     // Of the devices that connected.
+    std::vector<std::string> failures;  // A sentence for each that did not.
+  };
+
+  LocalAgents(const Path& credentials, const Path& state, const std::vector<Path>& model_roots);
+  LocalAgents(const LocalAgents&) = delete;
+  LocalAgents& operator=(const LocalAgents&) = delete;
+  ~LocalAgents();
+
+  void Start(const std::string& device);
+  // Waits for each agent to connect or to exit, and forgets those that did not connect.
+  Arrivals WaitUntilConnected(FarmClient& client, const StopSignal& stop);
+  bool HasLostOne();
+
+ private:
+  std::vector<std::string> shared_arguments_;
+  std::map<std::string, ChildProcess> agents_;  // By device.
+};
+
+}  // namespace reprofarm

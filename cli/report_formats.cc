@@ -1,0 +1,152 @@
+#include "cli/report_formats.h"
+
+#include <algorithm>
+#include <cctype>
+#include <iostream>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "cli/terminal.h"
+#include "proto/json.h"
+#include "proto/report_text.h"
+
+namespace reprofarm {
+namespace {
+
+// The terminal shows this many of each list; --json has them all.
+constexpr int kMostShown = 20;
+
+std::string FormatMatrix(const v1::Report& report) {
+  std::vector<std::vector<std::string>> rows = {{"case", "verdict"}};
+  rows[0].insert(rows[0].end(), report.architectures().begin(), report.architectures().end());
+  for (const v1::CaseReport& case_report : report.cases()) {
+    std::vector<std::string> row = {case_report.name(), Word(case_report.verdict())};
+    for (const v1::Cell& cell : case_report.cells()) {
+      std::string digests = cell.sides().empty() ? "-" : DigestText(cell.sides(0));
+      if (cell.sides_size() > 1) digests = Count(cell.sides_size(), "digest");
+      row.push_back(Cat(digests, ' ', TimingText(cell)));
+    }
+    rows.push_back(row);
+  }
+  return FormatTable(rows);
+}
+
+std::string FormatFinding(const v1::Finding& finding) {
+  std::string text = Cat("Finding ", finding.id(), ": ", Word(finding.kind()), " in ",
+                         Printable(finding.case_()), "\n  ", Printable(finding.summary()), '\n');
+  for (const v1::Side& side : finding.sides()) {
+    std::vector<std::string> parts;
+    if (side.known_answer()) parts.emplace_back("the known answer");
+    if (!side.devices().empty()) {
+      parts.push_back(
+          Cat(ListSome(side.devices(), 8), " (", Join(side.architectures(), ", "), ')'));
+    }
+    text += Cat("  ", DigestText(side), "  ", Printable(Join(parts, "; ")), '\n');
+  }
+  return text;
+}
+
+template <typename Items, typename Format>
+std::string FormatSome(const Items& items, Format format) {
+  std::string text;
+  for (int i = 0; i < std::min(items.size(), kMostShown); ++i) text += format(items[i]);
+  if (items.size() > kMostShown)
+    text += Cat("... and ", items.size() - kMostShown, " more; see --json\n");
+  return text;
+}
+
+std::string FormatCoverage(const v1::Coverage& coverage) {
+  const auto gaps = [](std::string_view label, const auto& list) {
+    return FormatSome(
+        list, [&](const v1::Gap& gap) { return Cat(label, Printable(GapText(gap)), '\n'); });
+  };
+  return Cat(gaps("Not expected of ", coverage.not_expected()),
+             gaps("Retried on ", coverage.retried()), gaps("Missing on ", coverage.missing()),
+             FormatSome(coverage.shortfalls(), [](const std::string& shortfall) {
+               return Cat("Too little evidence: ", Printable(shortfall), '\n');
+             }));
+}
+
+std::string Xml(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const bool is_special = c == '&' || c == '<' || c == '>' || c == '"' || c == '\n';
+    escaped += is_special ? Cat("&#", int{c}, ';') : Cat(c);
+  }
+  return escaped;
+}
+
+// `problem` is "failure", "error" or empty.
+std::string JunitCase(const std::string& suite, const std::string& name, std::string_view problem,
+                      const std::string& details) {
+  const std::string open =
+      Cat("    <testcase classname=\"", Xml(suite), "\" name=\"", Xml(name), '"');
+  if (problem.empty()) return open + "/>\n";
+  return Cat(open, "><", problem, " message=\"", Xml(details.substr(0, details.find('\n'))), "\">",
+             Xml(details), "</", problem, "></testcase>\n");
+}
+
+}  // namespace
+
+std::string FormatReport(const v1::Report& report) {
+  std::string verdict = Word(report.verdict());
+  std::ranges::transform(verdict, verdict.begin(), [](unsigned char c) { return std::toupper(c); });
+  const v1::Run& run = report.run();
+  const std::string coverage = FormatCoverage(report.coverage());
+  return Cat(
+      FormatMatrix(report), '\n',
+      FormatSome(report.findings(), [](const v1::Finding& f) { return FormatFinding(f) + '\n'; }),
+      coverage, coverage.empty() ? "" : "\n", verdict, ": run ", run.id(), " of \"", run.suite(),
+      '"', run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
+      CoverageText(report), '\n');
+}
+
+std::string FormatJunit(const v1::Report& report) {
+  const std::string& suite = report.run().suite();
+  std::string cases;
+  int failures = 0;
+  int errors = 0;
+  const auto add = [&](const std::string& name, v1::Verdict verdict, const std::string& details) {
+    if (verdict == v1::VERDICT_PASS) {
+      cases += JunitCase(suite, name, "", "");
+    } else {
+      ++(verdict == v1::VERDICT_FAIL ? failures : errors);
+      cases += JunitCase(suite, name, verdict == v1::VERDICT_FAIL ? "failure" : "error", details);
+    }
+  };
+  for (const v1::CaseReport& case_report : report.cases()) {
+    std::string findings;
+    for (const v1::Finding& finding : report.findings()) {
+      if (finding.case_id() == case_report.id()) findings += FormatFinding(finding);
+    }
+    add(case_report.name(), case_report.verdict(),
+        findings.empty() ? "too few witnesses" : findings);
+  }
+  const bool is_covered =
+      report.coverage().shortfalls().empty() && report.run().state() == v1::RUN_STATE_FINISHED;
+  add("coverage", is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE,
+      Cat("the run is incomplete\n", FormatCoverage(report.coverage())));
+  const std::string counts = Cat("tests=\"", report.cases_size() + 1, "\" failures=\"", failures,
+                                 "\" errors=\"", errors, '"');
+  return Cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,
+             ">\n  <testsuite name=\"", Xml(suite), "\" ", counts, ">\n", cases,
+             "  </testsuite>\n</testsuites>\n");
+}
+
+void ReportFlags::Declare(Flags& flags) {
+  flags.Add("--junit", "FILE", "Also write the report as JUnit XML",
+            [this](const std::string& file) {
+              CheckWritable(file);
+              junit_file_ = file;
+            });
+  flags.Json(json_);
+}
+
+ExitCode ReportFlags::Deliver(const v1::Report& report) const {
+  std::cout << (json_ ? JsonText(report) : FormatReport(report)) << std::flush;
+  if (!junit_file_.empty()) WriteFile(junit_file_, {FormatJunit(report)});
+  if (report.verdict() == v1::VERDICT_PASS) return ExitCode::kPass;
+  return report.verdict() == v1::VERDICT_FAIL ? ExitCode::kFail : ExitCode::kIncomplete;
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,34 @@
+// Submitting a suite and following its run, as `run` and `local` both do.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/process.h"
+#include "cli/farm_client.h"
+#include "cli/suite_file.h"
+
+namespace reprofarm {
+
+// SUITE, --models and --timeout.
+class SuiteFlags {
+ public:
+  void Declare(Flags& flags);
+  LoadedSuite Load() const;
+  v1::SubmitRunRequest Request(const v1::Suite& suite) const;
+
+ private:
+  std::string file_;
+  std::vector<std::string> model_roots_;
+  std::optional<Duration> timeout_;
+};
+
+// Shows the run's progress until it ends, and rides out a coordinator that is away for a time. The
+// run is cancelled at a stop signal, or once `should_cancel` says so.
+v1::Report SubmitAndFollow(FarmClient& client, const v1::SubmitRunRequest& request,
+                           const StopSignal& stop,
+                           const std::function<bool()>& should_cancel = nullptr);
+
+}  // namespace reprofarm

@@ -1,0 +1,260 @@
+#include "cli/suite_file.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "agent/model/generation.h"
+#include "agent/model/locate.h"
+#include "base/embedded.h"
+#include "base/format.h"
+#include "cli/toml_reader.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr int64_t kMaxFileBytes = int64_t{16} << 20;
+constexpr int64_t kMaxSeed = std::numeric_limits<int64_t>::max();
+
+// Multiplies `messages` out by the values of `key`, if the table has it.
+template <typename Message>
+void MultiplyOut(std::vector<Message>& messages, const TomlValue& table, std::string_view key,
+                 const std::function<void(Message&, const TomlValue&)>& set) {
+  const std::optional<TomlValue> list = table.Find(key);
+  if (!list) return;
+  const std::vector<TomlValue> values = list->Items();
+  if (std::cmp_greater(messages.size() * values.size(), kMaxSuiteVariations)) {
+    throw list->Bad("the lists multiply out to more than the limit of ", kMaxSuiteVariations);
+  }
+  std::vector<Message> product;
+  for (const Message& message : messages) {
+    for (const TomlValue& value : values) set(product.emplace_back(message), value);
+  }
+  messages = std::move(product);
+}
+
+std::vector<v1::Variation> ReadVariations(const TomlValue& table) {
+  using V = v1::Variation;
+  std::vector<V> variations(1);
+  MultiplyOut<V>(variations, table, "batch", [](V& v, const TomlValue& value) {
+    v.set_batch(value.Integer(1, kMaxDimension));
+  });
+  MultiplyOut<V>(variations, table, "prefill_chunk", [](V& v, const TomlValue& value) {
+    v.set_prefill_chunk(value.Integer(0, kMaxDimension));
+  });
+  MultiplyOut<V>(variations, table, "cache",
+                 [](V& v, const TomlValue& value) { v.set_no_cache(!value.Bool()); });
+  MultiplyOut<V>(variations, table, "threads", [](V& v, const TomlValue& value) {
+    v.set_threads(static_cast<int32_t>(value.Integer(0, kMaxThreads)));
+  });
+  return variations;
+}
+
+// One case for each arithmetic, with no workload yet.
+std::vector<v1::Case> ReadArithmetics(const TomlValue& table) {
+  std::vector<v1::Case> cases = {NewCase(kOrderedArithmetic)};
+  MultiplyOut<v1::Case>(cases, table, "arithmetic", [](v1::Case& spec, const TomlValue& value) {
+    const std::string name = value.String();
+    spec = value.Blame([&] { return NewCase(name); });
+  });
+  return cases;
+}
+
+v1::WeightType ReadWeightType(const TomlValue& value) {
+  const std::string name = value.String();
+  if (name == "bf16") return v1::WEIGHT_TYPE_BF16;
+  if (name == "f16") return v1::WEIGHT_TYPE_F16;
+  if (name == "f32") return v1::WEIGHT_TYPE_F32;
+  throw value.Bad(R"("weights" must be "bf16", "f16" or "f32", not ")", name, '"');
+}
+
+double ReadPercentage(const TomlValue& value) {
+  const std::string text = value.IsString() ? value.String() : "";
+  double percent = -1;
+  const std::string_view rest =
+      std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
+  if ((rest != "%" && rest != " %") || !(percent >= 0) || percent > 100) {
+    throw value.Bad(R"("allow_missing" must be a share of the roster from "0%" to "100%")");
+  }
+  return percent / 100;
+}
+
+// A misspelt one could never be met, and the run would wait until its deadline.
+std::string ReadArchitecture(const TomlValue& value) {
+  const std::vector<std::string> cpus = {"x86_64-scalar", "x86_64-avx2", "x86_64-avx512",
+                                         "aarch64-scalar", "aarch64-neon"};
+  std::string name = value.String();
+  const bool is_gpu = name.starts_with("sm_") && name.size() > 4 &&
+                      name.find_first_not_of("0123456789", 3) == std::string::npos;
+  if (is_gpu || std::ranges::find(cpus, name) != cpus.end()) return name;
+  throw value.Bad("unknown architecture \"", name,
+                  "\"; write a GPU's as sm_90, and a CPU's as one of ", Join(cpus, ", "));
+}
+
+v1::Requirements ReadRequirements(const TomlValue& table) {
+  table.CheckKeys("[require]", {"architectures", "devices", "allow_missing"});
+  v1::Requirements require;
+  if (const auto list = table.Find("architectures")) {
+    for (const TomlValue& value : list->Items()) require.add_architectures(ReadArchitecture(value));
+  }
+  if (const auto devices = table.Find("devices"))
+    require.set_devices(devices->Integer(1, kMaxDimension));
+  if (const auto share = table.Find("allow_missing"))
+    require.set_allow_missing(ReadPercentage(*share));
+  return require;
+}
+
+void ReadPrompts(const TomlValue& table, const ModelSource& source, v1::ModelCase& model) {
+  const auto add = [&](const TomlValue& place, const Tokens& tokens) {
+    place.Blame([&] { CheckPrompt(source.config(), tokens, model.new_tokens()); });
+    model.add_prompts()->mutable_tokens()->Add(tokens.begin(), tokens.end());
+  };
+  if (const auto prompts = table.Find("prompts")) {
+    const auto tokenizer = prompts->Blame([&] { return source.OpenTokenizer(); });
+    for (const TomlValue& prompt : prompts->Items()) {
+      const std::string text = prompt.String();
+      add(prompt, prompt.Blame([&] { return tokenizer->Encode(text); }));
+    }
+  }
+  if (const auto lists = table.Find("tokens")) {
+    const bool is_nested = lists->Items().front().IsList();
+    for (const TomlValue& list : is_nested ? lists->Items() : std::vector{*lists}) {
+      Tokens tokens;
+      for (const TomlValue& id : list.Items()) {
+        tokens.push_back(static_cast<int32_t>(id.Integer(0, source.config().vocabulary - 1)));
+      }
+      add(list, tokens);
+    }
+  }
+  if (model.prompts().empty()) throw table.Bad(R"(this [[model]] needs "prompts" or "tokens")");
+}
+
+class SuiteReader {
+ public:
+  SuiteReader(const Path& path, const std::vector<Path>& model_roots, const Progress& progress)
+      : path_(path), model_roots_(model_roots), progress_(progress) {}
+
+  LoadedSuite Read(const TomlValue& root) && {
+    root.CheckKeys("the suite", {"name", "select", "open_for", "require", "gemm", "model"});
+    v1::Suite& suite = loaded_.suite;
+    const std::optional<TomlValue> name = root.Find("name");
+    suite.set_name(name ? name->String() : Printable(path_.stem().string(), 100));
+    name.value_or(root).Blame([&] { CheckName("the suite's name", suite.name()); });
+    if (const auto select = root.Find("select")) {
+      for (const auto& [label, value] : select->Members())
+        (*suite.mutable_select())[label] = value.String();
+    }
+    if (const auto open_for = root.Find("open_for")) {
+      const std::string text = open_for->String();
+      suite.set_open_for_ms(open_for->Blame([&] { return ParseDuration(text); }).count());
+    }
+    if (const auto require = root.Find("require"))
+      *suite.mutable_require() = ReadRequirements(*require);
+    if (const auto tables = root.Find("gemm")) {
+      for (const TomlValue& table : tables->Items()) ReadGemm(table);
+    }
+    if (const auto tables = root.Find("model")) {
+      for (const TomlValue& table : tables->Items()) ReadModel(table);
+    }
+    root.Blame([&] { CheckSuite(suite); });
+    return std::move(loaded_);
+  }
+
+ private:
+  void ReadGemm(const TomlValue& table) {
+    table.CheckKeys("[[gemm]]",
+                    {"m", "n", "k", "weights", "arithmetic", "seed", "threads", "repeats"});
+    std::vector<v1::Case> cases = ReadArithmetics(table);
+    for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
+    for (const auto& [key, set] : {std::pair("m", &v1::GemmCase::set_m),
+                                   {"n", &v1::GemmCase::set_n},
+                                   {"k", &v1::GemmCase::set_k}}) {
+      table.Get(key);
+      MultiplyOut<v1::Case>(
+          cases, table, key, [setter = set](v1::Case& spec, const TomlValue& value) {
+            std::invoke(setter, spec.mutable_gemm(), value.Integer(1, kMaxDimension));
+          });
+    }
+    MultiplyOut<v1::Case>(cases, table, "weights", [](v1::Case& spec, const TomlValue& value) {
+      spec.mutable_gemm()->set_weights(ReadWeightType(value));
+    });
+    MultiplyOut<v1::Case>(cases, table, "seed", [](v1::Case& spec, const TomlValue& value) {
+      spec.mutable_gemm()->set_seed(value.Integer(0, kMaxSeed));
+    });
+    AddCases(table, cases);
+  }
+
+  void ReadModel(const TomlValue& table) {
+    table.CheckKeys("[[model]]", {"model", "prompts", "tokens", "new_tokens", "arithmetic", "seed",
+                                  "batch", "prefill_chunk", "cache", "threads", "repeats"});
+    const TomlValue place = table.Get("model");
+    const std::string name = place.String();
+    v1::ModelCase model;
+    model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
+    if (const auto seed = table.Find("seed")) {
+      if (!IsSeeded(name)) throw seed->Bad("\"seed\" is for seeded: models; decoding is greedy");
+      model.set_seed(seed->Integer(0, kMaxSeed));
+    }
+    const NamedModel opened = place.Blame(
+        [&] { return OpenNamedModel(name, model.seed(), path_.parent_path(), model_roots_); });
+    ReadPrompts(table, *opened.source, model);
+    model.set_model(opened.name);
+    model.set_parameters(CountParameters(opened.source->config()));
+    Digest& hash = content_hashes_[{opened.name, model.seed()}];
+    if (hash.empty()) hash = place.Blame([&] { return opened.source->ContentHash(progress_); });
+    model.set_content_hash(hash);
+    if (!opened.root.empty()) loaded_.model_roots.push_back(opened.root);
+
+    std::vector<v1::Case> cases = ReadArithmetics(table);
+    for (v1::Case& spec : cases) *spec.mutable_model() = model;
+    AddCases(table, cases);
+  }
+
+  // A case that comes twice is one case, with the variations of both and the larger number of
+  // repeats.
+  void AddCases(const TomlValue& table, const std::vector<v1::Case>& cases) {
+    const std::optional<TomlValue> repeats_key = table.Find("repeats");
+    const auto repeats =
+        static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
+    const std::vector<v1::Variation> variations = ReadVariations(table);
+    for (const v1::Case& spec : cases) {
+      table.Blame([&] { CheckCase(spec); });
+      const Digest id = CaseId(spec);
+      v1::SuiteCase*& suite_case = cases_[id];
+      if (suite_case == nullptr) suite_case = loaded_.suite.add_cases();
+      *suite_case->mutable_spec() = spec;
+      suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
+      for (const v1::Variation& variation : variations) {
+        if (variations_.emplace(id, VariationName(variation)).second)
+          *suite_case->add_variations() = variation;
+      }
+      if (std::ssize(variations_) > kMaxSuiteVariations) {
+        throw table.Bad("the suite has more than the limit of ", kMaxSuiteVariations,
+                        " cases and variations");
+      }
+    }
+  }
+
+  const Path& path_;
+  const std::vector<Path>& model_roots_;
+  const Progress& progress_;
+  LoadedSuite loaded_;
+  std::map<Digest, v1::SuiteCase*> cases_;
+  std::set<std::pair<Digest, std::string>> variations_;
+  std::map<std::pair<std::string, uint64_t>, Digest> content_hashes_;
+};
+
+}  // namespace
+
+LoadedSuite LoadSuite(const Path& path, const std::vector<Path>& model_roots,
+                      const Progress& progress) {
+  const TomlValue root =
+      path.empty() ? TomlValue::Parse(EmbeddedFile("deploy/suites/quick.toml"), "quick.toml")
+                   : TomlValue::Parse(ReadFile(path, kMaxFileBytes), path.string());
+  return SuiteReader(path, model_roots, progress).Read(root);
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,23 @@
+// From a suite's TOML to the message that is submitted. docs/suites.md describes the format.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/progress.h"
+#include "proto/suite.pb.h"
+
+namespace reprofarm {
+
+struct LoadedSuite {
+  v1::Suite suite;
+  std::vector<Path> model_roots;  // With these, an agent on this machine finds its checkpoints.
+};
+
+// Multiplies out lists, tokenizes prompts and pins each model's content hash. An empty `path` means
+// the built-in suite. Throws ErrorKind::kBadInput with the file, the line and the cause.
+LoadedSuite LoadSuite(const Path& path, const std::vector<Path>& model_roots,
+                      const Progress& progress);
+
+}  // namespace reprofarm
