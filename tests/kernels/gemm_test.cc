@@ -148,25 +148,41 @@ TEST_P(FastGemmTest, EqualsTheReferenceOnExtremeAspectRatios) {
 
 REPROFARM_TEST_ON(FastGemmTest, "cpu:avx2", "cuda:0");
 
-class CudaGemmTest : public BackendTest {};
-
-TEST_P(CudaGemmTest, EveryKernelEqualsTheReference) {
-  std::vector<std::unique_ptr<Backend>> backends;
-  const std::vector<std::string> kernels = ListGemmKernels(GetParam());
-  backends.reserve(kernels.size());
-  for (const std::string& kernel : kernels) backends.push_back(OpenCudaBackend(GetParam(), kernel));
-  for (uint64_t seed = 1000; seed < 1070; ++seed) {
-    Random random(seed);
-    // The deep ones take several rounds of segments in every kernel.
-    const Operands operands = seed < 1060
-                                  ? RaggedOperands(seed)
-                                  : MakeOperands(random, 9, 35, 66'000 + random.Between(0, 1));
-    const std::vector<float> expected = Multiply(reference(), operands);
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      ASSERT_TRUE(SameBits(Multiply(*backends[i], operands), expected))
-          << kernels[i] << ", seed " << seed << ": " << operands.Describe();
+class CudaGemmTest : public BackendTest {
+ protected:
+  void CheckEveryKernel(const std::vector<Operands>& products) {
+    std::vector<std::vector<float>> expected;
+    expected.reserve(products.size());
+    for (const Operands& operands : products) expected.push_back(Multiply(reference(), operands));
+    for (const std::string& kernel : ListGemmKernels(GetParam())) {
+      const std::unique_ptr<Backend> forced = OpenCudaBackend(GetParam(), kernel);
+      for (size_t i = 0; i < products.size(); ++i) {
+        ASSERT_TRUE(SameBits(Multiply(*forced, products[i]), expected[i]))
+            << kernel << ", product " << i << ": " << products[i].Describe();
+      }
     }
   }
+};
+
+TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceOnRaggedShapes) {
+  std::vector<Operands> products;
+  for (uint64_t seed = 1000; seed < 1060; ++seed) products.push_back(RaggedOperands(seed));
+  CheckEveryKernel(products);
+}
+
+// These take several rounds of segments in every kernel.
+TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceOnDeepProducts) {
+  Random random(3);
+  std::vector<Operands> products;
+  for (int64_t k = 66'000; k < 66'010; ++k) products.push_back(MakeOperands(random, 9, 35, k));
+  CheckEveryKernel(products);
+}
+
+// Small enough to run under compute-sanitizer.
+TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceAtItsEdges) {
+  Random random(4);
+  CheckEveryKernel({MakeOperands(random, 3, 33, 2301), MakeOperands(random, 9, 70, 132),
+                    MakeOperands(random, 1, 1, 1)});
 }
 
 REPROFARM_TEST_ON(CudaGemmTest, "cuda:0");

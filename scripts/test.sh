@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs every test. Without a GPU, its tests are skipped.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/common.sh
+
+install_build_packages
+install_packages libgtest-dev libgmock-dev
+# Ubuntu has Chromium only as a snap. Without one on the PATH, the browser tests are skipped.
+if is_debian_12; then install_packages chromium; fi
+install_python_packages
+
+build -DREPROFARM_TESTS=ON
+ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error
+.venv/bin/python -m pytest -q -rs
