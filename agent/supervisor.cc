@@ -101,12 +101,17 @@ class Supervisor {
       is_idle_ = true;
     } else if (message.has_receipt()) {
       HandleReceipt(message.receipt());
-    } else if (message.has_revoked() && worker_.task() &&
-               worker_.task()->lease().task() == message.revoked().task()) {
-      LogInfo("dropping ", CaseName(worker_.task()->spec()), ": its run has ended");
-      worker_.Abandon();
-      AskForWork();
+    } else if (message.has_revoked()) {
+      HandleRevocation(message.revoked());
     }
+  }
+
+  void HandleRevocation(const v1::Lease& lease) {
+    const std::optional<v1::Task>& task = worker_.task();
+    if (!task || task->lease().task() != lease.task()) return;
+    LogInfo("dropping ", CaseName(task->spec()), ": its run has ended");
+    worker_.Abandon();
+    AskForWork();
   }
 
   // Results go first, so that the coordinator does not lease their tasks out again.

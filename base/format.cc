@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <iomanip>
 #include <map>
 #include <numeric>
@@ -102,7 +103,8 @@ Duration ParseDuration(std::string_view text) {
         std::from_chars(rest.begin(), rest.end(), number, std::chars_format::fixed);
     rest = {end, rest.end()};
     const std::string_view unit = rest.substr(0, rest.find_first_of("0123456789"));
-    if (status != std::errc() || !(number >= 0) || !kMilliseconds.contains(unit)) {
+    if (status != std::errc() || !std::isfinite(number) || number < 0 ||
+        !kMilliseconds.contains(unit)) {
       throw BadInput('"', text,
                      "\" is not a duration; write a number and a unit: 30s, 10m, 2h, 3d");
     }

@@ -52,9 +52,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     for (const auto& [name, value] : answer.headers) response_.set(name, value);
     response_.content_length(answer.body.size());
     if (parser_.get().method() != http::verb::head) response_.body() = std::move(answer.body);
-    http::async_write(stream_, response_, [self = shared_from_this()](error_code ignored, size_t) {
-      self->stream_.socket().shutdown(Tcp::socket::shutdown_send, ignored);
-    });
+    // The connection closes when the last handler lets go of this object.
+    http::async_write(stream_, response_,
+                      [self = shared_from_this()](const error_code&, size_t) {});
   }
 
   boost::beast::tcp_stream stream_;

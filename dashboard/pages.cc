@@ -32,8 +32,9 @@ mustache::data ToData(const Json& json) {
     return list;
   }
   if (json.is_boolean()) return json.get<bool>();
-  if (json.is_null() || json == "") return false;
-  return json.is_string() ? json.get<std::string>() : json.dump();
+  if (json.is_null()) return false;
+  const std::string text = json.is_string() ? json.get<std::string>() : json.dump();
+  return text.empty() ? mustache::data(false) : mustache::data(text);
 }
 
 std::string Fill(std::string_view name, const Json& values) {

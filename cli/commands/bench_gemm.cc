@@ -1,6 +1,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/device_flags.h"
 #include "cli/terminal.h"

@@ -60,8 +60,8 @@ std::vector<v1::Side> FormSides(
     side.set_executions(of_key.executions);
     side.set_known_answer(!known_answer.empty() && key == known_answer);
   }
-  std::ranges::stable_sort(sides, std::greater(), [](const v1::Side& side) {
-    return std::tuple(side.known_answer(), side.devices_size(), side.executions());
+  std::ranges::sort(sides, std::greater(), [](const v1::Side& side) {
+    return std::tuple(side.known_answer(), side.devices_size(), side.executions(), side.digest());
   });
   return sides;
 }

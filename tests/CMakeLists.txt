@@ -1,0 +1,23 @@
+# The tests in Python (end_to_end/ and browser/) are run by scripts/test.sh.
+add_subdirectory(kernels)
+add_subdirectory(bench)
+
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(farm_test
+  agent/decoder_test.cc
+  agent/locate_test.cc
+  agent/spool_test.cc
+  base/files_test.cc
+  base/format_test.cc
+  cli/gpu_census_test.cc
+  cli/suite_file_test.cc
+  coordinator/farm_test.cc
+  coordinator/judge_test.cc
+  coordinator/known_answers_test.cc
+  coordinator/schema_test.cc
+  proto/case_test.cc)
+target_link_libraries(farm_test cli GTest::gmock_main)
+target_compile_options(farm_test PRIVATE -O0)
+gtest_discover_tests(farm_test DISCOVERY_MODE PRE_TEST)

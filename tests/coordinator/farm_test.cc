@@ -1,0 +1,367 @@
+// The protocol and the scheduler on a real database, with a fake clock and fake streams.
+#include "coordinator/farm.h"
+
+#include "coordinator/reader.h"
+#include "proto/report_text.h"
+#include "tests/coordinator/fixtures.h"
+#include "tests/support.h"
+
+namespace reprofarm {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+struct FakeStream final : AgentChannel {
+  void Send(const v1::CoordinatorMessage& message) override { received.push_back(message); }
+  void Close(const Error& /*cause*/) override { is_closed = true; }
+
+  std::vector<v1::CoordinatorMessage> received;
+  bool is_closed = false;
+};
+
+struct Agent {
+  v1::Hello hello;
+  std::string secret;
+  std::shared_ptr<FakeStream> stream;
+
+  const v1::CoordinatorMessage& Last() const { return stream->received.back(); }
+};
+
+v1::Hello HelloOf(const std::string& name) {
+  v1::Hello hello;
+  hello.set_device_id("id-" + name);
+  hello.set_name(name);
+  hello.mutable_environment()->set_architecture("sm_90");
+  return hello;
+}
+
+v1::AgentMessage ResultMessage(const v1::Lease& lease, const v1::Outcome& outcome) {
+  v1::AgentMessage message;
+  *message.mutable_result()->mutable_lease() = lease;
+  *message.mutable_result()->mutable_outcome() = outcome;
+  return message;
+}
+
+class FarmTest : public testing::Test {
+ protected:
+  // Commits `work`, and then throws the Error that it threw.
+  void Do(const std::function<void(Farm&)>& work) {
+    std::exception_ptr refusal;
+    farm_->Commit([&] {
+      try {
+        work(*farm_);
+      } catch (const Error&) {
+        refusal = std::current_exception();
+      }
+    });
+    if (refusal != nullptr) std::rethrow_exception(refusal);
+  }
+
+  void Tell(const Agent& agent, const v1::AgentMessage& message) {
+    Do([&](Farm& farm) { farm.Receive(agent.stream, agent.secret, message); });
+  }
+
+  void Connect(Agent& agent) {
+    agent.stream = std::make_shared<FakeStream>();
+    v1::AgentMessage message;
+    *message.mutable_hello() = agent.hello;
+    Tell(agent, message);
+  }
+
+  Agent Join(const v1::Hello& hello) {
+    Agent agent{.hello = hello};
+    Do([&](Farm& farm) { agent.secret = farm.Enrol(hello); });
+    Connect(agent);
+    return agent;
+  }
+  Agent Join(const std::string& name) { return Join(HelloOf(name)); }
+
+  void Leave(const Agent& agent) {
+    Do([&](Farm& farm) { farm.Disconnect(agent.stream, Error(ErrorKind::kUnavailable, "left")); });
+  }
+
+  int64_t Submit(const v1::Suite& suite = SuiteOf(1), const std::string& key = RandomHex(8)) {
+    v1::SubmitRunRequest request;
+    *request.mutable_suite() = suite;
+    request.set_submission_key(key);
+    request.set_timeout_ms(Duration(1h).count());
+    int64_t run = 0;
+    Do([&](Farm& farm) { run = farm.Submit(request).id(); });
+    return run;
+  }
+
+  // An empty lease if there is no work.
+  v1::Lease AskForWork(const Agent& agent) {
+    v1::AgentMessage message;
+    message.mutable_ready();
+    Tell(agent, message);
+    return agent.Last().task().lease();
+  }
+
+  // Returns the refusal.
+  std::string Deliver(const Agent& agent, const v1::Lease& lease,
+                      const v1::Outcome& outcome = Answers("A")) {
+    Tell(agent, ResultMessage(lease, outcome));
+    EXPECT_TRUE(agent.Last().has_receipt());
+    return agent.Last().receipt().refusal();
+  }
+
+  // Returns how many tasks it was given.
+  int WorkOff(const Agent& agent, const v1::Outcome& outcome = Answers("A")) {
+    int tasks = 0;
+    for (v1::Lease lease = AskForWork(agent); lease.task() != 0;
+         lease = AskForWork(agent), ++tasks) {
+      Deliver(agent, lease, outcome);
+    }
+    return tasks;
+  }
+
+  void Pass(Duration time) {
+    now_ += time;
+    Do([](Farm&) {});
+  }
+
+  void Restart() { farm_ = NewFarm(); }
+  v1::Report Report(int64_t run) { return reader_.Report(run); }
+  std::string Status(int64_t run) {
+    return StatusWord(reader_.Run(run).state(), reader_.Run(run).verdict());
+  }
+
+ private:
+  std::unique_ptr<Farm> NewFarm() {
+    return std::make_unique<Farm>(store_, FarmTimes{}, [this] { return now_; });
+  }
+
+  TemporaryFolder folder_;
+  Time now_ = WallClock();
+  Store store_{folder_.path() / "farm.db", Database::Mode::kWriter};
+  FarmReader reader_{folder_.path() / "farm.db"};
+  std::unique_ptr<Farm> farm_ = NewFarm();
+};
+
+TEST_F(FarmTest, EachDeviceGetsEveryCaseAndVariation) {
+  const Agent a = Join("a");
+  const Agent b = Join("b");
+  const int64_t run = Submit(SuiteOf(3, 2));
+  EXPECT_EQ(WorkOff(a), 6);
+  EXPECT_EQ(Status(run), "running");
+  EXPECT_EQ(WorkOff(b), 6);
+  EXPECT_EQ(Status(run), "pass");
+}
+
+TEST_F(FarmTest, ARepeatedSubmissionMakesOneRun) {
+  EXPECT_EQ(Submit(SuiteOf(1), "key"), Submit(SuiteOf(1), "key"));
+}
+
+TEST_F(FarmTest, AResendIsAcknowledgedAndCountsOnce) {
+  const Agent a = Join("a");
+  const int64_t run = Submit();
+  const v1::Lease lease = AskForWork(a);
+  EXPECT_EQ(Deliver(a, lease), "");
+  EXPECT_EQ(Deliver(a, lease, Answers("B")), "");
+  EXPECT_EQ(Report(run).coverage().executions(), 1);
+  EXPECT_EQ(Report(run).findings_size(), 0);
+}
+
+TEST_F(FarmTest, ADeviceReportsOnlyOnItsOwnLeases) {
+  const Agent a = Join("a");
+  const Agent b = Join("b");
+  const int64_t run = Submit();
+  const v1::Lease lease = AskForWork(a);
+  std::vector<v1::Lease> forged(2, lease);
+  forged[0].set_attempt(2);
+  forged[1].set_run_key("another farm's");
+  EXPECT_THAT(Deliver(b, lease), HasSubstr("never granted"));
+  for (const v1::Lease& other : forged) EXPECT_THAT(Deliver(a, other), HasSubstr("never granted"));
+  EXPECT_EQ(Report(run).coverage().executions(), 0);
+}
+
+TEST_F(FarmTest, NothingIsAcknowledgedOrKeptFromACommitThatFails) {
+  Agent a = Join("a");
+  const int64_t run = Submit();
+  const v1::Lease lease = AskForWork(a);
+  const auto fail_after_result = [&](Farm& farm) {
+    farm.Receive(a.stream, a.secret, ResultMessage(lease, Answers("A")));
+    throw std::runtime_error("disk full");
+  };
+  EXPECT_THAT(MessageOf(ErrorKind::kUnavailable, [&] { Do(fail_after_result); }),
+              HasSubstr("disk full"));
+  EXPECT_FALSE(a.Last().has_receipt());
+  EXPECT_TRUE(a.stream->is_closed);
+  EXPECT_EQ(Report(run).coverage().executions(), 0);
+  Connect(a);
+  EXPECT_EQ(Deliver(a, lease), "");
+  EXPECT_EQ(Report(run).coverage().executions(), 1);
+}
+
+TEST_F(FarmTest, ASilentAgentLosesItsLeaseAndGetsTheTaskAgain) {
+  Agent a = Join("a");
+  Submit();
+  const v1::Lease first = AskForWork(a);
+  Pass(25s);
+  EXPECT_FALSE(a.stream->is_closed);
+  Pass(6s);
+  EXPECT_TRUE(a.stream->is_closed);
+  Connect(a);
+  const v1::Lease second = AskForWork(a);
+  EXPECT_EQ(second.task(), first.task());
+  EXPECT_EQ(second.attempt(), 2);
+}
+
+TEST_F(FarmTest, ARunAndItsLeasesOutliveARestart) {
+  Agent a = Join("a");
+  const Agent b = Join("b");
+  const int64_t run = Submit();
+  WorkOff(b);
+  const v1::Lease lease = AskForWork(a);
+  Restart();
+  Connect(a);
+  EXPECT_EQ(Deliver(a, lease), "");
+  EXPECT_EQ(Status(run), "pass");
+}
+
+TEST_F(FarmTest, AnAbsentDeviceIsAwaitedUntilTheDeadlineAndExpiresFromLaterRosters) {
+  Agent a = Join("a");
+  Agent b = Join("b");
+  Leave(Join("c"));
+  const int64_t run = Submit();
+  WorkOff(a);
+  WorkOff(b);
+  Pass(59min);
+  EXPECT_EQ(Report(run).run().waiting_for(), "c to connect");
+  Pass(1min);
+  EXPECT_EQ(Status(run), "incomplete");
+
+  Pass(std::chrono::days(7));
+  Connect(a);
+  Connect(b);
+  EXPECT_THAT(Report(Submit()).coverage().roster(), ElementsAre("a", "b"));
+}
+
+TEST_F(FarmTest, ALateResultCanFailARunButNotPassIt) {
+  std::vector<Agent> agents = {Join("a"), Join("b"), Join("c")};
+  const int64_t run = Submit();
+  const std::vector<v1::Lease> leases = {AskForWork(agents[0]), AskForWork(agents[1]),
+                                         AskForWork(agents[2])};
+  Pass(1h);
+  for (size_t i = 0; i < agents.size(); ++i) {
+    EXPECT_EQ(Status(run), "incomplete");
+    Connect(agents[i]);
+    Deliver(agents[i], leases[i], Answers(i < 2 ? "A" : "B"));
+  }
+  EXPECT_EQ(Status(run), "fail");
+}
+
+TEST_F(FarmTest, OneWitnessWaitsBrieflyForASecond) {
+  const Agent a = Join("a");
+  const int64_t alone = Submit();
+  WorkOff(a);
+  Pass(16s);
+  EXPECT_EQ(Status(alone), "incomplete");
+
+  const int64_t joined = Submit();
+  Deliver(a, a.Last().task().lease());
+  EXPECT_EQ(Status(joined), "running");
+  EXPECT_EQ(WorkOff(Join("b")), 1);
+  EXPECT_EQ(Status(joined), "pass");
+}
+
+TEST_F(FarmTest, OthersJoinOnlyWhileTheRunIsShortOrOpen) {
+  v1::Suite suite = SuiteOf(1);
+  suite.mutable_require()->set_devices(3);
+  const Agent slow = Join("slow");
+  const int64_t run = Submit(suite);
+  for (const char* name : {"a", "b", "c"}) EXPECT_EQ(WorkOff(Join(name)), 1);
+  EXPECT_EQ(WorkOff(Join("late")), 0);
+  WorkOff(slow);
+  EXPECT_EQ(Status(run), "pass");
+}
+
+TEST_F(FarmTest, OpenForAdmitsOnlyTheSelectedAndKeepsTheRunOpen) {
+  v1::Suite suite = SuiteOf(1);
+  suite.set_open_for_ms(Duration(10min).count());
+  (*suite.mutable_select())["pool"] = "x";
+  const int64_t run = Submit(suite);
+  for (const char* name : {"a", "b", "c"}) {
+    v1::Hello hello = HelloOf(name);
+    (*hello.mutable_labels())["pool"] = "x";
+    EXPECT_EQ(WorkOff(Join(hello)), 1);
+  }
+  EXPECT_EQ(WorkOff(Join("unlabelled")), 0);
+  EXPECT_EQ(Status(run), "running");
+  Pass(10min);
+  EXPECT_EQ(Status(run), "pass");
+}
+
+TEST_F(FarmTest, AOnceAgentCountsOnlyWhileItIsThere) {
+  v1::Hello hello = HelloOf("batch");
+  hello.set_once(true);
+  const std::vector<Agent> agents = {Join("a"), Join("b"), Join(hello)};
+  const int64_t run = Submit();
+  WorkOff(agents[0]);
+  WorkOff(agents[1]);
+  Leave(agents[2]);
+  EXPECT_EQ(Status(run), "running");
+  Pass(31s);
+  EXPECT_EQ(Status(run), "pass");
+  EXPECT_THAT(Report(Submit()).coverage().roster(), ElementsAre("a", "b"));
+}
+
+TEST_F(FarmTest, ACaseAboveTheCostCapIsNotExpected) {
+  v1::Hello hello = HelloOf("scalar");
+  hello.set_cost_cap(1500);
+  const std::vector<Agent> agents = {Join("a"), Join("b"), Join(hello)};
+  const int64_t run = Submit(SuiteOf(2));
+  EXPECT_EQ(WorkOff(agents[0]) + WorkOff(agents[1]) + WorkOff(agents[2]), 2 + 2 + 1);
+  EXPECT_EQ(Status(run), "pass");
+  EXPECT_EQ(Report(run).coverage().not_expected(0).device(), "scalar");
+}
+
+TEST_F(FarmTest, ATaskThatKeepsFailingIsGivenUpAndASkipIsNotRetried) {
+  const std::vector<Agent> agents = {Join("a"), Join("b"), Join("c")};
+  const int64_t run = Submit();
+  EXPECT_EQ(WorkOff(agents[0], Trouble(v1::PROBLEM_KIND_FAILED)), kMaxFailures);
+  EXPECT_EQ(WorkOff(agents[1], v1::Outcome()), kMaxFailures);
+  EXPECT_EQ(WorkOff(agents[2], Trouble(v1::PROBLEM_KIND_SKIPPED)), 1);
+  Pass(16s);
+  EXPECT_EQ(Status(run), "incomplete");
+}
+
+TEST_F(FarmTest, CancellingRevokesTheTaskInHand) {
+  const Agent a = Join("a");
+  const int64_t run = Submit(SuiteOf(2));
+  v1::AgentMessage heartbeat;
+  *heartbeat.mutable_heartbeat()->mutable_lease() = AskForWork(a);
+  Tell(a, heartbeat);
+  EXPECT_FALSE(a.Last().has_revoked());
+  Do([&](Farm& farm) { farm.Cancel(run); });
+  Tell(a, heartbeat);
+  EXPECT_TRUE(a.Last().has_revoked());
+  EXPECT_EQ(WorkOff(a), 0);
+  EXPECT_EQ(Status(run), "cancelled");
+}
+
+TEST_F(FarmTest, ADeviceHasOneHolderAndEnrollingAgainVoidsTheOldSecret) {
+  Agent first = Join("a");
+  Agent clone = first;
+  clone.hello.set_instance("another process");
+  EXPECT_THAT(MessageOf(ErrorKind::kInUse, [&] { Connect(clone); }),
+              HasSubstr("holds this device"));
+  EXPECT_THAT(MessageOf(ErrorKind::kInUse, [&] { Join("a"); }), HasSubstr("holds this device"));
+  Leave(first);
+  Leave(Join("a"));
+  EXPECT_THAT(MessageOf(ErrorKind::kDenied, [&] { Connect(first); }),
+              HasSubstr("secret is unknown"));
+}
+
+TEST_F(FarmTest, ATakenNameGetsANumber) {
+  Join("a");
+  v1::Hello hello = HelloOf("b");
+  hello.set_name("a");
+  EXPECT_EQ(Join(hello).Last().welcome().name(), "a-2");
+}
+
+}  // namespace
+}  // namespace reprofarm

@@ -1,0 +1,58 @@
+#include "coordinator/store/schema.h"
+
+#include "tests/support.h"
+
+namespace reprofarm {
+namespace {
+
+using testing::HasSubstr;
+
+class SchemaTest : public testing::Test {
+ protected:
+  Database& database() { return database_; }
+
+  // Migrates to the current schema and then through `later`.
+  void MigrateThrough(const std::vector<std::string_view>& later) {
+    std::vector<std::string_view> migrations(Migrations().begin(), Migrations().end());
+    migrations.insert(migrations.end(), later.begin(), later.end());
+    Migrate(database_, "farm.db", migrations);
+  }
+
+ private:
+  TemporaryFolder folder_;
+  Database database_{folder_.path() / "farm.db", Database::Mode::kWriter};
+};
+
+TEST_F(SchemaTest, AMigrationRunsOnceAndKeepsTheRows) {
+  MigrateThrough({});
+  database().Execute("INSERT INTO tokens VALUES (x'01', 1, 0)");
+  for (int i = 0; i < 2; ++i) MigrateThrough({"ALTER TABLE tokens ADD uses INTEGER DEFAULT 7"});
+  EXPECT_EQ(database().Integer("SELECT uses FROM tokens"), 7);
+}
+
+TEST_F(SchemaTest, AFailedMigrationLeavesTheDatabaseAsItWas) {
+  MigrateThrough({});
+  EXPECT_ANY_THROW(MigrateThrough({"DROP TABLE tokens", "not SQL"}));
+  EXPECT_EQ(database().Integer("SELECT count(*) FROM tokens"), 0);
+  EXPECT_EQ(database().Integer("PRAGMA user_version"), std::ssize(Migrations()));
+}
+
+TEST_F(SchemaTest, RefusesANewerReleasesDatabase) {
+  MigrateThrough({"CREATE TABLE later (a)"});
+  EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [&] { MigrateThrough({}); }),
+              HasSubstr("newer reprofarm"));
+}
+
+TEST_F(SchemaTest, RefusesAnotherProgramsDatabase) {
+  database().ExecuteScript("CREATE TABLE recipes (a)");
+  EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [&] { MigrateThrough({}); }),
+              HasSubstr("not a reprofarm database"));
+}
+
+TEST_F(SchemaTest, CommitsAreSyncedToTheDisk) {
+  constexpr int kFull = 2;
+  EXPECT_EQ(database().Integer("PRAGMA synchronous"), kFull);
+}
+
+}  // namespace
+}  // namespace reprofarm

@@ -1,0 +1,150 @@
+"""Checkpoints as people store them: each is read rightly, or refused with the cause."""
+
+import json
+
+import numpy as np
+import pytest
+from harness.binary import generate, refusal
+from harness.checkpoints import CONFIG, random_weights, save, write_checkpoint
+
+WEIGHTS = random_weights(CONFIG)
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
+UP = "model.layers.1.mlp.up_proj.weight"
+
+
+def digest(folder):
+    return generate(folder, [[1, 2, 3]], 2)[0]["digest"]
+
+
+def refuse(folder, *prompt):
+    flags = prompt or ["--tokens", 1]
+    return refusal("generate", "--model", folder, *flags, "--new-tokens", 1, "--device", "cpu")
+
+
+def without(name):
+    return {key: value for key, value in WEIGHTS.items() if key != name}
+
+
+def shard(folder):
+    (folder / "model.safetensors").unlink()
+    weight_map = {name: f"model-0000{i % 2}.safetensors" for i, name in enumerate(WEIGHTS)}
+    for file in set(weight_map.values()):
+        save(folder / file, {name: WEIGHTS[name] for name in WEIGHTS if weight_map[name] == file})
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
+    return folder
+
+
+@pytest.fixture
+def model(tmp_path):
+    return write_checkpoint(tmp_path / "model")
+
+
+def test_the_same_weights_saved_another_way_give_the_same_digest(model, tmp_path):
+    buffers = {"model.layers.0.self_attn.rotary_emb.inv_freq": np.ones(3)}
+    others = [
+        write_checkpoint(tmp_path / "f16", dtype="F16"),
+        write_checkpoint(tmp_path / "mixed", dtypes={HEAD: "F32", "model.norm.weight": "F16"}),
+        write_checkpoint(tmp_path / "buffers", weights=WEIGHTS | buffers),
+        shard(write_checkpoint(tmp_path / "sharded")),
+    ]
+    (others[-1] / "consolidated.safetensors").write_text("never read")
+    assert {digest(folder) for folder in others} == {digest(model)}
+
+
+def test_tied_embeddings_follow_transformers(model, tmp_path):
+    tied = CONFIG | {"tie_word_embeddings": True}
+    copied = write_checkpoint(tmp_path / "copied", weights=WEIGHTS | {HEAD: WEIGHTS[EMBEDDING]})
+    only_head = without(EMBEDDING) | {HEAD: WEIGHTS[EMBEDDING]}
+    assert digest(write_checkpoint(tmp_path / "a", tied, without(HEAD))) == digest(copied)
+    assert digest(write_checkpoint(tmp_path / "b", tied, only_head)) == digest(copied)
+    assert digest(write_checkpoint(tmp_path / "c", tied, WEIGHTS)) == digest(model)
+
+
+def test_both_spellings_of_rope_theta_are_read(model, tmp_path):
+    old = CONFIG | {"rope_theta": 500, "rope_scaling": None}
+    new = CONFIG | {"rope_parameters": {"rope_type": "default", "rope_theta": 500.0}}
+    assert digest(write_checkpoint(tmp_path / "old", old)) != digest(model)
+    assert digest(write_checkpoint(tmp_path / "new", new)) == digest(tmp_path / "old")
+
+
+def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypatch):
+    repository = tmp_path / "home" / "hub" / "models--org--name"
+    snapshot = repository / "snapshots" / "abc"
+    snapshot.mkdir(parents=True)
+    expected = digest(model)
+    blobs = model.rename(repository / "blobs")
+    for blob in blobs.iterdir():
+        (snapshot / blob.name).symlink_to(f"../../blobs/{blob.name}")
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+    assert digest("org/name") == expected
+    assert "hf download org/other" in refuse("org/other")
+    (blobs / "model.safetensors").unlink()
+    assert "is a link to ../../blobs/model.safetensors, which is missing" in refuse("org/name")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"model_type": "mixtral"}, 'model_type: "mixtral" models are not supported'),
+        ({"quantization_config": {"quant_method": "gptq"}}, "gptq quantised models"),
+        ({"hidden_act": "gelu"}, 'hidden_act: "gelu" is not supported'),
+        ({"hidden_size": None}, 'the key "hidden_size" is missing'),
+        ({"vocab_size": "300"}, "vocab_size: must be an integer"),
+        ({"num_key_value_heads": 3}, "num_key_value_heads: 3 does not divide"),
+        ({"head_dim": 7}, "is 7; it must be even"),
+        ({"head_dim": 258}, "is 258; it must be even and from 2 to 256"),
+        ({"rope_scaling": {"rope_type": "yarn"}}, 'rope_scaling.rope_type: RoPE scaling "yarn"'),
+        ({"rope_scaling": {"type": "llama3"}}, 'rope_scaling: the key "factor" is missing'),
+        ({"partial_rotary_factor": 0.5}, "partial rotation is not supported"),
+        ({"rope_parameters": {"full_attention": {}}}, "by layer type are not supported"),
+    ],
+)
+def test_a_config_that_would_be_misread_is_refused(settings, cause, tmp_path):
+    message = refuse(write_checkpoint(tmp_path / "model", CONFIG | settings, WEIGHTS))
+    assert "config.json: " in message
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("weights", "dtypes", "cause"),
+    [
+        (without(HEAD), {}, f'"{HEAD}" is missing'),
+        (WEIGHTS | {UP: WEIGHTS[UP].T}, {}, f'"{UP}" has shape [40, 72], but config.json calls'),
+        (WEIGHTS | {"model.norm.bias": np.ones(40)}, {}, '"model.norm.bias" is no part'),
+        (WEIGHTS, {UP: "I8"}, f'"{UP}" is I8'),
+        (WEIGHTS, {UP: "F16"}, f'"{UP}" is F16, unlike'),
+    ],
+)
+def test_tensors_that_do_not_fit_the_config_are_refused(weights, dtypes, cause, tmp_path):
+    folder = write_checkpoint(tmp_path / "model", weights=weights, dtypes=dtypes)
+    assert f"model.safetensors: tensor {cause}" in refuse(folder)
+
+
+def test_broken_sets_of_shards_are_explained(model):
+    index = shard(model) / "model.safetensors.index.json"
+    (model / "model-00001.safetensors").unlink()
+    assert "model-00001.safetensors: cannot open it" in refuse(model)
+    index.write_text(json.dumps({"weight_map": {HEAD: "../model.safetensors"}}))
+    assert "lies outside the model's folder" in refuse(model)
+    index.unlink()
+    assert "has shards but no model.safetensors.index.json" in refuse(model)
+    (model / "model-00000.safetensors").rename(model / "pytorch_model.bin")
+    assert "pytorch_model.bin is in another format" in refuse(model)
+
+
+def test_broken_json_is_refused_with_its_line(model):
+    (model / "config.json").write_text('{\n"model_type": "llama",\n}')
+    assert "config.json: is not valid JSON: parse error at line 3" in refuse(model)
+
+
+def test_only_text_needs_a_tokenizer(model):
+    assert "tokenizer.json is missing" in refuse(model, "--prompt", "hello")
+    (model / "tokenizer.json").write_text('{"model": {"type": "Unigram"}}')
+    assert 'tokenizer.json: model.type: "Unigram" is not' in refuse(model, "--prompt", "hello")
+    assert generate(model, [[1]], 1)[0]["text"] == ""
+
+
+def test_a_prompt_must_fit_the_model(model):
+    assert "token 300 is outside the model's vocabulary" in refuse(model, "--tokens", "1,300")
+    assert "exceed the model's 2048 positions" in refuse(model, "--tokens", ",".join("1" * 2048))

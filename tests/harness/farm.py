@@ -1,0 +1,107 @@
+"""A coordinator and agents as real processes on loopback."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+from harness.binary import PASS, command, run_json, wait_for
+
+SMALL_SUITE = """
+[[gemm]]
+m = [1, 65]
+n = 70
+k = 300
+repeats = 4
+
+[[model]]
+model = "seeded:tiny"
+prompts = ["one", "three"]
+new_tokens = 3
+batch = [1, 2]
+"""
+
+
+def children(process):
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def sides(finding):
+    return sorted(side["devices"] for side in finding["sides"])
+
+
+class Farm:
+    def __init__(self, folder):
+        self.folder = folder
+        self.data = folder / "data"
+        self.listen = "127.0.0.1:0"
+        self.coordinator = None
+        self.page = None
+        self._processes = []
+
+    def spawn(self, log, *arguments, **options):
+        """Starts a command with its stderr in a file named after `log`."""
+        with (self.folder / f"{log}.log").open("w") as stderr:
+            process = subprocess.Popen(
+                command(*arguments), stdout=subprocess.PIPE, stderr=stderr, text=True, **options
+            )
+        self._processes.append(process)
+        return process
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def page_of(self, log):
+        return wait_for(lambda: re.search(r"http://\S+/", self.log(log)))[0]
+
+    def start_coordinator(self, *flags, http="127.0.0.1:0"):
+        """A restart takes the same port."""
+        arguments = ["--data", self.data, "--listen", self.listen, "--http", http, *flags]
+        self.coordinator = self.spawn("coordinator", "coordinator", *arguments)
+        self.page = self.page_of("coordinator")
+        self.listen = self.secrets("agent")["address"]
+
+    def credentials(self, role):
+        return ["--credentials", self.data / f"{role}.credentials"]
+
+    def secrets(self, role):
+        return json.loads((self.data / f"{role}.credentials").read_text())
+
+    def agent_arguments(self, state, device="cpu"):
+        where = ["--state", self.folder / state, "--device", device]
+        return ["agent", *self.credentials("agent"), *where]
+
+    def start_agent(self, name, *flags, device="cpu", state=None):
+        state = state or name
+        agent = self.spawn(state, *self.agent_arguments(state, device), "--name", name, *flags)
+        wait_for(lambda: name in self.connected())
+        return agent
+
+    def ask(self, *arguments, **options):
+        return run_json(*arguments, *self.credentials("viewer"), **options)
+
+    def connected(self):
+        return [device["name"] for device in self.ask("devices")["devices"] if device["connected"]]
+
+    def newest_run(self):
+        return wait_for(lambda: self.ask("runs")["runs"])[0]
+
+    def run_arguments(self, suite):
+        """`suite` is TOML, or None for the built-in suite."""
+        if suite is None:
+            return ["run", *self.credentials("operator")]
+        (self.folder / "suite.toml").write_text(suite)
+        return ["run", self.folder / "suite.toml", *self.credentials("operator")]
+
+    def run(self, *flags, suite=SMALL_SUITE, expect=PASS):
+        timeout = [] if "--timeout" in flags else ["--timeout", "5m"]
+        return run_json(*self.run_arguments(suite), *timeout, *flags, expect=expect)
+
+    def start_run(self, suite=SMALL_SUITE):
+        return self.spawn("run", *self.run_arguments(suite), "--timeout", "5m", "--json")
+
+    def stop(self):
+        for process in self._processes:
+            process.kill()
+            process.communicate()
