@@ -1,5 +1,7 @@
 #include "cli/device_flags.h"
 
+#include <charconv>
+
 #include "base/error.h"
 #include "kernels/devices.h"
 #include "proto/case.h"
@@ -29,6 +31,19 @@ std::unique_ptr<Backend> DeviceFlags::Open() const {
   } catch (const Error& error) {
     throw Error(error.kind(), "--device ", device_, ": ", error.what());
   }
+}
+
+void DeclareCostCap(Flags& flags, std::optional<double>& cap) {
+  flags.Add("--cost-cap", "N",
+            "The most multiply-adds of a case; 0 for no cap (default: 1e11 on cpu:scalar, 1e13 on "
+            "other CPUs, none on a GPU)",
+            [&cap](const std::string& text) {
+              double cost = -1;
+              const char* end = std::from_chars(text.data(), text.data() + text.size(), cost).ptr;
+              if (*end != '\0' || !(cost >= 0))
+                throw BadInput('"', text, "\" is not a number such as 1e12");
+              cap = cost;
+            });
 }
 
 }  // namespace reprofarm

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cli/command.h"
@@ -22,5 +23,8 @@ class DeviceFlags {
   int64_t threads_ = 0;
   std::string arithmetic_;
 };
+
+// --cost-cap, for the commands that start agents.
+void DeclareCostCap(Flags& flags, std::optional<double>& cap);
 
 }  // namespace reprofarm

@@ -13,12 +13,19 @@ namespace reprofarm {
 
 class LocalAgents {
  public:
+  struct Options {
+    Path credentials;
+    Path state;
+    std::vector<Path> model_roots;
+    std::optional<double> cost_cap;
+  };
+
   struct Arrivals {
     std::vector<std::string> names;     // Of the devices that connected.
     std::vector<std::string> failures;  // A sentence for each that did not.
   };
 
-  LocalAgents(const Path& credentials, const Path& state, const std::vector<Path>& model_roots);
+  explicit LocalAgents(const Options& options);
   LocalAgents(const LocalAgents&) = delete;
   LocalAgents& operator=(const LocalAgents&) = delete;
   ~LocalAgents();

@@ -1,7 +1,9 @@
 #include "dashboard/pages.h"
 
 #include <algorithm>
+#include <climits>
 #include <kainjow/mustache.hpp>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/embedded.h"
@@ -75,16 +77,29 @@ Json SideValues(const v1::Side& side) {
           {"executions", side.executions()}};
 }
 
+// The known answer first, then by the number of devices.
+std::vector<std::string> RankDigests(const v1::CaseReport& case_report) {
+  std::map<std::string, int> devices;
+  for (const v1::Cell& cell : case_report.cells()) {
+    for (const v1::Side& side : cell.sides()) devices[side.digest()] += side.devices_size();
+  }
+  if (!case_report.known_answer().empty()) devices[case_report.known_answer()] = INT_MAX;
+  std::vector<std::string> digests;
+  digests.reserve(devices.size());
+  for (const auto& [digest, count] : devices) digests.push_back(digest);
+  std::ranges::sort(digests, std::greater(),
+                    [&](const std::string& digest) { return devices[digest]; });
+  return digests;
+}
+
 // Equal digests of one case carry the same letter, so that colour is not the only sign.
 Json MatrixRow(const v1::CaseReport& case_report) {
-  std::vector<std::string> digests;
-  if (!case_report.known_answer().empty()) digests.push_back(case_report.known_answer());
+  const std::vector<std::string> digests = RankDigests(case_report);
   Json cells = Json::array();
   for (const v1::Cell& cell : case_report.cells()) {
     Json sides = Json::array();
     for (const v1::Side& side : cell.sides()) {
       const auto index = std::ranges::find(digests, side.digest()) - digests.begin();
-      if (index == std::ssize(digests)) digests.push_back(side.digest());
       sides.emplace_back(SideValues(side))["letter"] =
           index < 26 ? Cat(static_cast<char>('A' + index)) : Cat(index + 1);
     }

@@ -7,6 +7,6 @@ root=$(cd "$(dirname "$0")/.." && pwd)
   cd "$root"
   source scripts/common.sh
   install_build_packages
-  build
+  build -DREPROFARM_TESTS=OFF
 )
 exec "$root/build/reprofarm" local "$@"

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <list>
 
 #include "agent/drill.h"
@@ -7,6 +6,7 @@
 #include "agent/supervisor.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/device_flags.h"
 #include "cli/farm_client.h"
 #include "cli/gpu_census.h"
 #include "proto/case.h"
@@ -15,14 +15,6 @@ namespace reprofarm {
 namespace {
 
 using namespace std::chrono_literals;
-
-double ParseCost(const std::string& text) {
-  double cost = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), cost).ptr;
-  if (*end != '\0' || !(cost >= 0))
-    throw BadInput('"', text, "\" is not a number such as 1e12, or 0 for no cap");
-  return cost;
-}
 
 // Returns the worst of their exit codes.
 ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop) {
@@ -76,10 +68,7 @@ class AgentCommand final : public Command {
                 options_.worker.model_roots);
     flags.Switch("--once", "Wait for work, deliver its results and leave", once_);
     flags.Time("--wait", "How long --once waits", wait_).Default("30s");
-    flags.Add("--cost-cap", "N",
-              "The most multiply-adds of a case; 0 for no cap (default: 1e11 on cpu:scalar, "
-              "1e13 on other CPUs, none on a GPU)",
-              [this](const std::string& text) { options_.cost_cap = ParseCost(text); });
+    DeclareCostCap(flags, options_.cost_cap);
     flags.Time("--task-timeout", "When a task counts as hung (default: grows with its cost)",
                options_.task_limit);
     flags.Add("--inject", "FAULT", Cat("A fire drill: ", Join(Drill::Names(), ", ")),

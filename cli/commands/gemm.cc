@@ -32,10 +32,12 @@ Operands FindOperands(const SafetensorsFile& file) {
   }
   const StoredTensor* bias = nullptr;
   for (const auto& [name, tensor] : file.tensors()) {
-    if (name == "bias") bias = &tensor;
-    // A misspelt bias would otherwise be left out in silence. `y` may be an expected result.
-    if (name != "x" && name != "w" && name != "bias" && name != "y")
-      throw bad(tensor, "only x, w and bias are read");
+    if (name == "bias") {
+      bias = &tensor;
+    } else if (name != "x" && name != "w") {  // It may be a misspelt bias.
+      std::cerr << Cat(Printable(bad(tensor, "it is ignored: only x, w and bias are read").what()),
+                       '\n');
+    }
   }
   if (bias != nullptr && bias->shape != Shape{w.shape[0]})
     throw bad(*bias, "it must be [", w.shape[0], "], to match w");

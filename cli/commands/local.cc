@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/device_flags.h"
 #include "cli/gpu_census.h"
 #include "cli/local_agents.h"
 #include "cli/report_formats.h"
@@ -27,6 +28,7 @@ class LocalCommand final : public Command {
   void Declare(Flags& flags) override {
     suite_.Declare(flags);
     flags.Texts("--device", "DEVICE", "Test this device and no others; repeatable", devices_);
+    DeclareCostCap(flags, cost_cap_);
     flags.Text("--data", "DIR", "Keep the history here", data_);
     flags.Switch("--serve", "Keep the status page up until interrupted", serve_);
     flags.HostAndPort("--http", "For --serve (default: a free port on loopback)", http_);
@@ -61,8 +63,10 @@ class LocalCommand final : public Command {
   v1::Report RunSuite(const LoadedSuite& loaded, const Coordinator& coordinator, const Path& data,
                       const StopSignal& stop) {
     v1::SubmitRunRequest request = suite_.Request(loaded.suite);
-    LocalAgents agents(coordinator.CredentialsFile(Role::kAgent), data / "agents",
-                       loaded.model_roots);
+    LocalAgents agents({.credentials = coordinator.CredentialsFile(Role::kAgent),
+                        .state = data / "agents",
+                        .model_roots = loaded.model_roots,
+                        .cost_cap = cost_cap_});
     for (const std::string& device : ChooseDevices(request)) agents.Start(device);
 
     FarmClient client(Credentials::Read(coordinator.CredentialsFile(Role::kOperator)));
@@ -91,6 +95,7 @@ class LocalCommand final : public Command {
 
   SuiteFlags suite_;
   std::vector<std::string> devices_;
+  std::optional<double> cost_cap_;
   std::string data_;
   bool serve_ = false;
   std::optional<Address> http_;

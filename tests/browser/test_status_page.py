@@ -59,7 +59,7 @@ def test_the_overview_leads_to_the_matrix_and_the_faulty_device(farm, browse):
     assert texts(page, "//*[@id='verdict']") == ["fail"]
     assert texts(page, "//*[@id='matrix']/thead//th")[2:] == report["architectures"]
     assert texts(page, "//*[@id='matrix']/tbody//th") == [case["name"] for case in report["cases"]]
-    assert set(texts(page, "//*[@id='matrix']/tbody/tr[1]//b")) == {"A", "B"}
+    assert sorted(texts(page, "//*[@id='matrix']/tbody/tr[1]//b")) == ["A", "A", "B"]
     assert all("against faulty" in finding for finding in texts(page, "//*[@class='finding']"))
     assert overview.xpath("//i") + page.xpath("//i") == []
 

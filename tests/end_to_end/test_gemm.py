@@ -69,7 +69,6 @@ BAD_FILES = {
     'tensor "x" is F32 [6]': changed("x", shape=[6]),
     'has no tensor "w"': pack(*lay_out({"x": X})),
     'tensor "bias" is F32 [3]': pack(*lay_out({"x": X, "w": X, "bias": X[0]})),
-    'tensor "b" is': pack(*lay_out({"x": X, "w": X, "b": X[:, 0]})),
 }
 
 
@@ -80,6 +79,14 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(cause, tmp_path):
     message = refusal("gemm", file, "--device", "cpu")
     assert str(file) in message
     assert cause in message
+
+
+def test_other_tensors_are_ignored_with_a_warning(tmp_path):
+    others = {"b": X[:, 0], "scalar": X[0, 0], "empty": X[:0]}
+    file = save(tmp_path / "in.safetensors", {"x": X, "w": X} | others)
+    result = run("gemm", file, "--device", "cpu")
+    assert result.stdout.startswith(ordered.product_digest(ordered.product(X, X)))
+    assert 'tensor "b" is F32 [2]; it is ignored' in result.stderr
 
 
 def test_the_input_is_never_overwritten(tmp_path):

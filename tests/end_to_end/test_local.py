@@ -50,6 +50,12 @@ def test_data_keeps_the_history_and_models_are_found_beside_the_suite(tmp_path):
     assert [d["id"] for d in first["devices"]] == [d["id"] for d in second["devices"]]
 
 
+def test_cases_above_every_cost_cap_are_incomplete(suite):
+    report = run_json("local", suite, *CPUS, "--cost-cap", "1e5", expect=INCOMPLETE)
+    assert [case["verdict"] for case in report["cases"]] == ["pass", "incomplete", "incomplete"]
+    assert "above its cost cap" in report["coverage"]["not_expected"][0]["reason"]
+
+
 def test_serve_keeps_the_page_up_and_then_exits_with_the_verdict(unstarted_farm, suite):
     local = unstarted_farm.spawn("local", "local", suite, *CPUS, "--serve")
     wait_for(lambda: "Still serving" in unstarted_farm.log("local"))
