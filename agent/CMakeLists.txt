@@ -8,16 +8,24 @@ add_library(agent STATIC
   supervisor.cc
   worker.cc
   worker_handle.cc
+  hub/cache.cc
+  hub/client.cc
+  hub/name.cc
+  hub/pull.cc
+  hub/settings.cc
+  hub/transfer.cc
   model/bpe.cc
   model/checkpoint.cc
   model/config.cc
   model/decoder.cc
+  model/file_hash.cc
   model/generation.cc
   model/locate.cc
   model/pre_tokenizer.cc
   model/safetensors.cc
   model/seeded.cc
   model/tokenizer.cc
+  model/weight_files.cc
   model/weights.cc
   workloads/gemm.cc
   workloads/model.cc)

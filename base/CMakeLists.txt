@@ -15,12 +15,15 @@ add_custom_command(
   VERBATIM)
 
 add_library(base STATIC
+  client_socket.cc
   crypto.cc
   files.cc
   format.cc
+  http_client.cc
   json_reader.cc
   log.cc
   process.cc
+  url.cc
   "${CMAKE_CURRENT_BINARY_DIR}/embedded.cc"
   "${CMAKE_CURRENT_BINARY_DIR}/version.cc")
 add_dependencies(base version_source)

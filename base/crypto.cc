@@ -22,20 +22,28 @@ unsigned char* Writable(std::string& text) { return reinterpret_cast<unsigned ch
 
 }  // namespace
 
-Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  Check(context_ == nullptr ? 0 : EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr));
+Hasher::Hasher(const EVP_MD* algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  Check(context_ == nullptr ? 0 : EVP_DigestInit_ex(context_.get(), algorithm, nullptr));
 }
 
-Sha256& Sha256::Add(std::string_view bytes) {
+Hasher Hasher::ForGitBlob(int64_t size) {
+  Hasher hasher(EVP_sha1());
+  hasher.Add(Cat("blob ", size, '\0'));
+  return hasher;
+}
+
+Hasher& Hasher::Add(std::string_view bytes) {
   Check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
   return *this;
 }
 
-Digest Sha256::Finish() {
-  Digest digest(kDigestBytes, '\0');
-  Check(EVP_DigestFinal_ex(context_.get(), Writable(digest), nullptr));
-  return digest;
+std::string Hasher::Finish() {
+  std::string value(EVP_MD_CTX_size(context_.get()), '\0');
+  Check(EVP_DigestFinal_ex(context_.get(), Writable(value), nullptr));
+  return value;
 }
+
+Sha256::Sha256() : Hasher(EVP_sha256()) {}
 
 std::string RandomHex(size_t bytes) {
   std::string random(bytes, '\0');

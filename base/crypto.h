@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 
 struct evp_md_ctx_st;
+struct evp_md_st;
 
 namespace reprofarm {
 
@@ -13,18 +15,28 @@ namespace reprofarm {
 using Digest = std::string;
 inline constexpr size_t kDigestBytes = 32;
 
-class Sha256 {
+// A hash of bytes that come in pieces.
+class Hasher {
+ public:
+  // The SHA-1 by which git names a file of `size` bytes.
+  static Hasher ForGitBlob(int64_t size);
+
+  Hasher& Add(std::string_view bytes);
+  // The raw value. Nothing may be added afterwards.
+  std::string Finish();
+
+ protected:
+  explicit Hasher(const evp_md_st* algorithm);
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+class Sha256 : public Hasher {
  public:
   Sha256();
 
   static Digest Of(std::string_view bytes) { return Sha256().Add(bytes).Finish(); }
-
-  Sha256& Add(std::string_view bytes);
-  // Nothing may be added afterwards.
-  Digest Finish();
-
- private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
 // Hex digits of `bytes` bytes from a cryptographic generator.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -43,6 +44,19 @@ void WriteAll(const Descriptor& file, const Path& path,
   }
 }
 
+struct stat StatusOf(const Descriptor& file, const Path& path) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0) throw Failure(path, "read it");
+  return status;
+}
+
+std::chrono::nanoseconds SinceEpoch(const timespec& time) {
+  // Any date can be set on a file, and nanoseconds hold only some three centuries.
+  constexpr time_t kFarthest = 9'000'000'000;
+  return std::chrono::seconds(std::clamp(time.tv_sec, -kFarthest, kFarthest)) +
+         std::chrono::nanoseconds(time.tv_nsec);
+}
+
 Path FolderOf(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 }  // namespace
@@ -53,8 +67,7 @@ Descriptor::~Descriptor() {
 
 InputFile::InputFile(Path path)
     : path_(std::move(path)), descriptor_(Open(path_, O_RDONLY | O_NONBLOCK)) {
-  struct stat status{};
-  if (fstat(descriptor_.get(), &status) != 0) throw Failure(path_, "read it");
+  const struct stat status = StatusOf(descriptor_, path_);
   if (!S_ISREG(status.st_mode)) throw BadInput(path_.string(), ": is not a regular file");
   size_ = status.st_size;
 }
@@ -68,6 +81,42 @@ std::string InputFile::Read(int64_t offset, int64_t count) const {
     if (got > 0) done += got;
   }
   return bytes;
+}
+
+std::string InputFile::Version() const {
+  const struct stat status = StatusOf(descriptor_, path_);
+  return Cat("device=", status.st_dev, " inode=", status.st_ino, " size=", status.st_size,
+             " mtime=", SinceEpoch(status.st_mtim).count(),
+             " ctime=", SinceEpoch(status.st_ctim).count());
+}
+
+std::chrono::system_clock::time_point InputFile::LastChanged() const {
+  const struct stat status = StatusOf(descriptor_, path_);
+  return std::chrono::system_clock::time_point(
+      std::max(SinceEpoch(status.st_mtim), SinceEpoch(status.st_ctim)));
+}
+
+bool InputFile::WasResized() const { return StatusOf(descriptor_, path_).st_size != size_; }
+
+GrowingFile::GrowingFile(Path path)
+    : path_(std::move(path)),
+      descriptor_(Open(path_, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0666)),
+      size_(StatusOf(descriptor_, path_).st_size) {}
+
+void GrowingFile::Append(std::string_view bytes) {
+  WriteAll(descriptor_, path_, {bytes});
+  size_ += std::ssize(bytes);
+}
+
+void GrowingFile::Clear() {
+  if (ftruncate(descriptor_.get(), 0) != 0) throw Failure(path_, "write it");
+  size_ = 0;
+}
+
+void GrowingFile::MoveTo(const Path& target) {
+  if (fsync(descriptor_.get()) != 0 || rename(path_.c_str(), target.c_str()) != 0) {
+    throw Failure(path_, "write it");
+  }
 }
 
 bool Exists(const Path& path) {
@@ -118,6 +167,12 @@ void CheckWritable(const Path& path) {
   if (access((Exists(path) ? path : FolderOf(path)).c_str(), W_OK) != 0) {
     throw Failure(path, "write it");
   }
+}
+
+void CreateFolders(const Path& folder) {
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) throw BadInput(folder.string(), ": cannot create the folder: ", failure.message());
 }
 
 Descriptor LockFolder(const Path& folder, std::string_view holder) {

@@ -1,6 +1,7 @@
 // Files and descriptors. A failure throws ErrorKind::kBadInput with the path and the cause.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -38,6 +39,31 @@ class InputFile {
   int64_t size() const { return size_; }
   std::string Read(int64_t offset, int64_t count) const;
 
+  // The open file's device, inode, size and times as they are now, as one line of text. A write
+  // changes it, unless it falls in the same tick of the file system's clock as the one before.
+  std::string Version() const;
+  // The later of the times at which its contents and its inode last changed.
+  std::chrono::system_clock::time_point LastChanged() const;
+  // Whether size(), which dates from the opening, is no longer true.
+  bool WasResized() const;
+
+ private:
+  Path path_;
+  Descriptor descriptor_;
+  int64_t size_ = 0;
+};
+
+// A file that is written at its end, and is created if it is missing.
+class GrowingFile {
+ public:
+  explicit GrowingFile(Path path);
+
+  int64_t size() const { return size_; }
+  void Append(std::string_view bytes);
+  void Clear();
+  // Renames it once its contents are on the disk. Nothing may be written afterwards.
+  void MoveTo(const Path& target);
+
  private:
   Path path_;
   Descriptor descriptor_;
@@ -59,6 +85,9 @@ void WriteFile(const Path& path, std::initializer_list<std::string_view> parts,
 
 // Fails now, and not after long work, if WriteFile would have nowhere to write.
 void CheckWritable(const Path& path);
+
+// Creates the folder, and those above it, where they are missing.
+void CreateFolders(const Path& folder);
 
 // Creates the folder for its owner alone if it is missing, and locks it until the descriptor
 // closes. Throws ErrorKind::kInUse, naming `holder`, if another process has the lock.

@@ -16,6 +16,7 @@ add_library(cli STATIC
   commands/gemm.cc
   commands/generate.cc
   commands/local.cc
+  commands/pull.cc
   commands/report.cc
   commands/run.cc
   commands/runs.cc

@@ -7,10 +7,14 @@ include(GoogleTest)
 
 add_executable(farm_test
   agent/decoder_test.cc
+  agent/file_hash_test.cc
+  agent/hub_test.cc
   agent/locate_test.cc
   agent/spool_test.cc
+  agent/weight_files_test.cc
   base/files_test.cc
   base/format_test.cc
+  base/url_test.cc
   cli/gpu_census_test.cc
   cli/suite_file_test.cc
   coordinator/farm_test.cc

@@ -15,6 +15,7 @@ std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeRunsCommand();
 std::unique_ptr<Command> MakeReportCommand();
+std::unique_ptr<Command> MakePullCommand();
 std::unique_ptr<Command> MakeGemmCommand();
 std::unique_ptr<Command> MakeGenerateCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();

@@ -1,0 +1,32 @@
+// A file of a repository, as the hub describes it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/crypto.h"
+
+namespace reprofarm {
+
+inline bool IsHex(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+// A commit, or the etag of a file outside Git LFS.
+inline bool IsGitHash(std::string_view text) { return IsHex(text, 40); }
+// The etag of a file in Git LFS: its SHA-256.
+inline bool IsLfsHash(std::string_view text) { return IsHex(text, 2 * kDigestBytes); }
+
+// The commit and the etag become file names, so whoever makes one checks that they are hashes.
+struct HubFile {
+  std::string name;
+  std::string commit;
+  std::string etag;
+  int64_t size = 0;
+
+  // The hash whose hex digits must be the etag.
+  Hasher StartHash() const { return IsLfsHash(etag) ? Sha256() : Hasher::ForGitBlob(size); }
+};
+
+}  // namespace reprofarm
