@@ -14,19 +14,29 @@ add_library(agent STATIC
   hub/pull.cc
   hub/settings.cc
   hub/transfer.cc
-  model/bpe.cc
   model/checkpoint.cc
   model/config.cc
   model/decoder.cc
   model/file_hash.cc
   model/generation.cc
   model/locate.cc
-  model/pre_tokenizer.cc
   model/safetensors.cc
   model/seeded.cc
-  model/tokenizer.cc
   model/weight_files.cc
   model/weights.cc
+  tokenizer/added_tokens.cc
+  tokenizer/bpe.cc
+  tokenizer/byte_level.cc
+  tokenizer/components.cc
+  tokenizer/decoder.cc
+  tokenizer/normalizer.cc
+  tokenizer/pattern.cc
+  tokenizer/post_processor.cc
+  tokenizer/pre_tokenizer.cc
+  tokenizer/regex_dialect.cc
+  tokenizer/string_finder.cc
+  tokenizer/tokenizer.cc
+  tokenizer/unicode.cc
   workloads/gemm.cc
   workloads/model.cc)
 target_link_libraries(agent PUBLIC kernels proto)

@@ -20,6 +20,7 @@ add_library(cli STATIC
   commands/report.cc
   commands/run.cc
   commands/runs.cc
+  commands/tokenize.cc
   commands/worker.cc)
 target_link_libraries(cli PUBLIC agent dashboard)
 

@@ -12,6 +12,7 @@ add_executable(farm_test
   agent/locate_test.cc
   agent/spool_test.cc
   agent/weight_files_test.cc
+  agent/tokenizer_test.cc
   base/files_test.cc
   base/format_test.cc
   base/url_test.cc

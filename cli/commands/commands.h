@@ -18,6 +18,7 @@ std::unique_ptr<Command> MakeReportCommand();
 std::unique_ptr<Command> MakePullCommand();
 std::unique_ptr<Command> MakeGemmCommand();
 std::unique_ptr<Command> MakeGenerateCommand();
+std::unique_ptr<Command> MakeTokenizeCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();
 
 }  // namespace reprofarm

@@ -1,0 +1,13 @@
+// The alphabet of byte-level vocabularies, which spells each byte as one printable character.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace reprofarm {
+
+std::string SpellBytes(std::string_view bytes);
+// The inverse. A token with any character outside the alphabet stands for itself.
+std::string UnspellBytes(std::string_view token);
+
+}  // namespace reprofarm
