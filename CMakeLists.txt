@@ -7,6 +7,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/ThirdParty.cmake)
 
 set(REPROFARM_EMBEDDED_FILES
+  agent/model/shapes.json
   coordinator/known_answers.txt
   dashboard/assets/style.css
   dashboard/templates/layout.html

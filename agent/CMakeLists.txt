@@ -3,6 +3,7 @@ add_library(agent STATIC
   drill.cc
   executor.cc
   message_socket.cc
+  pinned_model.cc
   spool.cc
   state_folder.cc
   supervisor.cc
@@ -14,16 +15,24 @@ add_library(agent STATIC
   hub/pull.cc
   hub/settings.cc
   hub/transfer.cc
+  model/batch_plan.cc
   model/checkpoint.cc
   model/config.cc
   model/decoder.cc
+  model/device_model.cc
+  model/family.cc
   model/file_hash.cc
   model/generation.cc
   model/locate.cc
+  model/model_bench.cc
+  model/named_model.cc
+  model/rope_config.cc
   model/safetensors.cc
   model/seeded.cc
+  model/tensors.cc
   model/weight_files.cc
   model/weights.cc
+  model/workspace.cc
   tokenizer/added_tokens.cc
   tokenizer/bpe.cc
   tokenizer/byte_level.cc

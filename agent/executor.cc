@@ -4,7 +4,6 @@
 #include <new>
 #include <utility>
 
-#include "agent/model/locate.h"
 #include "base/format.h"
 #include "proto/case.h"
 
@@ -43,8 +42,11 @@ void CountDigest(v1::Outcome& outcome, const Digest& digest) {
 
 }  // namespace
 
-Executor::Executor(Backend& backend, std::vector<Path> model_roots, Drill drill)
-    : backend_(backend), model_roots_(std::move(model_roots)), drill_(std::move(drill)) {}
+Executor::Executor(Backend& backend, ModelAccess access, Drill drill, Progress progress)
+    : backend_(backend),
+      access_(std::move(access)),
+      drill_(std::move(drill)),
+      progress_(std::move(progress)) {}
 
 v1::Outcome Executor::Run(const v1::Task& task) {
   v1::Outcome outcome;
@@ -57,6 +59,7 @@ v1::Outcome Executor::Run(const v1::Task& task) {
   } catch (const std::exception& error) {
     SetProblem(outcome, v1::PROBLEM_KIND_FAILED, error.what());
   }
+  if (outcome.has_problem()) model_.reset();
   return outcome;
 }
 
@@ -67,16 +70,14 @@ void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
   std::unique_ptr<Workload> workload;
   if (spec.has_gemm()) {
     model_.reset();
-    workload = MakeGemmWorkload(backend_, spec.gemm());
-  } else if (const Digest found = LoadModel(spec.model()); model_) {
-    workload = MakeModelWorkload(backend_, model_->weights, spec.model(), task.variation());
+    workload = MakeGemmWorkload(backend_, spec);
+  } else if (OpenModel(spec, outcome)) {
+    workload = MakeModelWorkload(*model_, spec.model(), task.variation(), progress_);
   } else {
-    SetProblem(outcome, v1::PROBLEM_KIND_STALE_MODEL,
-               Cat("its copy of ", spec.model().model(), " is not the submitter's"));
-    outcome.mutable_problem()->set_found_hash(found);
     return;
   }
 
+  outcome.set_library(Printable(workload->Library(), kMaxNameBytes));
   outcome.set_input_digest(workload->InputDigest());
   v1::Timing timing;
   timing.set_warm_up_microseconds(workload->WarmUp());
@@ -95,34 +96,20 @@ void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
   *outcome.mutable_timing() = timing;
 }
 
-Digest Executor::LoadModel(const v1::ModelCase& model) {
-  if (model_ && model_->content_hash == model.content_hash()) return model.content_hash();
+bool Executor::OpenModel(const v1::Case& spec, v1::Outcome& outcome) {
+  const std::string key = spec.model().content_hash() + spec.arithmetic();
+  if (model_ != nullptr && model_key_ == key) return true;
   model_.reset();
-  Digest found;
-  const auto load_if_pinned = [&](const ModelSource& source) {
-    found = source.ContentHash(NoProgress);
-    if (found == model.content_hash())
-      model_.emplace(found, LoadWeights(backend_, source, NoProgress));
-  };
-  if (IsSeeded(model.model())) {
-    load_if_pinned(*OpenSeededModel(model.model(), model.seed()));
-    return found;
+  PinnedModel pinned = FindPinnedModel(spec.model(), access_, progress_);
+  if (pinned.source == nullptr) {
+    SetProblem(outcome, v1::PROBLEM_KIND_STALE_MODEL,
+               Cat("its copy of ", spec.model().model(), " is not the submitter's"));
+    outcome.mutable_problem()->set_found_hash(pinned.found_hash);
+    return false;
   }
-
-  // One broken copy must not hide a good one.
-  std::string cause = Cat("the model ", model.model(), " is not in the agent's --models folders");
-  for (const Path& folder : FindCheckpoints(model.model(), model_roots_)) {
-    try {
-      load_if_pinned(*OpenCheckpoint(folder));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kBadInput) throw;
-      cause = error.what();
-      if (found == model.content_hash()) found.clear();
-    }
-    if (model_) break;
-  }
-  if (found.empty()) throw Error(ErrorKind::kNotFound, cause);
-  return found;
+  model_ = std::make_unique<DeviceModel>(backend_, std::move(pinned.source), spec.arithmetic());
+  model_key_ = key;
+  return true;
 }
 
 }  // namespace reprofarm

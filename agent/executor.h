@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <vector>
+#include <string>
 
+#include "agent/pinned_model.h"
 #include "agent/workloads/workload.h"
 #include "proto/task.pb.h"
 
@@ -12,27 +12,25 @@ namespace reprofarm {
 
 class Executor {
  public:
-  // Checkpoints are read from `model_roots` and nowhere else. The back end must outlive this.
-  Executor(Backend& backend, std::vector<Path> model_roots, Drill drill);
+  // The back end must outlive this.
+  Executor(Backend& backend, ModelAccess access, Drill drill, Progress progress = NoProgress);
 
   // Whatever goes wrong is a problem in the outcome. After PROBLEM_KIND_FAILED, the device needs a
   // new process.
   v1::Outcome Run(const v1::Task& task);
 
  private:
-  struct LoadedModel {
-    Digest content_hash;
-    ModelWeights weights;
-  };
-
   void Execute(const v1::Task& task, v1::Outcome& outcome);
-  // Returns the content hash of what is here, which is loaded if it is the one that the case pins.
-  Digest LoadModel(const v1::ModelCase& model);
+  // Makes `model_` the one that the case pins, or else says in the outcome what is here instead.
+  bool OpenModel(const v1::Case& spec, v1::Outcome& outcome);
 
   Backend& backend_;
-  std::vector<Path> model_roots_;
+  ModelAccess access_;
   Drill drill_;
-  std::optional<LoadedModel> model_;  // Kept for the case's other variations.
+  Progress progress_;
+  // Kept for further tasks with the same weights and arithmetic.
+  std::unique_ptr<DeviceModel> model_;
+  std::string model_key_;
 };
 
 }  // namespace reprofarm

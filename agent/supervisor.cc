@@ -45,7 +45,7 @@ class Supervisor {
   Supervisor(const AgentOptions& options, const StopSignal& stop)
       : options_(options),
         stop_(stop),
-        worker_(options.worker, stop),
+        worker_(options.worker, options.idle_limit, stop),
         state_(options.state_root, worker_.device().id(), worker_.device().is_gpu()),
         spool_(state_.SpoolFolder()) {}
 

@@ -24,11 +24,27 @@ internal::OpenedDevice Describe(const DeviceInfo& info) {
   return device;
 }
 
+// Tells the supervisor a few times a second at most.
+Progress ReportTo(MessageSocket& supervisor) {
+  return [&supervisor, next = SteadyClock::now()](std::string_view activity, int64_t done,
+                                                  int64_t total) mutable {
+    if (SteadyClock::now() < next) return;
+    next = SteadyClock::now() + std::chrono::milliseconds(200);
+    internal::WorkerMessage message;
+    message.mutable_progress()->set_activity(Printable(activity));
+    message.mutable_progress()->set_percent(
+        static_cast<int32_t>(100 * done / std::max<int64_t>(total, 1)));
+    supervisor.Send(message);
+  };
+}
+
 }  // namespace
 
 std::vector<std::string> WorkerOptions::Arguments() const {
   std::vector<std::string> arguments = {"worker", Cat("--device=", device)};
   for (const std::string& root : model_roots) arguments.push_back(Cat("--models=", root));
+  for (const std::string& pattern : pull_patterns) arguments.push_back(Cat("--pull=", pattern));
+  if (memory_limit > 0) arguments.push_back(Cat("--memory-limit=", memory_limit));
   if (!drill.empty()) arguments.push_back(Cat("--inject=", drill));
   return arguments;
 }
@@ -46,8 +62,10 @@ void RunWorker(const WorkerOptions& options) {
   supervisor.Send(reply);
   if (backend == nullptr) return;
 
-  Executor executor(*backend, {options.model_roots.begin(), options.model_roots.end()},
-                    Drill(options.drill));
+  if (options.memory_limit > 0) backend->LimitMemory(options.memory_limit);
+  const ModelAccess access{.roots = {options.model_roots.begin(), options.model_roots.end()},
+                           .pull_patterns = options.pull_patterns};
+  Executor executor(*backend, access, Drill(options.drill), ReportTo(supervisor));
   for (v1::Task task;;) {
     switch (supervisor.Receive(task)) {
       case MessageSocket::Received::kClosed:

@@ -1,6 +1,7 @@
 // The worker: the one process of an agent that touches the device.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@ namespace reprofarm {
 struct WorkerOptions {
   std::string device;
   std::vector<std::string> model_roots;
+  std::vector<std::string> pull_patterns;
+  int64_t memory_limit = 0;  // In bytes; none if 0.
   std::string drill;
 
   // The command line that runs a worker with these options.

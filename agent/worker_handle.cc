@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace reprofarm {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kOpenLimit = 2min;
-constexpr Duration kIdleLimit = 30s;
+constexpr Duration kProgressLogInterval = 5s;
 
 }  // namespace
 
@@ -18,8 +19,9 @@ WorkerHandle::Process::Process(const WorkerOptions& options,
                                std::pair<MessageSocket, MessageSocket> ends)
     : socket(std::move(ends.first)), child(options.Arguments(), ends.second.descriptor()) {}
 
-WorkerHandle::WorkerHandle(WorkerOptions options, const StopSignal& stop)
+WorkerHandle::WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop)
     : options_(std::move(options)),
+      idle_limit_(idle_limit),
       time_limit_(kOpenLimit),
       deadline_(SteadyClock::now() + kOpenLimit) {
   process_.emplace(options_, MessageSocket::Pair());
@@ -38,6 +40,7 @@ void WorkerHandle::Start(v1::Task task, Duration time_limit) {
   task_ = std::move(task);
   time_limit_ = time_limit;
   deadline_ = SteadyClock::now() + time_limit;
+  next_progress_log_ = SteadyClock::now() + kProgressLogInterval;
   if (!process_) {
     process_.emplace(options_, MessageSocket::Pair());
   } else if (process_->has_opened) {
@@ -67,20 +70,33 @@ std::optional<v1::Outcome> WorkerHandle::Poll() {
 
 std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& message) {
   if (message.has_cannot_open()) return Fail(message.cannot_open());
+  if (message.has_progress()) {
+    NoteProgress(message.progress());
+    return std::nullopt;
+  }
   if (message.has_opened() && process_) {
     device_ = message.opened();
     process_->has_opened = true;
     if (task_) {
       process_->socket.Send(*task_);
     } else {
-      deadline_ = SteadyClock::now() + kIdleLimit;
+      deadline_ = SteadyClock::now() + idle_limit_;
     }
     return std::nullopt;
   }
   task_.reset();
-  deadline_ = SteadyClock::now() + kIdleLimit;
+  deadline_ = SteadyClock::now() + idle_limit_;
   if (message.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED) process_.reset();
   return message.outcome();
+}
+
+// Downloads and models that stream take as long as the network and the disk make them.
+void WorkerHandle::NoteProgress(const internal::TaskProgress& progress) {
+  const auto now = SteadyClock::now();
+  deadline_ = now + time_limit_;
+  if (now < next_progress_log_) return;
+  next_progress_log_ = now + kProgressLogInterval;
+  LogInfo(progress.activity(), ": ", progress.percent(), '%');
 }
 
 std::optional<v1::Outcome> WorkerHandle::Fail(std::string reason) {

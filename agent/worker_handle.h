@@ -16,7 +16,7 @@ class WorkerHandle {
  public:
   // Opens the device once, to learn what it is. Later workers open that same GPU by its UUID.
   // Throws ErrorKind::kNotFound with the cause if it cannot be opened.
-  WorkerHandle(WorkerOptions options, const StopSignal& stop);
+  WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop);
 
   // As the newest worker described it.
   const internal::OpenedDevice& device() const { return device_; }
@@ -25,6 +25,7 @@ class WorkerHandle {
   // Readable when Poll has something to do; negative if there is no worker.
   int descriptor() const { return process_ ? process_->socket.descriptor() : -1; }
 
+  // The task counts as hung once it has made no progress for `time_limit`.
   void Start(v1::Task task, Duration time_limit);
   void Abandon();
   // The outcome of the task in hand, once. Call it at least every second or so.
@@ -40,15 +41,18 @@ class WorkerHandle {
   };
 
   std::optional<v1::Outcome> Handle(const internal::WorkerMessage& message);
+  void NoteProgress(const internal::TaskProgress& progress);
   // Ends the worker. The task in hand, if any, fails for this reason.
   std::optional<v1::Outcome> Fail(std::string reason);
 
   WorkerOptions options_;
+  Duration idle_limit_;
   std::optional<Process> process_;
   internal::OpenedDevice device_;
   std::optional<v1::Task> task_;
   Duration time_limit_{};
   SteadyClock::time_point deadline_;  // Of the task, or else of the idle worker.
+  SteadyClock::time_point next_progress_log_;
   std::string last_failure_;
 };
 

@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <iomanip>
@@ -113,6 +114,28 @@ Duration ParseDuration(std::string_view text) {
   } while (!rest.empty());
   if (total > kLongest) throw BadInput('"', text, "\" is longer than ten years");
   return Duration(static_cast<int64_t>(total));
+}
+
+int64_t ParseBytes(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 10> kUnits = {{{"", 1},
+                                                                           {"B", 1},
+                                                                           {"kB", 1e3},
+                                                                           {"MB", 1e6},
+                                                                           {"GB", 1e9},
+                                                                           {"TB", 1e12},
+                                                                           {"KiB", 0x1p10},
+                                                                           {"MiB", 0x1p20},
+                                                                           {"GiB", 0x1p30},
+                                                                           {"TiB", 0x1p40}}};
+  double number = 0;
+  std::string_view unit(std::from_chars(text.data(), text.data() + text.size(), number).ptr,
+                        text.data() + text.size());
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  for (const auto& [name, bytes] : kUnits) {
+    if (unit == name && number * bytes >= 1 && number * bytes <= 0x1p60)
+      return static_cast<int64_t>(number * bytes);
+  }
+  throw BadInput('"', text, "\" is not a size such as 500MB, 12GB or 12GiB");
 }
 
 std::string Suggest(std::string_view word, std::span<const std::string> choices) {

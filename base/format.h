@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ std::string FormatMicroseconds(double microseconds);
 
 // "250ms", "30s", "1.5h", "1h30m", "3d". Throws ErrorKind::kBadInput for anything else.
 Duration ParseDuration(std::string_view text);
+
+// "12GB", "1.5 GiB", "4096". Throws ErrorKind::kBadInput for anything else.
+int64_t ParseBytes(std::string_view text);
 
 // `; did you mean "new_tokens"?` if a choice is close to `word`, or else a list of the choices.
 std::string Suggest(std::string_view word, std::span<const std::string> choices);

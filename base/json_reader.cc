@@ -57,6 +57,26 @@ class Screen final : public Json::json_sax_t {
   std::vector<std::unordered_set<std::string>> keys_;
 };
 
+// Spells bare non-finite numbers as transformers 5 does.
+std::string TagNonFinite(std::string_view text) {
+  std::string tagged;
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size();) {
+    std::string_view piece = text.substr(i, is_in_string && text[i] == '\\' ? 2 : 1);
+    if (piece == "\"") is_in_string = !is_in_string;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!is_in_string && text.substr(i).starts_with(word)) piece = word;
+    }
+    if (piece.size() > 2) {
+      tagged += Cat(R"({"__float__":")", piece, "\"}");
+    } else {
+      tagged += piece;
+    }
+    i += piece.size();
+  }
+  return tagged;
+}
+
 }  // namespace
 
 struct JsonValue::Document {
@@ -75,6 +95,11 @@ JsonValue JsonValue::Parse(std::string_view text, std::string source) {
   if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
     throw BadInput(source, ": is not valid JSON: byte ", nul, " is NUL");
   }
+  std::string tagged;
+  if (text.find("NaN") != std::string_view::npos ||
+      text.find("Infinity") != std::string_view::npos) {
+    text = tagged = TagNonFinite(text);
+  }
   Screen screen(source);
   Json::sax_parse(text, &screen);
   const auto document = std::make_shared<const Document>(std::move(source), Json::parse(text));
@@ -88,6 +113,7 @@ JsonValue JsonValue::Read(const Path& path) {
 }
 
 bool JsonValue::IsString() const { return value_->is_string(); }
+bool JsonValue::IsList() const { return value_->is_array(); }
 bool JsonValue::IsObject() const { return value_->is_object(); }
 
 bool JsonValue::Bool() const {
@@ -144,6 +170,8 @@ std::optional<JsonValue> JsonValue::Find(std::string_view key) const {
   if (member == value_->end() || member->is_null()) return std::nullopt;
   return Member(*member, key);
 }
+
+bool JsonValue::IsNull(std::string_view key) const { return !Find(key) && value_->contains(key); }
 
 bool JsonValue::BoolOr(std::string_view key, bool fallback) const {
   const std::optional<JsonValue> member = Find(key);

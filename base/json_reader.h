@@ -19,11 +19,13 @@ namespace reprofarm {
 // One value of a document, which it keeps alive.
 class JsonValue {
  public:
-  // Refuses duplicate keys and deep nesting. `source` names the text in errors.
+  // Refuses duplicate keys and deep nesting. `source` names the text in errors. The NaN and
+  // Infinity that Python writes are let through, as objects that no accessor takes for a number.
   static JsonValue Parse(std::string_view text, std::string source);
   static JsonValue Read(const Path& path);
 
   bool IsString() const;
+  bool IsList() const;
   bool IsObject() const;
 
   bool Bool() const;
@@ -36,6 +38,8 @@ class JsonValue {
   JsonValue Get(std::string_view key) const;
   // None if the member is absent or null.
   std::optional<JsonValue> Find(std::string_view key) const;
+  // Whether the member is there and null.
+  bool IsNull(std::string_view key) const;
   bool BoolOr(std::string_view key, bool fallback) const;
 
   template <typename... Parts>

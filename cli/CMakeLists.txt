@@ -1,16 +1,21 @@
 add_library(cli STATIC
+  bench_flags.cc
   command.cc
   device_flags.cc
   farm_client.cc
   gpu_census.cc
   local_agents.cc
+  prompt_flags.cc
+  prompts_file.cc
   report_formats.cc
   submission.cc
   suite_file.cc
+  suite_models.cc
   terminal.cc
   toml_reader.cc
   commands/agent.cc
   commands/bench_gemm.cc
+  commands/bench_model.cc
   commands/coordinator.cc
   commands/devices.cc
   commands/gemm.cc

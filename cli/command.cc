@@ -17,7 +17,11 @@ CLI::App& AddCommand(CLI::App& root, const Command::Help& help) {
   const size_t space = help.name.find(' ');
   const std::string example = Cat("Example:\n  ", help.example);
   if (space != std::string::npos) {
-    parent = root.add_subcommand(help.name.substr(0, space), help.summary)->footer(example);
+    const std::string group = help.name.substr(0, space);
+    const std::vector<CLI::App*> made =
+        root.get_subcommands([&](const CLI::App* command) { return command->get_name() == group; });
+    parent = made.empty() ? root.add_subcommand(group, help.group_summary)->footer(example)
+                          : made.front();
   }
   CLI::App& app = *parent->add_subcommand(help.name.substr(space + 1), help.summary);
   if (help.summary.empty()) app.group("");

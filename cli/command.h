@@ -75,6 +75,7 @@ class Command {
     std::string name;     // "gemm", or "bench gemm".
     std::string summary;  // Empty for a command that users never run.
     std::string example;
+    std::string group_summary;  // Of "bench", in the first of its commands.
   };
 
   Command() = default;

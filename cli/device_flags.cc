@@ -13,12 +13,13 @@ void DeviceFlags::Declare(Flags& flags) {
       .Required();
   flags.Integer("--threads", "Threads of a CPU back end (default: every core)", threads_, 1,
                 kMaxThreads);
+  DeclareMemoryLimit(flags, memory_limit_);
 }
 
 void DeviceFlags::DeclareArithmetic(Flags& flags) {
   arithmetic_ = kOrderedArithmetic;
   flags
-      .Add("--arithmetic", "NAME", "The arithmetic",
+      .Add("--arithmetic", "NAME", Join(Arithmetics(), ", "),
            [this](const std::string& name) { arithmetic_ = NewCase(name).arithmetic(); })
       .Default(arithmetic_);
 }
@@ -27,10 +28,16 @@ std::unique_ptr<Backend> DeviceFlags::Open() const {
   try {
     std::unique_ptr<Backend> backend = OpenBackend(device_);
     backend->SetThreads(static_cast<int>(threads_));
+    if (memory_limit_ > 0) backend->LimitMemory(memory_limit_);
     return backend;
   } catch (const Error& error) {
     throw Error(error.kind(), "--device ", device_, ": ", error.what());
   }
+}
+
+void DeclareMemoryLimit(Flags& flags, int64_t& bytes) {
+  flags.Add("--memory-limit", "SIZE", "The most of the device's memory to use, such as 12GB",
+            [&bytes](const std::string& text) { bytes = ParseBytes(text); });
 }
 
 void DeclareCostCap(Flags& flags, std::optional<double>& cap) {

@@ -9,7 +9,7 @@
 
 namespace reprofarm {
 
-// --device, --threads and --arithmetic, for the commands that compute with no farm.
+// --device, --threads, --memory-limit and --arithmetic, for the commands that compute with no farm.
 class DeviceFlags {
  public:
   void Declare(Flags& flags);
@@ -21,8 +21,12 @@ class DeviceFlags {
  private:
   std::string device_;
   int64_t threads_ = 0;
+  int64_t memory_limit_ = 0;
   std::string arithmetic_;
 };
+
+// Leaves `bytes` alone if the flag is not given.
+void DeclareMemoryLimit(Flags& flags, int64_t& bytes);
 
 // --cost-cap, for the commands that start agents.
 void DeclareCostCap(Flags& flags, std::optional<double>& cap);

@@ -18,6 +18,7 @@ class LocalAgents {
     Path state;
     std::vector<Path> model_roots;
     std::optional<double> cost_cap;
+    int64_t memory_limit = 0;  // Of each, in bytes; none if 0.
   };
 
   struct Arrivals {

@@ -27,11 +27,11 @@ ExitCode Main(std::span<char*> arguments) {
     FollowParent();
     std::signal(SIGPIPE, SIG_IGN);  // A closed log or pipe must not replace the exit code.
     const std::array commands = {
-        MakeLocalCommand(),    MakeCoordinatorCommand(), MakeAgentCommand(),
-        MakeWorkerCommand(),   MakeRunCommand(),         MakeDevicesCommand(),
-        MakeRunsCommand(),     MakeReportCommand(),      MakePullCommand(),
-        MakeGemmCommand(),     MakeGenerateCommand(),    MakeTokenizeCommand(),
-        MakeBenchGemmCommand()};
+        MakeLocalCommand(),     MakeCoordinatorCommand(), MakeAgentCommand(),
+        MakeWorkerCommand(),    MakeRunCommand(),         MakeDevicesCommand(),
+        MakeRunsCommand(),      MakeReportCommand(),      MakePullCommand(),
+        MakeGemmCommand(),      MakeGenerateCommand(),    MakeTokenizeCommand(),
+        MakeBenchGemmCommand(), MakeBenchModelCommand()};
     const ExitCode code = Dispatch(commands, arguments);
     if (std::cout.flush() || errno == EPIPE || code != ExitCode::kPass) return code;
     return Complain(Cat("cannot write the result: ", SystemError()), ExitCode::kIncomplete);

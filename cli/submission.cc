@@ -71,9 +71,11 @@ void SuiteFlags::Declare(Flags& flags) {
   flags.Time("--timeout", "The run's deadline", timeout_).Default("2h");
 }
 
-LoadedSuite SuiteFlags::Load() const {
+LoadedSuite SuiteFlags::Load(bool needs_weights) const {
   ProgressLine line;
-  return LoadSuite(file_, {model_roots_.begin(), model_roots_.end()}, line.AsProgress());
+  return LoadSuite(file_, {.roots = {model_roots_.begin(), model_roots_.end()},
+                           .needs_weights = needs_weights,
+                           .progress = line.AsProgress()});
 }
 
 v1::SubmitRunRequest SuiteFlags::Request(const v1::Suite& suite) const {

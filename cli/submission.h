@@ -16,7 +16,7 @@ namespace reprofarm {
 class SuiteFlags {
  public:
   void Declare(Flags& flags);
-  LoadedSuite Load() const;
+  LoadedSuite Load(bool needs_weights) const;
   v1::SubmitRunRequest Request(const v1::Suite& suite) const;
 
  private:

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <limits>
 #include <map>
 #include <set>
 
-#include "agent/model/generation.h"
-#include "agent/model/locate.h"
 #include "base/embedded.h"
 #include "base/format.h"
+#include "cli/suite_models.h"
 #include "cli/toml_reader.h"
 #include "proto/case.h"
 
@@ -107,35 +107,10 @@ v1::Requirements ReadRequirements(const TomlValue& table) {
   return require;
 }
 
-void ReadPrompts(const TomlValue& table, const ModelSource& source, v1::ModelCase& model) {
-  const auto add = [&](const TomlValue& place, const Tokens& tokens) {
-    place.Blame([&] { CheckPrompt(source.config(), tokens, model.new_tokens()); });
-    model.add_prompts()->mutable_tokens()->Add(tokens.begin(), tokens.end());
-  };
-  if (const auto prompts = table.Find("prompts")) {
-    const auto tokenizer = prompts->Blame([&] { return source.OpenTokenizer(); });
-    for (const TomlValue& prompt : prompts->Items()) {
-      const std::string text = prompt.String();
-      add(prompt, prompt.Blame([&] { return tokenizer->Encode(text); }));
-    }
-  }
-  if (const auto lists = table.Find("tokens")) {
-    const bool is_nested = lists->Items().front().IsList();
-    for (const TomlValue& list : is_nested ? lists->Items() : std::vector{*lists}) {
-      Tokens tokens;
-      for (const TomlValue& id : list.Items()) {
-        tokens.push_back(static_cast<int32_t>(id.Integer(0, source.config().vocabulary - 1)));
-      }
-      add(list, tokens);
-    }
-  }
-  if (model.prompts().empty()) throw table.Bad(R"(this [[model]] needs "prompts" or "tokens")");
-}
-
 class SuiteReader {
  public:
-  SuiteReader(const Path& path, const std::vector<Path>& model_roots, const Progress& progress)
-      : path_(path), model_roots_(model_roots), progress_(progress) {}
+  SuiteReader(const Path& path, const ModelLookup& lookup)
+      : path_(path), models_(path.parent_path(), lookup) {}
 
   LoadedSuite Read(const TomlValue& root) && {
     root.CheckKeys("the suite", {"name", "select", "open_for", "require", "gemm", "model"});
@@ -160,6 +135,7 @@ class SuiteReader {
       for (const TomlValue& table : tables->Items()) ReadModel(table);
     }
     root.Blame([&] { CheckSuite(suite); });
+    loaded_.model_roots = models_.roots();
     return std::move(loaded_);
   }
 
@@ -188,27 +164,12 @@ class SuiteReader {
   }
 
   void ReadModel(const TomlValue& table) {
-    table.CheckKeys("[[model]]", {"model", "prompts", "tokens", "new_tokens", "arithmetic", "seed",
-                                  "batch", "prefill_chunk", "cache", "threads", "repeats"});
-    const TomlValue place = table.Get("model");
-    const std::string name = place.String();
-    v1::ModelCase model;
-    model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
-    if (const auto seed = table.Find("seed")) {
-      if (!IsSeeded(name)) throw seed->Bad("\"seed\" is for seeded: models; decoding is greedy");
-      model.set_seed(seed->Integer(0, kMaxSeed));
-    }
-    const NamedModel opened = place.Blame(
-        [&] { return OpenNamedModel(name, model.seed(), path_.parent_path(), model_roots_); });
-    ReadPrompts(table, *opened.source, model);
-    model.set_model(opened.name);
-    model.set_parameters(CountParameters(opened.source->config()));
-    Digest& hash = content_hashes_[{opened.name, model.seed()}];
-    if (hash.empty()) hash = place.Blame([&] { return opened.source->ContentHash(progress_); });
-    model.set_content_hash(hash);
-    if (!opened.root.empty()) loaded_.model_roots.push_back(opened.root);
-
+    std::vector<std::string> keys = SuiteModels::Keys();
+    keys.insert(keys.end(),
+                {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats"});
+    table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
+    const v1::ModelCase model = models_.Read(table);
     for (v1::Case& spec : cases) *spec.mutable_model() = model;
     AddCases(table, cases);
   }
@@ -239,22 +200,19 @@ class SuiteReader {
   }
 
   const Path& path_;
-  const std::vector<Path>& model_roots_;
-  const Progress& progress_;
+  SuiteModels models_;
   LoadedSuite loaded_;
   std::map<Digest, v1::SuiteCase*> cases_;
   std::set<std::pair<Digest, std::string>> variations_;
-  std::map<std::pair<std::string, uint64_t>, Digest> content_hashes_;
 };
 
 }  // namespace
 
-LoadedSuite LoadSuite(const Path& path, const std::vector<Path>& model_roots,
-                      const Progress& progress) {
+LoadedSuite LoadSuite(const Path& path, const ModelLookup& lookup) {
   const TomlValue root =
       path.empty() ? TomlValue::Parse(EmbeddedFile("deploy/suites/quick.toml"), "quick.toml")
                    : TomlValue::Parse(ReadFile(path, kMaxFileBytes), path.string());
-  return SuiteReader(path, model_roots, progress).Read(root);
+  return SuiteReader(path, lookup).Read(root);
 }
 
 }  // namespace reprofarm

@@ -15,9 +15,15 @@ struct LoadedSuite {
   std::vector<Path> model_roots;  // With these, an agent on this machine finds its checkpoints.
 };
 
+struct ModelLookup {
+  std::vector<Path> roots;  // Looked in before the hub cache.
+  // Without this, only a missing model's config, tokenizer and hashes are downloaded.
+  bool needs_weights = false;
+  Progress progress = NoProgress;
+};
+
 // Multiplies out lists, tokenizes prompts and pins each model's content hash. An empty `path` means
 // the built-in suite. Throws ErrorKind::kBadInput with the file, the line and the cause.
-LoadedSuite LoadSuite(const Path& path, const std::vector<Path>& model_roots,
-                      const Progress& progress);
+LoadedSuite LoadSuite(const Path& path, const ModelLookup& lookup);
 
 }  // namespace reprofarm

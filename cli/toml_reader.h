@@ -35,6 +35,9 @@ class TomlValue {
   TomlValue Get(std::string_view key) const;
   std::optional<TomlValue> Find(std::string_view key) const;
 
+  // "nightly.toml:14".
+  std::string Where() const;
+
   template <typename... Parts>
   Error Bad(const Parts&... parts) const {
     return BadInput(Where(), ": ", parts...);
@@ -55,7 +58,6 @@ class TomlValue {
 
   explicit TomlValue(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
   void Expect(bool condition, std::string_view expected) const;
-  std::string Where() const;
 
   std::shared_ptr<const Node> node_;
 };

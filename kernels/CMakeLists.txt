@@ -12,6 +12,7 @@ endif()
 find_package(Threads REQUIRED)
 
 add_library(kernels_reference STATIC
+  backend.cc
   memory.cc
   rope_table.cc
   reference/attention.cc
@@ -22,11 +23,13 @@ add_library(kernels_reference STATIC
 
 add_library(kernels STATIC
   devices.cc
+  multiplier.cc
   bench/gemm_bench.cc
   cpu/simd_backend.cc
   cpu/thread_pool.cc
   vendor/cublas.cc
-  vendor/nvml.cc)
+  vendor/nvml.cc
+  vendor/openblas.cc)
 target_link_libraries(kernels PUBLIC kernels_reference Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(kernels_reference PRIVATE -O3)
 target_compile_options(kernels PRIVATE -O3)
@@ -37,7 +40,9 @@ endif()
 
 if(REPROFARM_HAS_CUDA)
   target_sources(kernels PRIVATE
-    cuda/attention.cu
+    cuda/attention_decode.cu
+    cuda/attention_prefill.cu
+    cuda/ceilings.cu
     cuda/cuda_backend.cc
     cuda/discovery.cc
     cuda/elementwise.cu
@@ -45,7 +50,9 @@ if(REPROFARM_HAS_CUDA)
     cuda/gemm_split.cu
     cuda/gemm_stream.cu
     cuda/gemm_tiled.cu
-    cuda/rms_norm.cu
+    cuda/heads.cu
+    cuda/launch.cc
+    cuda/norm.cu
     cuda/row_summary.cu)
   target_include_directories(kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   set_source_files_properties(cuda/discovery.cc PROPERTIES COMPILE_DEFINITIONS

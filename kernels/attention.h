@@ -18,7 +18,33 @@ struct Heads {
   REPROFARM_HOST_DEVICE int64_t KeyHeadOf(int64_t query_head) const {
     return query_head / (queries / keys);
   }
-  REPROFARM_HOST_DEVICE float ScoreScale() const { return 1.0F / Sqrt(static_cast<float>(size)); }
+  // The floats that a cached head takes: its rows can then be read 16 bytes at a time.
+  REPROFARM_HOST_DEVICE int64_t PaddedSize() const { return RoundUp(size, 4); }
+  // The floats of AttentionInput::partials for each query head and key block.
+  REPROFARM_HOST_DEVICE int64_t PartialSize() const { return PaddedSize() + 4; }
+};
+
+// Which keys a query sees, and how it scores them.
+struct Scoring {
+  float scale = 1;
+  float cap = 0;       // None if 0.
+  int32_t window = 0;  // The positions that a query sees, its own among them; all if 0.
+
+  REPROFARM_HOST_DEVICE int32_t FirstSeen(int32_t position) const {
+    return window == 0 || position < window ? 0 : position + 1 - window;
+  }
+  REPROFARM_HOST_DEVICE float Score(float dot) const {
+    return cap == 0 ? dot * scale : SoftCap(dot * scale, cap);
+  }
+};
+
+// What happens to the query and key heads before attention, in this order. Each is optional.
+struct HeadSteps {
+  // An RMSNorm of each head. Both gains are [size], and come together.
+  const float* query_gain = nullptr;
+  const float* key_gain = nullptr;
+  float epsilon = 0;
+  const Rotation* rotations = nullptr;  // RoPE: [position][size / 2].
 };
 
 // Where one row of activations belongs.
@@ -28,7 +54,7 @@ struct TokenPlace {
 };
 
 // One layer's keys and values. Keys lie as [head][slot / kKeyBlock][size][kKeyBlock], so that
-// neighbouring lanes read neighbouring keys, and values as [head][slot][size].
+// neighbouring lanes read neighbouring keys, and values as [head][slot][PaddedSize()].
 struct KvCache {
   float* keys = nullptr;
   float* values = nullptr;
@@ -41,6 +67,11 @@ struct AttentionInput {
   Matrix qkv;
   const TokenPlace* places = nullptr;  // One for each row of `qkv`.
   KvCache cache;
+  Scoring scoring;
+  int64_t positions = 0;  // Above every row's position.
+  // Optional, and only if no two rows are of one sequence: scratch memory, with which a back end
+  // may take a query's key blocks in parallel. [cache.slots / kKeyBlock][queries][PartialSize()].
+  float* partials = nullptr;
 
   REPROFARM_HOST_DEVICE float* Head(int64_t row, int64_t head) const {
     return qkv.Row(row) + (head * heads.size);
@@ -51,7 +82,7 @@ struct AttentionInput {
     return cache.keys + (((head * cache.slots) + slot - in_block) * heads.size) + in_block;
   }
   REPROFARM_HOST_DEVICE float* CachedValue(int64_t head, int64_t slot) const {
-    return cache.values + (((head * cache.slots) + slot) * heads.size);
+    return cache.values + (((head * cache.slots) + slot) * heads.PaddedSize());
   }
 };
 

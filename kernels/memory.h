@@ -62,24 +62,29 @@ class DeviceMatrix {
   Matrix view_;
 };
 
-// A matrix [N,K] in the layout that the back end's Gemm wants. Starts out as zeros.
+// A tensor [N,K] with no data yet, in the layout that the back end's Gemm wants.
+Tensor WeightShape(const Backend& backend, DType dtype, int64_t n, int64_t k);
+
+// Starts out as zeros.
 class DeviceWeights {
  public:
-  DeviceWeights(Backend& backend, DType dtype, int64_t n, int64_t k);
+  // `shape` gives all but the data.
+  DeviceWeights(Backend& backend, const Tensor& shape);
+  DeviceWeights(Backend& backend, DType dtype, int64_t n, int64_t k)
+      : DeviceWeights(backend, WeightShape(backend, dtype, n, k)) {}
 
   const Tensor& view() const { return view_; }
 
-  // Overwrites rows from `first_row` on with whole row-major rows, which need no alignment.
-  void UploadRows(int64_t first_row, std::span<const std::byte> rows);
-  void GenerateRows(int64_t first_row, int64_t count, const Generator& generator) {
-    backend_->Generate(generator, view_.Rows(first_row, count));
-  }
-
  private:
-  Backend* backend_;
   Tensor view_;
   Buffer buffer_;
 };
+
+// Weights reach a device in pieces of this size, or of one row if that is larger.
+inline constexpr int64_t kMaxStagingBytes = int64_t{8} << 20;
+
+// Overwrites all of `to` with row-major rows of its type, which need no alignment.
+void UploadRows(Backend& backend, std::span<const std::byte> rows, const Tensor& to);
 
 void Poison(Backend& backend, const Matrix& matrix);
 std::vector<float> Download(Backend& backend, const Matrix& matrix);

@@ -8,20 +8,29 @@
 
 namespace reprofarm {
 
-enum class RopeScaling { kNone, kLinear, kLlama3 };
+// The values are part of content hashes.
+enum class RopeScaling { kNone = 0, kLinear = 1, kLlama3 = 2, kYarn = 3 };
 
 struct RopeSettings {
-  float theta = 10000.0F;  // At least 1.
+  float theta = 10000.0F;  // At least 1, and above it for kYarn.
   RopeScaling scaling = RopeScaling::kNone;
   float factor = 1.0F;  // At least 1.
-  // For kLlama3 alone.
-  float low_frequency_factor = 0.0F;
-  float high_frequency_factor = 0.0F;
+  // For kLlama3 and kYarn. Pairs that turn fewer than `slow_turns` times over the original context
+  // are slowed by the factor, those that turn more than `fast_turns` times are kept, and those
+  // between are blended.
+  float slow_turns = 0.0F;
+  float fast_turns = 0.0F;
   float original_context = 0.0F;
+  // For kYarn alone.
+  bool blends_whole_pairs = false;
+  float amplitude = 1.0F;
 };
 
 // [positions][head_size / 2].
 std::vector<Rotation> MakeRopeTable(const RopeSettings& settings, int64_t head_size,
                                     int64_t positions);
+
+// The amplitude that YaRN gives a factor, where the usual `weight` is 1.
+float YarnAmplitude(float factor, float weight);
 
 }  // namespace reprofarm

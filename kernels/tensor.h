@@ -43,6 +43,7 @@ struct Tensor {
   int64_t columns = 0;
   Layout layout;
   int64_t first_row = 0;  // The row of `data` that is row 0 of this view.
+  int64_t row_step = 1;   // How many rows of `data` lie from one row of this view to the next.
 
   static Tensor RowMajor(void* data, DType dtype, int64_t rows, int64_t columns) {
     return {.data = data,
@@ -52,21 +53,31 @@ struct Tensor {
             .layout = {.padded_columns = columns}};
   }
 
-  Tensor Rows(int64_t first, int64_t count) const {
+  // `count` rows from `first` on, `step` apart.
+  Tensor Rows(int64_t first, int64_t count, int64_t step = 1) const {
     Tensor view = *this;
-    view.first_row += first;
+    view.first_row += first * row_step;
+    view.row_step *= step;
     view.rows = count;
     return view;
   }
 
+  // Whether it is all of `data`, row-major with no padding.
+  bool IsDense() const {
+    return layout.panel_shift == 0 && layout.padded_columns == columns && first_row == 0 &&
+           row_step == 1;
+  }
+
+  int64_t StoredBytes() const { return layout.Elements(rows) * ElementBytes(dtype); }
+
   REPROFARM_HOST_DEVICE uint32_t LoadBits(int64_t row, int64_t column) const {
-    const int64_t offset = layout.Offset(first_row + row, column);
+    const int64_t offset = layout.Offset(first_row + (row * row_step), column);
     return dtype == DType::kF32 ? BitsOf(static_cast<const float*>(data)[offset])
                                 : static_cast<const uint16_t*>(data)[offset];
   }
 
   REPROFARM_HOST_DEVICE void StoreBits(int64_t row, int64_t column, uint32_t bits) const {
-    const int64_t offset = layout.Offset(first_row + row, column);
+    const int64_t offset = layout.Offset(first_row + (row * row_step), column);
     if (dtype == DType::kF32) {
       static_cast<float*>(data)[offset] = FloatFromBits(bits);
     } else {
@@ -80,6 +91,13 @@ struct Tensor {
     if (dtype == DType::kF32) return FloatFromBits(bits);
     const auto narrow = static_cast<uint16_t>(bits);
     return dtype == DType::kBf16 ? WidenBf16(narrow) : WidenF16(narrow);
+  }
+
+  // The element as a tensor of type `wanted` stores it: this tensor's own type, FP32 or BF16.
+  REPROFARM_HOST_DEVICE uint32_t LoadAs(DType wanted, int64_t row, int64_t column) const {
+    if (wanted == dtype) return LoadBits(row, column);
+    const float value = Load(row, column);
+    return wanted == DType::kF32 ? BitsOf(value) : NarrowToBf16(value);
   }
 };
 
@@ -96,19 +114,6 @@ struct Matrix {
     return {.data = Row(first), .rows = count, .columns = columns};
   }
   Tensor AsTensor() const { return Tensor::RowMajor(data, DType::kF32, rows, columns); }
-};
-
-// y = x wᵀ + bias.
-struct Product {
-  Matrix x;
-  Tensor w;                     // Whole, in the back end's WeightLayout.
-  const float* bias = nullptr;  // [N], or none.
-  Matrix y;
-
-  // What is stored in column n once all segments are in `total`.
-  REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {
-    return Canonical(bias == nullptr ? total : total + bias[n]);
-  }
 };
 
 }  // namespace reprofarm

@@ -1,5 +1,6 @@
 #include "proto/case.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -10,7 +11,7 @@ namespace reprofarm {
 namespace {
 
 // docs/numerics.md defines these.
-constexpr int kOrderedVersion = 1;
+constexpr int kArithmeticVersion = 1;  // Of each of them.
 constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
 
@@ -44,6 +45,8 @@ void CheckModel(const v1::ModelCase& model) {
   }
   if (model.content_hash().size() != kDigestBytes) throw BadInput("a model has no content hash");
   CheckRange("new_tokens", model.new_tokens(), 1, kMaxNewTokens);
+  CheckRange("the number of stop tokens", model.stop_tokens_size(), 0, kMaxStopTokens);
+  if (!model.commit().empty()) CheckName("a model's commit", model.commit());
   CheckRange("the number of parameters", model.parameters(), 1, kMaxElements);
   CheckRange("the number of prompts", model.prompts_size(), 1, kMaxSuiteTokens);
   for (const v1::Prompt& prompt : model.prompts()) {
@@ -53,14 +56,19 @@ void CheckModel(const v1::ModelCase& model) {
 
 }  // namespace
 
+const std::vector<std::string>& Arithmetics() {
+  static const std::vector<std::string> kNames = {kOrderedArithmetic, "vendor-bf16", "vendor-fp32",
+                                                  "layercast"};
+  return kNames;
+}
+
 v1::Case NewCase(const std::string& arithmetic) {
-  if (arithmetic != kOrderedArithmetic) {
-    throw BadInput("unknown arithmetic \"", arithmetic, '"',
-                   Suggest(arithmetic, std::vector<std::string>{kOrderedArithmetic}));
+  if (std::ranges::count(Arithmetics(), arithmetic) == 0) {
+    throw BadInput("unknown arithmetic \"", arithmetic, '"', Suggest(arithmetic, Arithmetics()));
   }
   v1::Case spec;
   spec.set_arithmetic(arithmetic);
-  spec.set_arithmetic_version(kOrderedVersion);
+  spec.set_arithmetic_version(kArithmeticVersion);
   spec.set_generator_version(kGeneratorVersion);
   spec.set_fingerprint_version(kFingerprintVersion);
   return spec;
@@ -68,7 +76,8 @@ v1::Case NewCase(const std::string& arithmetic) {
 
 bool CanCompute(const v1::Case& spec) {
   return spec.workload_case() != v1::Case::WORKLOAD_NOT_SET &&
-         spec.arithmetic() == kOrderedArithmetic && spec.arithmetic_version() == kOrderedVersion &&
+         std::ranges::count(Arithmetics(), spec.arithmetic()) > 0 &&
+         spec.arithmetic_version() == kArithmeticVersion &&
          spec.generator_version() == kGeneratorVersion &&
          spec.fingerprint_version() == kFingerprintVersion;
 }
@@ -84,6 +93,7 @@ Digest CaseId(const v1::Case& spec) {
   } else {
     const v1::ModelCase& model = spec.model();
     text += Cat("model=", Hex(model.content_hash()), "\nnew_tokens=", model.new_tokens(), '\n');
+    text += Cat("stop=", Join(model.stop_tokens(), ","), '\n');
     for (const v1::Prompt& prompt : model.prompts()) {
       text += Cat("prompt=", Join(prompt.tokens(), ","), '\n');
     }
@@ -93,14 +103,17 @@ Digest CaseId(const v1::Case& spec) {
 
 // A model's name ends in the start of its id, which tells apart cases that differ in their prompts.
 std::string CaseName(const v1::Case& spec) {
+  const std::string arithmetic =
+      spec.arithmetic() == kOrderedArithmetic ? "" : Cat(' ', spec.arithmetic());
   if (spec.has_gemm()) {
     const v1::GemmCase& gemm = spec.gemm();
     return Cat("gemm ", gemm.m(), 'x', gemm.n(), 'x', gemm.k(), ' ', WeightsName(gemm.weights()),
-               gemm.seed() == 0 ? "" : Cat(" seed ", gemm.seed()));
+               gemm.seed() == 0 ? "" : Cat(" seed ", gemm.seed()), arithmetic);
   }
   const v1::ModelCase& model = spec.model();
   return Cat("model ", std::filesystem::path(model.model()).filename().string(), ' ',
-             model.prompts_size(), 'x', model.new_tokens(), " #", Hex(CaseId(spec).substr(0, 3)));
+             model.prompts_size(), 'x', model.new_tokens(), arithmetic, " #",
+             Hex(CaseId(spec).substr(0, 3)));
 }
 
 std::string VariationName(const v1::Variation& variation) {

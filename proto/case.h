@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/crypto.h"
 #include "proto/suite.pb.h"
@@ -18,7 +19,15 @@ inline constexpr int64_t kMaxRepeats = 1'000'000;
 inline constexpr int64_t kMaxThreads = 1024;
 inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
 inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
+inline constexpr int64_t kMaxStopTokens = 1024;
 inline constexpr int64_t kMaxNameBytes = 128;
+
+// Every arithmetic's name, `ordered` first.
+const std::vector<std::string>& Arithmetics();
+
+// Whether an arithmetic promises the same bits on every device and in every variation. The vendors'
+// do not.
+inline bool IsReproducible(std::string_view arithmetic) { return arithmetic == kOrderedArithmetic; }
 
 // A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
 v1::Case NewCase(const std::string& arithmetic);

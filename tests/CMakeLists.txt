@@ -8,6 +8,7 @@ include(GoogleTest)
 add_executable(farm_test
   agent/decoder_test.cc
   agent/file_hash_test.cc
+  agent/host_memory_test.cc
   agent/hub_test.cc
   agent/locate_test.cc
   agent/spool_test.cc

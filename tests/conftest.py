@@ -1,6 +1,8 @@
 """Fixtures of the tests that drive the real binary."""
 
+import contextlib
 import functools
+import importlib
 import os
 import subprocess
 from pathlib import Path
@@ -10,9 +12,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.binary import ROOT, command  # noqa: E402
+from harness.downloads import SMOLLM2, download_checkpoint  # noqa: E402
 from harness.farm import Farm  # noqa: E402
-
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @functools.cache
@@ -34,6 +35,20 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "gpu" in item.fixturenames or "cuda" in item.name:
             item.add_marker(pytest.mark.gpu)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def confined_binary(tmp_path_factory):
+    """The binary reads the user's hub cache, but reaches no hub and remembers no hashes there."""
+    with pytest.MonkeyPatch.context() as patch:
+        # The library reads these variables once, so its own downloads still work.
+        with contextlib.suppress(ImportError):
+            patch.setenv(
+                "HF_HUB_CACHE", importlib.import_module("huggingface_hub.constants").HF_HUB_CACHE
+            )
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(params=["cpu:scalar", "cpu:avx2", "cuda:0"])
@@ -62,17 +77,7 @@ def farm(unstarted_farm):
 @pytest.fixture(scope="session")
 def smollm2():
     """The real checkpoint's hub name, once it is in the hub cache."""
-    hub = pytest.importorskip("huggingface_hub")
-    files = ["config.json", "model.safetensors", "tokenizer.json"]
-    try:
-        for name in files:
-            if not isinstance(hub.try_to_load_from_cache(SMOLLM2, name), str):
-                hub.hf_hub_download(SMOLLM2, name)
-    except Exception as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"cannot download {SMOLLM2}: {error}")
-    return SMOLLM2
+    return download_checkpoint(SMOLLM2)
 
 
 @pytest.fixture

@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <set>
 
+#include "agent/model/file_hash.h"
 #include "agent/model/safetensors.h"
 #include "agent/model/source.h"
+#include "agent/model/weight_files.h"
 #include "base/format.h"
+#include "base/log.h"
 
 namespace reprofarm {
 namespace {
-
-constexpr const char* kSingleFile = "model.safetensors";
-constexpr const char* kIndexFile = "model.safetensors.index.json";
 
 // A dangling link counts, so that opening it explains what is missing.
 bool IsListed(const Path& path) {
@@ -23,77 +23,60 @@ Error NoWeights(const Path& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename().string();
     if (name.starts_with("model-") && name.ends_with(".safetensors")) {
-      return BadInput(folder.string(), ": has shards but no ", kIndexFile, "; download it too");
+      return BadInput(folder.string(), ": has shards but no ", kWeightIndexFile,
+                      "; download it too");
     }
     if (name.starts_with("consolidated") || name.starts_with("pytorch_model") ||
         name.ends_with(".gguf")) {
       hint = Cat("; ", name, " is in another format, so save the model with transformers");
     }
   }
-  return BadInput(folder.string(), ": has neither ", kSingleFile, " nor ", kIndexFile, hint);
+  return BadInput(folder.string(), ": has neither ", kSingleWeightFile, " nor ", kWeightIndexFile,
+                  hint);
 }
 
-// Opens the files that transformers would, and no others.
-std::vector<SafetensorsFile> OpenShards(const Path& folder) {
-  std::vector<SafetensorsFile> shards;
-  if (IsListed(folder / kSingleFile)) {
-    shards.emplace_back(folder / kSingleFile);
-    return shards;
+WeightFiles ListWeightFiles(const Path& folder) {
+  std::optional<WeightFiles> files =
+      PickWeightFiles(folder, [&](const std::string& name) { return IsListed(folder / name); });
+  if (!files) throw NoWeights(folder);
+  if (files->listing == kSingleWeightFile && IsListed(folder / kWeightIndexFile)) {
+    LogWarning((folder / kWeightIndexFile).string(), " is not read: as in transformers, ",
+               kSingleWeightFile, " comes first");
   }
-  if (!IsListed(folder / kIndexFile)) throw NoWeights(folder);
-  std::map<std::string, std::vector<std::string>> tensors_by_file;
-  for (const auto& [tensor, file] :
-       JsonValue::Read(folder / kIndexFile).Get("weight_map").Members()) {
-    const Path name = file.String();
-    if (name.is_absolute() || std::ranges::find(name, "..") != name.end()) {
-      throw file.Bad("the shard \"", file.String(), "\" lies outside the model's folder");
+  return std::move(*files);
+}
+
+// generation_config.json takes precedence.
+Tokens ReadStopTokens(const Path& folder) {
+  for (const char* file : {"generation_config.json", "config.json"}) {
+    if (!IsListed(folder / file)) continue;
+    const std::optional<JsonValue> value = JsonValue::Read(folder / file).Find("eos_token_id");
+    if (!value) continue;
+    std::set<int32_t> ids;
+    for (const JsonValue& id : value->IsList() ? value->Items() : std::vector{*value}) {
+      ids.insert(static_cast<int32_t>(id.Integer(INT32_MIN, INT32_MAX)));
     }
-    tensors_by_file[file.String()].push_back(tensor);
+    return {ids.lower_bound(0), ids.end()};
   }
-  for (const auto& [file, tensors] : tensors_by_file) {
-    const SafetensorsFile& shard = shards.emplace_back(folder / file);
-    for (const std::string& tensor : tensors) shard.Get(tensor);
-  }
-  return shards;
+  return {};
 }
 
-// Old checkpoints store these, and transformers computes them again.
-bool IsIgnoredBuffer(std::string_view name) {
-  return name.ends_with(".rotary_emb.inv_freq") || name.ends_with(".position_ids");
-}
-
-class Checkpoint final : public ModelSource {
+// What a checkpoint's small files say. `Base` is ModelDescription or ModelSource.
+template <typename Base>
+class CheckpointFolder : public Base {
  public:
-  explicit Checkpoint(const Path& folder)
-      : folder_(folder),
-        config_(ParseModelConfig(JsonValue::Read(folder / "config.json"))),
-        shards_(OpenShards(folder)) {
-    IndexTensors();
-    ResolveTying();
-    CheckTensors();
-  }
+  explicit CheckpointFolder(const Path& folder)
+      : folder_(folder), stated_config_(ReadModelConfig(folder)) {}
 
-  const ModelConfig& config() const override { return config_; }
+  const ModelConfig& config() const override { return stated_config_; }
 
-  Digest ContentHash(const Progress& progress) const override {
-    constexpr int64_t kPiece = int64_t{4} << 20;
-    int64_t total = 0;
-    for (const SafetensorsFile& shard : shards_) total += shard.file().size();
-    int64_t done = 0;
-    std::string text = CanonicalText(config_);
-    for (const SafetensorsFile& shard : shards_) {
-      Sha256 hash;
-      for (int64_t offset = 0; offset < shard.file().size(); offset += kPiece) {
-        const int64_t count = std::min(kPiece, shard.file().size() - offset);
-        hash.Add(shard.file().Read(offset, count));
-        progress("hashing the weights", done += count, total);
-      }
-      text += Cat("file=", Hex(hash.Finish()), '\n');
-    }
+  Digest ContentHash(const Progress& progress) const final {
+    std::string text = CanonicalText(stated_config_);
+    for (const Digest& hash : WeightHashes(progress)) text += Cat("file=", Hex(hash), '\n');
     return Sha256::Of(text);
   }
 
-  std::unique_ptr<Tokenizer> OpenTokenizer() const override {
+  std::unique_ptr<Tokenizer> OpenTokenizer() const final {
     const Path path = folder_ / "tokenizer.json";
     if (!IsListed(path)) {
       throw Error(ErrorKind::kNotFound, path.string(),
@@ -102,18 +85,63 @@ class Checkpoint final : public ModelSource {
     return ParseTokenizer(JsonValue::Read(path));
   }
 
+  Tokens StopTokens() const final { return ReadStopTokens(folder_); }
+
+ protected:
+  // In the order of the files' names.
+  virtual std::vector<Digest> WeightHashes(const Progress& progress) const = 0;
+
+ private:
+  Path folder_;
+  ModelConfig stated_config_;
+};
+
+class CheckpointWithoutWeights final : public CheckpointFolder<ModelDescription> {
+ public:
+  CheckpointWithoutWeights(const Path& folder, const std::map<std::string, Digest>& weight_hashes)
+      : CheckpointFolder(folder) {
+    for (const auto& [name, hash] : weight_hashes) hashes_.push_back(hash);
+  }
+
+ private:
+  std::vector<Digest> WeightHashes(const Progress& /*progress*/) const override { return hashes_; }
+
+  std::vector<Digest> hashes_;
+};
+
+class Checkpoint final : public CheckpointFolder<ModelSource> {
+ public:
+  explicit Checkpoint(const Path& folder)
+      : CheckpointFolder(folder), config_(CheckpointFolder::config()) {
+    const WeightFiles files = ListWeightFiles(folder);
+    for (const auto& [file, tensors] : files.tensors_by_file) {
+      const SafetensorsFile& shard = shards_.emplace_back(folder / file);
+      for (const std::string& tensor : tensors) shard.Get(tensor);
+    }
+    IndexTensors();
+    ResolveTying();
+    CheckTensors(folder / files.listing);
+  }
+
+  const ModelConfig& config() const override { return config_; }
+
   DType TypeOf(const TensorSpec& tensor) const override {
     const Location& location = locations_.at(tensor.name);
     return location.shard->FloatType(*location.tensor);
   }
 
-  void Load(const TensorSpec& tensor, DeviceWeights& weights, int64_t first_row) const override {
+  void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const override {
     const Location& location = locations_.at(tensor.name);
-    if (TypeOf(tensor) != weights.view().dtype) {
+    if (TypeOf(tensor) != to.dtype) {
       throw location.Bad("is ", location.tensor->type,
                          ", unlike the layer's other projections of the same input");
     }
-    location.shard->Upload(*location.tensor, weights, first_row);
+    if (tensor.is_transposed) {
+      location.shard->UploadTransposed(*location.tensor, backend, to);
+    } else {
+      location.shard->Upload(*location.tensor, backend, to);
+    }
+    location.shard->CheckUnchanged();
   }
 
  private:
@@ -126,12 +154,31 @@ class Checkpoint final : public ModelSource {
     }
   };
 
+  std::vector<Digest> WeightHashes(const Progress& progress) const override {
+    int64_t total = 0;
+    for (const SafetensorsFile& shard : shards_) total += shard.file().size();
+    std::vector<Digest> hashes;
+    int64_t before = 0;
+    for (const SafetensorsFile& shard : shards_) {
+      hashes.push_back(CachedFileHash(shard.file(), [&](std::string_view, int64_t done, int64_t) {
+        progress("hashing the weights", before + done, total);
+      }));
+      shard.CheckUnchanged();
+      before += shard.file().size();
+    }
+    return hashes;
+  }
+
+  // A model that was saved without its head has names without the prefix.
   void IndexTensors() {
+    const std::string_view prefix = TensorPrefix(config_.family);
     for (const SafetensorsFile& shard : shards_) {
       for (const auto& [name, tensor] : shard.tensors()) {
         const Location location{.shard = &shard, .tensor = &tensor};
-        if (!IsIgnoredBuffer(name) && !locations_.emplace(name, location).second) {
-          throw location.Bad("is in another shard too");
+        const bool is_whole = name == kHeadTensor || name.starts_with(prefix);
+        const std::string whole_name = is_whole ? name : Cat(prefix, name);
+        if (!IsStaleBuffer(whole_name) && !locations_.emplace(whole_name, location).second) {
+          throw location.Bad("is in the checkpoint twice");
         }
       }
     }
@@ -140,25 +187,26 @@ class Checkpoint final : public ModelSource {
   // As in transformers 5: either tensor of a tied pair serves for both, and two stay two.
   void ResolveTying() {
     if (!config_.tied_embeddings || !locations_.contains(kHeadTensor)) return;
-    if (locations_.contains(kEmbeddingTensor)) {
+    const std::string embedding = OuterTensors(config_).front().name;
+    if (locations_.contains(embedding)) {
       config_.tied_embeddings = false;
     } else {
-      locations_.emplace(kEmbeddingTensor, locations_.extract(kHeadTensor).mapped());
+      locations_.emplace(embedding, locations_.extract(kHeadTensor).mapped());
     }
   }
 
-  void CheckTensors() const {
+  void CheckTensors(const Path& listing) const {
     std::set<std::string> expected;
     for (const TensorSpec& spec : ModelTensors(config_)) {
       const auto found = locations_.find(spec.name);
       if (found == locations_.end()) {
-        throw BadInput((folder_ / (shards_.size() == 1 ? kSingleFile : kIndexFile)).string(),
-                       ": tensor \"", spec.name, "\" is missing, and config.json calls for it");
+        throw BadInput(listing.string(), ": tensor \"", spec.name,
+                       "\" is missing, and config.json calls for it");
       }
       TypeOf(spec);
-      if (found->second.tensor->shape != spec.shape) {
+      if (found->second.tensor->shape != spec.StoredShape()) {
         throw found->second.Bad("has shape ", ShapeText(found->second.tensor->shape),
-                                ", but config.json calls for ", ShapeText(spec.shape));
+                                ", but config.json calls for ", ShapeText(spec.StoredShape()));
       }
       expected.insert(spec.name);
     }
@@ -167,8 +215,7 @@ class Checkpoint final : public ModelSource {
     }
   }
 
-  Path folder_;
-  ModelConfig config_;
+  ModelConfig config_;  // With the tying that the tensors show.
   std::vector<SafetensorsFile> shards_;
   std::map<std::string, Location> locations_;
 };
@@ -177,6 +224,11 @@ class Checkpoint final : public ModelSource {
 
 std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder) {
   return std::make_unique<Checkpoint>(folder);
+}
+
+std::unique_ptr<ModelDescription> DescribeCheckpoint(
+    const Path& folder, const std::map<std::string, Digest>& weight_hashes) {
+  return std::make_unique<CheckpointWithoutWeights>(folder, weight_hashes);
 }
 
 }  // namespace reprofarm

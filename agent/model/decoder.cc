@@ -3,104 +3,182 @@
 #include <utility>
 
 namespace reprofarm {
+namespace {
 
-Decoder::Decoder(Backend& backend, const ModelWeights& weights, const DecoderCapacity& capacity,
-                 TraceHook hook)
-    : backend_(backend),
-      weights_(weights),
-      config_(weights.config),
-      hook_(std::move(hook)),
-      rope_table_(backend, MakeRopeTable(config_.rope, config_.heads.size, capacity.positions)),
-      keys_(backend, config_.layers, capacity.slots * config_.heads.keys * config_.heads.size),
-      values_(backend, config_.layers, keys_.view().columns),
-      slots_(capacity.slots),
-      tokens_(backend, capacity.rows),
-      places_(backend, capacity.rows),
-      logit_rows_(backend, capacity.logit_rows),
-      hidden_(backend, capacity.rows, config_.hidden),
-      normalized_(backend, capacity.rows, config_.hidden),
-      qkv_(backend, capacity.rows, config_.heads.QkvColumns()),
-      attended_(backend, capacity.rows, config_.heads.queries * config_.heads.size),
-      gate_up_(backend, capacity.rows, 2 * config_.feed_forward),
-      gated_(backend, capacity.rows, config_.feed_forward),
-      branch_(backend, capacity.rows, config_.hidden),
-      logits_(backend, capacity.logit_rows, config_.vocabulary) {}
+using enum Elementwise::Kind;
+
+template <typename T>
+void Upload(Backend& backend, const std::vector<T>& values, T* to) {
+  backend.Upload(std::as_bytes(std::span(values)), to);
+}
+
+const float* DataOf(const std::optional<DeviceMatrix>& vector) {
+  return vector ? vector->view().data : nullptr;
+}
+
+}  // namespace
+
+Decoder::Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hooks)
+    : model_(model),
+      backend_(model.backend()),
+      config_(model.config()),
+      capacity_(capacity),
+      hooks_(std::move(hooks)),
+      buffer_(backend_, Workspace(model, capacity, nullptr).bytes),
+      space_(model, capacity, buffer_.data()) {
+  if (config_.family.is_classic) return;
+  Upload(backend_, MakeRopeTable(config_.rope, config_.heads.size, capacity.positions),
+         space_.rotations);
+}
 
 Matrix Decoder::Forward(const Pass& pass) {
-  tokens_.Upload(pass.tokens);
-  places_.Upload(pass.places);
-  const Matrix hidden = hidden_.FirstRows(std::ssize(pass.tokens));
-  backend_.Gather(weights_.embedding.weights.view(), tokens_.data(), hidden);
-  Trace(TracePoint::kOutsideLayers, "embedding", hidden);
-  for (int64_t layer = 0; layer < config_.layers; ++layer) {
-    Attention(layer, hidden);
-    FeedForward(layer, hidden);
+  Upload(backend_, pass.tokens, space_.tokens);
+  Upload(backend_, pass.places, space_.places);
+  Upload(backend_, pass.logit_rows, space_.logit_rows);
+  if (config_.family.is_classic) {
+    std::vector<int32_t> positions;
+    positions.reserve(pass.places.size());
+    for (const TokenPlace& place : pass.places) positions.push_back(place.position);
+    Upload(backend_, positions, space_.positions);
   }
-  if (pass.logit_rows.empty()) return logits_.FirstRows(0);
-  logit_rows_.Upload(pass.logit_rows);
-  return Logits(hidden, std::ssize(pass.logit_rows));
+  rows_ = std::ssize(pass.tokens);
+  is_step_ = pass.IsStep();
+  if (!is_step_ || hooks_.trace || model_.StreamedLayers() > 0) {
+    Compute(std::ssize(pass.logit_rows));
+  } else {
+    if (recorded_rows_ != rows_) replay_step_ = backend_.Record([this] { Compute(rows_); });
+    recorded_rows_ = rows_;
+    replay_step_();
+  }
+  return space_.logits.Rows(0, std::ssize(pass.logit_rows));
 }
 
-void Decoder::Attention(int64_t layer, const Matrix& hidden) {
-  const LayerWeights& weights = weights_.layers[layer];
+void Decoder::Compute(int64_t logit_rows) {
+  Poison(backend_, space_.logits.Rows(0, logit_rows));
+  Embed();
+  for (layer_ = 0; layer_ < config_.layers; ++layer_) {
+    if (hooks_.on_layer) hooks_.on_layer(layer_);
+    const LayerWeights& weights = model_.Layer(layer_);
+    Attention(weights);
+    FeedForward(weights);
+  }
+  layer_ = TracePoint::kOutsideLayers;
+  if (logit_rows > 0) Logits(logit_rows);
+}
+
+void Decoder::Embed() {
+  const OuterWeights& weights = model_.outer();
+  const Matrix hidden = Used(space_.hidden);
+  backend_.Gather(weights.embedding(), space_.tokens, hidden);
+  if (config_.family.scales_embedding) {
+    backend_.Apply(
+        hidden,
+        {.kind = kScale, .out = hidden, .constant = Sqrt(static_cast<float>(config_.hidden))});
+  }
+  if (weights.positions) {
+    backend_.Gather(weights.positions->view(), space_.positions, Used(space_.branch));
+    backend_.Apply(Used(space_.branch), {.kind = kAdd, .out = hidden});
+  }
+  Trace("embedding", hidden);
+}
+
+void Decoder::Attention(const LayerWeights& weights) {
+  const AttentionInput input{.heads = config_.heads,
+                             .qkv = Used(space_.qkv),
+                             .places = space_.places,
+                             .cache = {.keys = space_.keys.Row(layer_),
+                                       .values = space_.values.Row(layer_),
+                                       .slots = capacity_.slots},
+                             .scoring = config_.scoring[layer_],
+                             .positions = capacity_.positions,
+                             .partials = is_step_ ? space_.partials : nullptr};
   const Matrix normalized =
-      Trace(layer, "attention_norm", Normalize(hidden, weights.attention_gain));
-  const AttentionInput input{
-      .heads = config_.heads,
-      .qkv = Trace(layer, "qkv", Project(normalized, weights.qkv, qkv_)),
-      .places = places_.data(),
-      .cache = {
-          .keys = keys_.view().Row(layer), .values = values_.view().Row(layer), .slots = slots_}};
-  backend_.Rope(input, rope_table_.data());
-  Trace(layer, "rope", input.qkv);
-  backend_.StoreKeysAndValues(input);
-  const Matrix attended = attended_.FirstRows(hidden.rows);
+      Normalize(Used(space_.hidden), weights.attention_norm, "attention_norm");
+  Project(normalized, weights.qkv, input.qkv, {}, {.product = "qkv"});
+  PrepareHeads(weights, input);
+  const Matrix attended = Used(space_.attended);
   backend_.Attend(input, attended);
-  Trace(layer, "attention", attended);
-  backend_.Add(Trace(layer, "attention_out", Project(attended, weights.attention_out, branch_)),
-               hidden);
-  Trace(layer, "attention_residual", hidden);
+  Trace("attention", attended);
+  AddBranch(attended, weights.attention_out, weights.attention_out_norm,
+            {.product = "attention_out", .then = "attention_residual"});
 }
 
-void Decoder::FeedForward(int64_t layer, const Matrix& hidden) {
-  const LayerWeights& weights = weights_.layers[layer];
+// The heads change in place, so a trace sees their norm only if that is done on its own.
+void Decoder::PrepareHeads(const LayerWeights& weights, const AttentionInput& input) {
+  HeadSteps steps;
+  if (weights.query_norm && weights.key_norm) {
+    steps = {.query_gain = weights.query_norm->gain.view().data,
+             .key_gain = weights.key_norm->gain.view().data,
+             .epsilon = config_.norm_epsilon};
+    if (hooks_.trace) {
+      backend_.PrepareHeads(input, std::exchange(steps, {}));
+      Trace("head_norm", input.qkv);
+    }
+  }
+  if (!config_.family.is_classic) steps.rotations = space_.rotations;
+  backend_.PrepareHeads(input, steps);
+  if (steps.rotations != nullptr) Trace("rope", input.qkv);
+}
+
+void Decoder::FeedForward(const LayerWeights& weights) {
   const Matrix normalized =
-      Trace(layer, "feed_forward_norm", Normalize(hidden, weights.feed_forward_gain));
-  const Matrix gated = gated_.FirstRows(hidden.rows);
-  backend_.SwiGlu(Trace(layer, "gate_up", Project(normalized, weights.gate_up, gate_up_)), gated);
-  Trace(layer, "swiglu", gated);
-  backend_.Add(Trace(layer, "down", Project(gated, weights.down, branch_)), hidden);
-  Trace(layer, "feed_forward_residual", hidden);
+      Normalize(Used(space_.hidden), weights.feed_forward_norm, "feed_forward_norm");
+  const Elementwise activation{.kind = config_.family.is_classic ? kActivate : kGate,
+                               .out = Used(space_.activated),
+                               .activation = config_.activation};
+  Project(normalized, weights.up, Used(space_.up), activation,
+          {.product = "up", .then = "activation"});
+  AddBranch(activation.out, weights.down, weights.down_norm,
+            {.product = "down", .then = "feed_forward_residual"});
 }
 
-Matrix Decoder::Logits(const Matrix& hidden, int64_t rows) {
-  const Matrix chosen = branch_.FirstRows(rows);
-  backend_.Gather(hidden.AsTensor(), logit_rows_.data(), chosen);
-  const Matrix normalized =
-      Trace(TracePoint::kOutsideLayers, "final_norm", Normalize(chosen, weights_.final_gain));
-  Poison(backend_, logits_.FirstRows(rows));
-  return Trace(TracePoint::kOutsideLayers, kLogitsOperation,
-               Project(normalized, weights_.Head(), logits_));
+void Decoder::Logits(int64_t rows) {
+  const OuterWeights& weights = model_.outer();
+  const Matrix chosen = (is_step_ ? space_.hidden : space_.branch).Rows(0, rows);
+  if (!is_step_) backend_.Gather(space_.hidden.AsTensor(), space_.logit_rows, chosen);
+  const Matrix logits = space_.logits.Rows(0, rows);
+  Project(Normalize(chosen, weights.final_norm, "final_norm"), weights.head, logits, {},
+          {.product = "logits"});
+  if (config_.logit_cap == 0) return;
+  backend_.Apply(logits, {.kind = kCap, .out = logits, .constant = config_.logit_cap});
+  Trace("logit_cap", logits);
 }
 
-Matrix Decoder::Normalize(const Matrix& x, const DeviceMatrix& gain) {
-  const Matrix out = normalized_.FirstRows(x.rows);
-  backend_.RmsNorm(x, gain.view().data, config_.norm_epsilon, out);
+void Decoder::AddBranch(const Matrix& x, const Linear& linear,
+                        const std::optional<NormWeights>& norm, Names names) {
+  const Matrix branch = Used(space_.branch);
+  const Elementwise add{.kind = kAdd, .out = Used(space_.hidden)};
+  if (!norm) return Project(x, linear, branch, add, names);
+  Project(x, linear, branch, {}, names);
+  backend_.Apply(Normalize(branch, *norm, Cat(names.product, "_norm")), add);
+  Trace(names.then, add.out);
+}
+
+Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_view name) {
+  const Matrix out = space_.normalized.Rows(0, x.rows);
+  backend_.Normalize(
+      x,
+      {.gain = norm.gain.view().data, .bias = DataOf(norm.bias), .epsilon = config_.norm_epsilon},
+      out);
+  Trace(name, out);
   return out;
 }
 
-Matrix Decoder::Project(const Matrix& x, const Linear& linear, const DeviceMatrix& out) {
-  const Product product{.x = x,
-                        .w = linear.weights.view(),
-                        .bias = linear.bias ? linear.bias->view().data : nullptr,
-                        .y = out.FirstRows(x.rows)};
-  backend_.Gemm(product);
-  return product.y;
+void Decoder::Project(const Matrix& x, const Linear& linear, const Matrix& y,
+                      const Elementwise& then, Names names) {
+  model_.multiplier().Multiply({.x = x,
+                                .w = linear.weights.view(),
+                                .bias = DataOf(linear.bias),
+                                .y = y,
+                                .then = then,
+                                .y_is_scratch = then.kind != kNone && !hooks_.trace},
+                               space_.scratch);
+  Trace(names.product, y);
+  if (then.kind != kNone) Trace(names.then, then.out);
 }
 
-Matrix Decoder::Trace(int64_t layer, std::string_view operation, const Matrix& output) const {
-  if (hook_) hook_({.layer = layer, .operation = operation, .output = output});
-  return output;
+void Decoder::Trace(std::string_view operation, const Matrix& output) const {
+  if (hooks_.trace) hooks_.trace({.layer = layer_, .operation = operation, .output = output});
 }
 
 }  // namespace reprofarm

@@ -1,4 +1,4 @@
-// One forward pass of a Llama decoder, written once for every back end.
+// One forward pass of a decoder, written once for every family and back end.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/model/weights.h"
+#include "agent/model/workspace.h"
 
 namespace reprofarm {
 
-// An operation's output, which the hook may read, fingerprint or corrupt before the next one runs.
+// An operation's output, valid during the hook's call. Where a product's kernel does the next
+// operation too, the hook sees both outputs after it: the same kernel runs with a hook as without.
 struct TracePoint {
   static constexpr int64_t kOutsideLayers = -1;
 
@@ -20,62 +21,73 @@ struct TracePoint {
 };
 using TraceHook = std::function<void(const TracePoint&)>;
 
-inline constexpr std::string_view kLogitsOperation = "logits";
-
 // The tokens of one pass, from any number of sequences. A token's earlier positions must be in this
 // pass or in the cache.
 struct Pass {
   std::vector<int32_t> tokens;
   std::vector<TokenPlace> places;
-  std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted.
+  std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted: at most one a sequence.
+
+  // Whether each token is the only one of its sequence.
+  bool IsStep() const { return logit_rows.size() == tokens.size(); }
 };
 
-struct DecoderCapacity {
-  int64_t rows = 0;        // Tokens in a pass.
-  int64_t logit_rows = 0;  // Rows of logits in a pass.
-  int64_t positions = 0;   // The length of the longest sequence.
-  int64_t slots = 0;       // Of the KV cache; a multiple of kKeyBlock.
-};
-
-// Owns the KV cache and the activations. The back end and the weights must outlive it.
+// Owns the KV cache and the activations. The model must have made room for them, and outlive it.
 class Decoder {
  public:
-  Decoder(Backend& backend, const ModelWeights& weights, const DecoderCapacity& capacity,
-          TraceHook hook);
+  // Both are optional. `on_layer` is told of the start of each layer, at least where that is slow.
+  struct Hooks {
+    TraceHook trace;
+    std::function<void(int64_t layer)> on_layer;
+  };
+
+  Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hooks);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() = default;
 
   // Returns [logit_rows, vocabulary], valid until the next pass.
   Matrix Forward(const Pass& pass);
 
  private:
-  void Attention(int64_t layer, const Matrix& hidden);
-  void FeedForward(int64_t layer, const Matrix& hidden);
-  Matrix Logits(const Matrix& hidden, int64_t rows);
-  Matrix Normalize(const Matrix& x, const DeviceMatrix& gain);
-  Matrix Project(const Matrix& x, const Linear& linear, const DeviceMatrix& out);
-  // Returns `output`.
-  Matrix Trace(int64_t layer, std::string_view operation, const Matrix& output) const;
+  // The names that the trace gives a linear layer's output and what is made of it.
+  struct Names {
+    std::string_view product;
+    std::string_view then;
+  };
 
+  void Compute(int64_t logit_rows);
+  void Embed();
+  void Attention(const LayerWeights& weights);
+  void PrepareHeads(const LayerWeights& weights, const AttentionInput& input);
+  void FeedForward(const LayerWeights& weights);
+  void Logits(int64_t rows);
+  // Adds the projection of `x`, normalised if there is a norm, to the residual stream.
+  void AddBranch(const Matrix& x, const Linear& linear, const std::optional<NormWeights>& norm,
+                 Names names);
+  Matrix Normalize(const Matrix& x, const NormWeights& norm, std::string_view name);
+  void Project(const Matrix& x, const Linear& linear, const Matrix& y, const Elementwise& then,
+               Names names);
+  void Trace(std::string_view operation, const Matrix& output) const;
+  // The rows of this pass.
+  Matrix Used(const Matrix& matrix) const { return matrix.Rows(0, rows_); }
+
+  DeviceModel& model_;
   Backend& backend_;
-  const ModelWeights& weights_;
   const ModelConfig& config_;
-  TraceHook hook_;
+  DecoderCapacity capacity_;
+  Hooks hooks_;
+  DeviceArray<std::byte> buffer_;
+  Workspace space_;
 
-  DeviceArray<Rotation> rope_table_;
-  DeviceMatrix keys_;    // A row for each layer.
-  DeviceMatrix values_;  // Likewise.
-  int64_t slots_;
+  // Of the pass in hand.
+  int64_t rows_ = 0;
+  bool is_step_ = false;
+  int64_t layer_ = TracePoint::kOutsideLayers;
 
-  DeviceArray<int32_t> tokens_;
-  DeviceArray<TokenPlace> places_;
-  DeviceArray<int32_t> logit_rows_;
-  DeviceMatrix hidden_;
-  DeviceMatrix normalized_;
-  DeviceMatrix qkv_;
-  DeviceMatrix attended_;
-  DeviceMatrix gate_up_;
-  DeviceMatrix gated_;
-  DeviceMatrix branch_;  // What a block adds to `hidden_`.
-  DeviceMatrix logits_;
+  // Steps are short and alike, so one is recorded and replayed.
+  std::function<void()> replay_step_;
+  int64_t recorded_rows_ = 0;
 };
 
 }  // namespace reprofarm

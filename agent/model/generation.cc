@@ -1,120 +1,168 @@
 #include "agent/model/generation.h"
 
 #include <algorithm>
-#include <limits>
+#include <utility>
+
+#include "agent/model/batch_plan.h"
 
 namespace reprofarm {
 namespace {
-
-// Bounds the activations. Longer prefills take several passes.
-constexpr int64_t kMaxPassRows = 4096;
 
 struct Sequence {
   int64_t index;
   Tokens tokens;  // The prompt, then the new ones.
   int32_t first_slot;
   int64_t cached = 0;  // How many of `tokens` have been through the decoder.
-  int64_t steps = 0;
-  Sha256 hash;
+  bool has_ended = false;
+};
+
+// Reports progress in tokens: those of the prompts, and the new ones.
+class Meter {
+ public:
+  explicit Meter(const GenerationRequest& request) : progress_(request.progress) {
+    for (const Tokens& prompt : request.prompts) total_ += std::ssize(prompt) + request.new_tokens;
+  }
+
+  void Advance(int64_t tokens) { done_ += tokens; }
+  void Report(int64_t more = 0) const { progress_("generating", done_ + more, total_); }
+
+ private:
+  const Progress& progress_;
+  int64_t done_ = 0;
+  int64_t total_ = 0;
 };
 
 class BatchDecoder {
  public:
-  BatchDecoder(Backend& backend, const GenerationRequest& request, int64_t first, int64_t count)
-      : backend_(backend), request_(request) {
-    for (int64_t index = first; index < first + count; ++index) {
+  BatchDecoder(DeviceModel& model, const GenerationRequest& request, const Batch& batch,
+               Generation& generation, Meter& meter)
+      : backend_(model.backend()),
+        request_(request),
+        generation_(generation),
+        meter_(meter),
+        pass_rows_(batch.capacity.rows),
+        decoder_(model, batch.capacity,
+                 {.trace = request.trace,
+                  .on_layer = [this, layers = model.config().layers](int64_t layer) {
+                    meter_.Report(prompt_rows_ * layer / layers);
+                  }}) {
+    int64_t slot = 0;
+    for (int64_t index = batch.first; index < batch.first + batch.count; ++index) {
       const Tokens& prompt = request.prompts[index];
-      const int64_t length = std::ssize(prompt) + request.new_tokens - 1;
       sequences_.push_back(
-          {.index = index, .tokens = prompt, .first_slot = static_cast<int32_t>(capacity_.slots)});
-      capacity_.slots += RoundUp(length, kKeyBlock);
-      capacity_.positions = std::max(capacity_.positions, length);
-      capacity_.rows += Chunk(request.use_cache ? std::ssize(prompt) : length);
+          {.index = index, .tokens = prompt, .first_slot = static_cast<int32_t>(slot)});
+      slot += RoundUp(CachedLength(request, prompt), kKeyBlock);
     }
-    if (capacity_.slots > std::numeric_limits<int32_t>::max()) {
-      throw Error(ErrorKind::kOutOfMemory, "the batch has too many tokens for one KV cache");
-    }
-    capacity_.rows = std::min(capacity_.rows, kMaxPassRows);
-    capacity_.logit_rows = std::min(count, capacity_.rows);
   }
 
-  void Run(const ModelWeights& weights, Generation& generation) {
-    Decoder decoder(backend_, weights, capacity_, request_.trace);
-    generation.microseconds += backend_.Time([&] {
-      while (RunPass(decoder)) {
-      }
+  void Run() {
+    generation_.microseconds += backend_.Time([&] {
+      generation_.prefill_microseconds += backend_.Time([&] { RunRound(); });
+      while (!sequences_.empty()) RunRound();
     });
-    for (Sequence& sequence : sequences_) {
-      generation.sequences.push_back(
-          {.tokens = {sequence.tokens.end() - sequence.steps, sequence.tokens.end()},
-           .digest = sequence.hash.Finish()});
-    }
   }
 
  private:
-  int64_t Chunk(int64_t tokens) const {
-    return request_.prefill_chunk > 0 ? std::min(tokens, request_.prefill_chunk) : tokens;
+  // Takes every sequence one token further.
+  void RunRound() {
+    std::vector<Sequence*> waiting;
+    waiting.reserve(sequences_.size());
+    for (Sequence& sequence : sequences_) {
+      if (!request_.use_cache) sequence.cached = 0;
+      waiting.push_back(&sequence);
+    }
+    while (!waiting.empty()) RunPass(waiting);
+    std::erase_if(sequences_, [](const Sequence& sequence) { return sequence.has_ended; });
+    is_first_round_ = false;
   }
 
-  // Feeds each unfinished sequence its next chunk, so one may decode while another still prefills.
-  // Returns false once all are finished.
-  bool RunPass(Decoder& decoder) {
+  // Feeds waiting sequences their next chunks. Those that reach their end step, and wait no more.
+  void RunPass(std::vector<Sequence*>& waiting) {
     Pass pass;
     std::vector<Sequence*> stepping;
-    for (Sequence& sequence : sequences_) {
-      if (sequence.steps == request_.new_tokens) continue;
-      const int64_t count = std::min(Chunk(std::ssize(sequence.tokens) - sequence.cached),
-                                     capacity_.rows - std::ssize(pass.tokens));
-      for (const int64_t end = sequence.cached + count; sequence.cached < end; ++sequence.cached) {
-        pass.tokens.push_back(sequence.tokens[sequence.cached]);
-        pass.places.push_back(
-            {.position = static_cast<int32_t>(sequence.cached), .first_slot = sequence.first_slot});
+    for (Sequence*& sequence : waiting) {
+      const int64_t count =
+          std::min(Chunk(request_, std::ssize(sequence->tokens) - sequence->cached),
+                   pass_rows_ - std::ssize(pass.tokens));
+      for (const int64_t end = sequence->cached + count; sequence->cached < end;
+           ++sequence->cached) {
+        pass.tokens.push_back(sequence->tokens[sequence->cached]);
+        pass.places.push_back({.position = static_cast<int32_t>(sequence->cached),
+                               .first_slot = sequence->first_slot});
       }
-      if (sequence.cached == std::ssize(sequence.tokens)) {
+      if (sequence->cached == std::ssize(sequence->tokens)) {
         pass.logit_rows.push_back(static_cast<int32_t>(pass.tokens.size() - 1));
-        stepping.push_back(&sequence);
+        stepping.push_back(std::exchange(sequence, nullptr));
       }
     }
-    if (pass.tokens.empty()) return false;
-    const Matrix logits = decoder.Forward(pass);
+    std::erase(waiting, nullptr);
+    prompt_rows_ = is_first_round_ ? std::ssize(pass.tokens) : 0;
+    const Matrix logits = decoder_.Forward(pass);
     if (!stepping.empty()) Step(stepping, logits);
-    return true;
+    meter_.Advance(prompt_rows_ + logits.rows);
+    meter_.Report();
   }
 
   void Step(const std::vector<Sequence*>& stepping, const Matrix& logits) {
+    for (int64_t row = 0; request_.on_logits && row < logits.rows; ++row) {
+      const int64_t index = stepping[row]->index;
+      request_.on_logits(index, std::ssize(generation_.sequences[index].tokens),
+                         logits.Rows(row, 1));
+    }
     const std::vector<int32_t> tokens = backend_.Argmax(logits);
     const std::vector<uint64_t> fingerprints = backend_.FingerprintRows(logits.AsTensor());
     for (int64_t row = 0; row < logits.rows; ++row) {
       Sequence& sequence = *stepping[row];
-      if (tokens[row] == kNonFiniteRow) {
+      GeneratedSequence& made = generation_.sequences[sequence.index];
+      const int32_t token = tokens[row];
+      if (token == kNonFiniteRow) {
         throw Error(ErrorKind::kNonFinite, "the logits of prompt ", sequence.index + 1, " at step ",
-                    sequence.steps + 1, " hold an infinity or a NaN");
+                    made.tokens.size() + 1, " hold an infinity or a NaN");
       }
       // The token becomes an index into device memory.
-      if (tokens[row] < 0 || tokens[row] >= logits.columns) {
-        throw Error(ErrorKind::kDevice, "argmax gave token ", tokens[row], " of ", logits.columns);
+      if (token < 0 || token >= logits.columns) {
+        throw Error(ErrorKind::kDevice, "argmax gave token ", token, " of ", logits.columns);
       }
-      if (request_.on_logits)
-        request_.on_logits(sequence.index, sequence.steps, logits.Rows(row, 1));
-      sequence.hash.Add(BytesOf(std::span(&tokens[row], 1)));
-      sequence.hash.Add(BytesOf(std::span(&fingerprints[row], 1)));
-      sequence.tokens.push_back(tokens[row]);
-      ++sequence.steps;
-      if (!request_.use_cache) sequence.cached = 0;
+      made.tokens.push_back(token);
+      made.fingerprints.push_back(fingerprints[row]);
+      sequence.tokens.push_back(token);
+      sequence.has_ended = std::ssize(made.tokens) == request_.new_tokens ||
+                           std::ranges::count(request_.stop_tokens, token) > 0;
     }
   }
 
   Backend& backend_;
   const GenerationRequest& request_;
-  DecoderCapacity capacity_;
-  std::vector<Sequence> sequences_;
+  Generation& generation_;
+  Meter& meter_;
+  int64_t pass_rows_;
+  Decoder decoder_;
+  std::vector<Sequence> sequences_;  // Those that have not ended.
+  bool is_first_round_ = true;
+  int64_t prompt_rows_ = 0;  // Of the pass in hand.
 };
+
+BatchPlan PlanAndMakeRoom(DeviceModel& model, const GenerationRequest& request) {
+  for (const Tokens& prompt : request.prompts)
+    CheckPrompt(model.config(), prompt, request.new_tokens);
+  BatchPlan plan = PlanBatches(model, request);
+  model.MakeRoom(plan.workspace_bytes, request.progress);
+  return plan;
+}
 
 }  // namespace
 
+Digest GeneratedSequence::SequenceDigest() const {
+  Sha256 hash;
+  for (size_t step = 0; step < tokens.size(); ++step) {
+    hash.Add(BytesOf(std::span(&tokens[step], 1))).Add(BytesOf(std::span(&fingerprints[step], 1)));
+  }
+  return hash.Finish();
+}
+
 Digest Generation::CombinedDigest() const {
   Sha256 hash;
-  for (const GeneratedSequence& sequence : sequences) hash.Add(sequence.digest);
+  for (const GeneratedSequence& sequence : sequences) hash.Add(sequence.SequenceDigest());
   return hash.Finish();
 }
 
@@ -131,15 +179,15 @@ void CheckPrompt(const ModelConfig& config, const Tokens& prompt, int64_t new_to
   }
 }
 
-Generation Generate(Backend& backend, const ModelWeights& weights,
-                    const GenerationRequest& request) {
-  for (const Tokens& prompt : request.prompts)
-    CheckPrompt(weights.config, prompt, request.new_tokens);
-  const int64_t count = std::ssize(request.prompts);
-  const int64_t batch = request.batch > 0 ? request.batch : count;
-  Generation generation;
-  for (int64_t first = 0; first < count; first += batch) {
-    BatchDecoder(backend, request, first, std::min(batch, count - first)).Run(weights, generation);
+void MakeRoom(DeviceModel& model, const GenerationRequest& request) {
+  PlanAndMakeRoom(model, request);
+}
+
+Generation Generate(DeviceModel& model, const GenerationRequest& request) {
+  Generation generation{.sequences = std::vector<GeneratedSequence>(request.prompts.size())};
+  Meter meter(request);
+  for (const Batch& batch : PlanAndMakeRoom(model, request).batches) {
+    BatchDecoder(model, request, batch, generation, meter).Run();
   }
   return generation;
 }

@@ -11,26 +11,32 @@ namespace reprofarm {
 
 struct GenerationRequest {
   std::vector<Tokens> prompts;
-  int64_t new_tokens = 1;  // At least 1.
+  int64_t new_tokens = 1;  // The most; at least 1.
+  Tokens stop_tokens;      // A sequence ends with the first of these that it makes.
 
-  // None of these changes a bit.
-  int64_t batch = 0;          // Sequences decoded together; 0 for all.
+  // Under a reproducible arithmetic, none of these changes a bit.
+  int64_t batch = 0;          // Sequences decoded together; 0 for as many as fit.
   int64_t prefill_chunk = 0;  // The most tokens of one sequence in a pass; 0 for no bound.
   bool use_cache = true;      // Without it, every step computes the whole sequence again.
 
-  // Both optional. `on_logits` sees the one row that a sequence's next token is taken from.
+  Progress progress = NoProgress;
+  // Both optional. `on_logits` sees the one row that a sequence's next token is then taken from.
   TraceHook trace;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits)> on_logits;
 };
 
 struct GeneratedSequence {
-  Tokens tokens;  // The new ones.
-  Digest digest;  // Of each step's token and the fingerprint of its logits.
+  Tokens tokens;                       // The new ones.
+  std::vector<uint64_t> fingerprints;  // Of the logits that each was taken from.
+
+  Digest SequenceDigest() const;
 };
 
 struct Generation {
   std::vector<GeneratedSequence> sequences;
-  double microseconds = 0;  // On the device, without allocation.
+  // On the device, without allocation: in all, and up to each batch's first new tokens.
+  double microseconds = 0;
+  double prefill_microseconds = 0;
 
   // Of all the sequences' digests.
   Digest CombinedDigest() const;
@@ -39,8 +45,10 @@ struct Generation {
 // Throws ErrorKind::kBadInput unless the model can continue `prompt` by `new_tokens` tokens.
 void CheckPrompt(const ModelConfig& config, const Tokens& prompt, int64_t new_tokens);
 
+// Loads as much of the model as fits beside the request's workspace. Generate does so itself.
+void MakeRoom(DeviceModel& model, const GenerationRequest& request);
+
 // Throws ErrorKind::kNonFinite if any logit is an infinity or a NaN.
-Generation Generate(Backend& backend, const ModelWeights& weights,
-                    const GenerationRequest& request);
+Generation Generate(DeviceModel& model, const GenerationRequest& request);
 
 }  // namespace reprofarm

@@ -2,29 +2,26 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
+
+#include "base/text.h"
 
 namespace reprofarm {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A hub cache's snapshots of one model, that of its main branch first.
-std::vector<Path> Snapshots(const Path& repository) {
+std::vector<Path> Snapshots(const Path& repository, const std::string& revision) {
   std::vector<Path> snapshots;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(repository / "snapshots", ignored)) {
     snapshots.push_back(entry.path());
   }
-  const Path ref = repository / "refs" / "main";
-  const std::string main = Exists(ref) ? ReadFile(ref, 1024) : "";
-  std::ranges::sort(snapshots, {}, [&](const Path& snapshot) {
-    return std::pair(!main.starts_with(snapshot.filename().string()), snapshot);
-  });
+  std::ranges::sort(snapshots);
+  std::ranges::stable_partition(
+      snapshots, [&](const Path& snapshot) { return IsSnapshotOf(snapshot, revision); });
   return snapshots;
 }
-
-// Absolute, with no dots and no slash at the end.
-Path Tidy(const Path& path) { return (fs::absolute(path) / "").lexically_normal().parent_path(); }
 
 }  // namespace
 
@@ -40,7 +37,8 @@ Path HubCacheFolder() {
   return "/var/cache/huggingface/hub";
 }
 
-std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Path>& roots) {
+std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Path>& roots,
+                                  const std::string& revision) {
   std::vector<std::string> parts;
   for (const Path& part : Path(model).relative_path()) {
     if (part == "..") return {};
@@ -53,8 +51,8 @@ std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Pa
     for (size_t first = 0; first < parts.size(); ++first) {
       folders.push_back(root / Join(std::span(parts).subspan(first), "/"));
     }
-    if (Tidy(root).filename() == parts.back()) folders.push_back(root);
-    std::ranges::copy(Snapshots(root / Cat("models--", Join(parts, "--"))),
+    if (TidyPath(root).filename() == parts.back()) folders.push_back(root);
+    std::ranges::copy(Snapshots(root / Cat("models--", Join(parts, "--")), revision),
                       std::back_inserter(folders));
   }
   std::erase_if(folders, [](const Path& folder) {
@@ -64,28 +62,23 @@ std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Pa
   return folders;
 }
 
-NamedModel OpenNamedModel(const std::string& model, uint64_t seed, const Path& base,
-                          std::vector<Path> roots) {
-  if (IsSeeded(model)) return {.name = model, .source = OpenSeededModel(model, seed)};
-  if (model.empty()) throw BadInput("the model's name is empty");
-  for (const Path& path : {base / model, Path(model)}) {
-    if (!Exists(path)) continue;
-    if (!fs::is_directory(path)) {
-      throw BadInput(path.string(), ": is a file; name the folder that holds config.json");
-    }
-    return {.name = Tidy(path).string(), .root = Tidy(path), .source = OpenCheckpoint(path)};
-  }
-  const bool is_path = model.starts_with('/') || model.starts_with('.');
-  if (is_path) throw Error(ErrorKind::kNotFound, model, ": there is no such folder");
-  roots.push_back(HubCacheFolder());
-  for (const Path& root : roots) {
-    const std::vector<Path> found = FindCheckpoints(model, {root});
-    if (!found.empty())
-      return {.name = model, .root = root, .source = OpenCheckpoint(found.front())};
-  }
-  throw Error(ErrorKind::kNotFound, "model \"", model, "\" is neither a folder nor in ",
-              roots.back().string(), "; download it with `hf download ", model,
-              "`, or use seeded:tiny");
+bool IsSnapshot(const Path& folder) {
+  const Path snapshots = folder.parent_path();
+  return snapshots.filename() == "snapshots" &&
+         snapshots.parent_path().filename().string().starts_with("models--");
+}
+
+bool IsSnapshotOf(const Path& folder, const std::string& revision) {
+  if (!IsSnapshot(folder) || revision.starts_with('/') || revision.find("..") != std::string::npos)
+    return false;
+  const Path ref = folder.parent_path().parent_path() / "refs" / revision;
+  std::error_code ignored;
+  const std::string commit = fs::is_regular_file(ref, ignored) ? ReadFile(ref, 1024) : revision;
+  return commit.substr(0, commit.find_first_of(" \r\n")) == folder.filename();
+}
+
+Path TidyPath(const Path& path) {
+  return (fs::absolute(path) / "").lexically_normal().parent_path();
 }
 
 }  // namespace reprofarm

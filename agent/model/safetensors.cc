@@ -11,7 +11,6 @@ namespace {
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-constexpr int64_t kUploadBytes = int64_t{32} << 20;
 constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
 
 int64_t BitsPerElement(const JsonValue& type) {
@@ -89,6 +88,19 @@ void CheckTiling(const InputFile& file, std::vector<const StoredTensor*> tensors
   }
 }
 
+// `read` gives the bytes of `count` rows from `first` on.
+template <typename Read>
+void UploadInPieces(Backend& backend, const Tensor& to, Read read) {
+  if (to.columns == 0) return;
+  const int64_t step =
+      std::max<int64_t>(kMaxStagingBytes / (to.columns * ElementBytes(to.dtype)), 1);
+  for (int64_t first = 0; first < to.rows; first += step) {
+    const int64_t count = std::min(step, to.rows - first);
+    const std::string rows = read(first, count);
+    UploadRows(backend, std::as_bytes(std::span(rows)), to.Rows(first, count));
+  }
+}
+
 }  // namespace
 
 std::string ShapeText(const Shape& shape) { return Cat('[', Join(shape, ", "), ']'); }
@@ -115,6 +127,11 @@ const StoredTensor& SafetensorsFile::Get(const std::string& name) const {
   return tensor->second;
 }
 
+void SafetensorsFile::CheckUnchanged() const {
+  if (file_.Version() != version_)
+    throw BadInput(file_.path().string(), ": changed while it was in use");
+}
+
 DType SafetensorsFile::FloatType(const StoredTensor& tensor) const {
   if (tensor.type == "F32") return DType::kF32;
   if (tensor.type == "BF16") return DType::kBf16;
@@ -132,15 +149,27 @@ std::vector<float> SafetensorsFile::ReadFloats(const StoredTensor& tensor) const
   return values;
 }
 
-void SafetensorsFile::Upload(const StoredTensor& tensor, DeviceWeights& weights,
-                             int64_t first_row) const {
-  if (tensor.bytes == 0) return;
-  const int64_t row_bytes = weights.view().columns * ElementBytes(weights.view().dtype);
-  const int64_t piece = RoundUp(kUploadBytes, row_bytes);
-  for (int64_t done = 0; done < tensor.bytes; done += piece) {
-    const std::string rows = file_.Read(tensor.offset + done, std::min(piece, tensor.bytes - done));
-    weights.UploadRows(first_row + (done / row_bytes), std::as_bytes(std::span(rows)));
-  }
+void SafetensorsFile::Upload(const StoredTensor& tensor, Backend& backend, const Tensor& to) const {
+  const int64_t row_bytes = to.columns * ElementBytes(to.dtype);
+  UploadInPieces(backend, to, [&](int64_t first, int64_t count) {
+    return file_.Read(tensor.offset + (first * row_bytes), count * row_bytes);
+  });
+}
+
+void SafetensorsFile::UploadTransposed(const StoredTensor& tensor, Backend& backend,
+                                       const Tensor& to) const {
+  const int64_t size = ElementBytes(to.dtype);
+  UploadInPieces(backend, to, [&](int64_t first, int64_t count) {
+    std::string rows(count * to.columns * size, '\0');
+    for (int64_t k = 0; k < to.columns; ++k) {
+      const std::string strip =
+          file_.Read(tensor.offset + (((k * to.rows) + first) * size), count * size);
+      for (int64_t n = 0; n < count; ++n) {
+        memcpy(&rows[((n * to.columns) + k) * size], &strip[n * size], size);
+      }
+    }
+    return rows;
+  });
 }
 
 void WriteSafetensors(const Path& path, std::string_view name, const Shape& shape,

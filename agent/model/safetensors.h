@@ -35,15 +35,21 @@ class SafetensorsFile {
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const StoredTensor& Get(const std::string& name) const;
 
+  // Throws if the file has been written to since it was opened: what was read may then be a
+  // mixture.
+  void CheckUnchanged() const;
+
   // Throws unless the tensor is F32, BF16 or F16.
   DType FloatType(const StoredTensor& tensor) const;
   // A float tensor's elements, widened exactly.
   std::vector<float> ReadFloats(const StoredTensor& tensor) const;
-  // Streams a tensor with the type and columns of `weights` into its rows from `first_row` on.
-  void Upload(const StoredTensor& tensor, DeviceWeights& weights, int64_t first_row) const;
+  // These stream a tensor to one of its type on a device: of its own shape, or the transpose.
+  void Upload(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
+  void UploadTransposed(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
 
  private:
   InputFile file_;
+  std::string version_ = file_.Version();
   std::map<std::string, StoredTensor> tensors_;
 };
 

@@ -1,39 +1,54 @@
-// Where a model's weights come from: a checkpoint on disk, or a seed.
+// Where a model comes from: a checkpoint on disk, or a seed.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "agent/model/config.h"
-#include "agent/model/tokenizer.h"
+#include "agent/model/tensors.h"
+#include "agent/tokenizer/tokenizer.h"
 #include "base/crypto.h"
 #include "base/progress.h"
 #include "kernels/memory.h"
 
 namespace reprofarm {
 
-class ModelSource {
+// All that a submitter needs of a model.
+class ModelDescription {
  public:
-  ModelSource() = default;
-  ModelSource(const ModelSource&) = delete;
-  ModelSource& operator=(const ModelSource&) = delete;
-  virtual ~ModelSource() = default;
+  ModelDescription() = default;
+  ModelDescription(const ModelDescription&) = delete;
+  ModelDescription& operator=(const ModelDescription&) = delete;
+  virtual ~ModelDescription() = default;
 
   virtual const ModelConfig& config() const = 0;
-  // Of the config's canonical text and the weights. For a checkpoint it reads every byte.
+  // Of the config's canonical text and the weights. For a checkpoint it may read every byte.
   virtual Digest ContentHash(const Progress& progress) const = 0;
   virtual std::unique_ptr<Tokenizer> OpenTokenizer() const = 0;
+  // The end-of-sequence tokens, ascending.
+  virtual Tokens StopTokens() const = 0;
+};
 
+// A model with its weights at hand.
+class ModelSource : public ModelDescription {
+ public:
   // These take one of ModelTensors(config()).
   virtual DType TypeOf(const TensorSpec& tensor) const = 0;
-  // Fills the tensor's rows of `weights`, from `first_row` on.
-  virtual void Load(const TensorSpec& tensor, DeviceWeights& weights, int64_t first_row) const = 0;
+  // Fills `to`, which has the tensor's rows and columns, holding little of it on the host at a
+  // time.
+  virtual void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const = 0;
 };
 
 // Opens a Hugging Face checkpoint and checks all but the weights' values. Throws
 // ErrorKind::kBadInput with the file and the cause.
 std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder);
+
+// The same for a checkpoint whose weight files are known by their SHA-256 alone.
+std::unique_ptr<ModelDescription> DescribeCheckpoint(
+    const Path& folder, const std::map<std::string, Digest>& weight_hashes);
 
 inline bool IsSeeded(std::string_view model) { return model.starts_with("seeded:"); }
 

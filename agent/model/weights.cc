@@ -1,118 +1,206 @@
 #include "agent/model/weights.h"
 
-#include <map>
+#include <algorithm>
+#include <array>
 
 namespace reprofarm {
 namespace {
 
-using Names = std::vector<std::string>;
+constexpr std::array kLinearParts = {Part::kQkv, Part::kAttentionOut, Part::kUp, Part::kDown};
 
-class Loader {
+std::vector<TensorSpec> Select(std::vector<TensorSpec> specs, Part part, bool biases = false) {
+  std::erase_if(
+      specs, [&](const TensorSpec& spec) { return spec.part != part || spec.is_bias != biases; });
+  return specs;
+}
+
+// The rows of `stack` that tensor `index` of `specs` fills. A vector counts as a column.
+Tensor PlaceInStack(const Tensor& stack, const std::vector<TensorSpec>& specs, int64_t index) {
+  const auto height = [&](int64_t i) {
+    return specs[i].is_matrix ? specs[i].rows : specs[i].columns;
+  };
+  if (specs[index].part == Part::kUp) return stack.Rows(index, height(index), std::ssize(specs));
+  int64_t first = 0;
+  for (int64_t i = 0; i < index; ++i) first += height(i);
+  return stack.Rows(first, height(index));
+}
+
+int64_t VectorBytes(const std::vector<TensorSpec>& specs) {
+  int64_t bytes = 0;
+  for (const TensorSpec& spec : specs)
+    bytes += spec.is_matrix ? 0 : spec.columns * ElementBytes(DType::kF32);
+  return bytes;
+}
+
+class Fingerprinter {
  public:
-  Loader(Backend& backend, const ModelSource& source, const Progress& progress)
-      : backend_(backend),
-        source_(source),
-        progress_(progress),
-        total_(CountParameters(source.config())) {
-    for (const TensorSpec& spec : ModelTensors(source.config())) specs_.emplace(spec.name, spec);
-  }
+  Fingerprinter(Backend& backend, Sha256& hash) : backend_(backend), hash_(hash) {}
 
-  // The vectors one after the other, widened.
-  DeviceMatrix LoadVectors(const Names& names) {
-    int64_t length = 0;
-    for (const std::string& name : names) length += specs_.at(name).Columns();
-    DeviceMatrix vectors(backend_, 1, length);
-    const DeviceArray<int32_t> only_row(backend_, std::vector<int32_t>{0});
-    float* next = vectors.view().data;
-    for (const std::string& name : names) {
-      const DeviceWeights stored = LoadStacked({name});
-      const int64_t columns = stored.view().columns;
-      backend_.Gather(stored.view(), only_row.data(),
-                      {.data = next, .rows = 1, .columns = columns});
-      next += columns;
-    }
-    return vectors;
-  }
-
-  DeviceWeights LoadStacked(const Names& names) {
-    int64_t rows = 0;
-    for (const std::string& name : names) rows += specs_.at(name).Rows();
-    const TensorSpec& first = specs_.at(names.front());
-    DeviceWeights weights(backend_, source_.TypeOf(first), rows, first.Columns());
-    int64_t row = 0;
-    for (const std::string& name : names) {
-      const TensorSpec& spec = specs_.at(name);
-      source_.Load(spec, weights, row);
-      row += spec.Rows();
-      progress_("loading the weights", loaded_ += spec.Rows() * spec.Columns(), total_);
-    }
-    return weights;
-  }
-
-  LayerWeights LoadLayer(int64_t layer) {
-    return {
-        .attention_gain = LoadVectors({LayerTensor(layer, "input_layernorm.weight")}),
-        .qkv = LoadLinear(layer, {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"}),
-        .attention_out = LoadLinear(layer, {"self_attn.o_proj"}),
-        .feed_forward_gain = LoadVectors({LayerTensor(layer, "post_attention_layernorm.weight")}),
-        .gate_up = LoadLinear(layer, {"mlp.gate_proj", "mlp.up_proj"}),
-        .down = LoadLinear(layer, {"mlp.down_proj"})};
+  template <typename... Parts>
+  void AddAll(const Parts&... parts) {
+    (Add(parts), ...);
   }
 
  private:
-  Linear LoadLinear(int64_t layer, std::initializer_list<std::string_view> projections) {
-    Names weights;
-    Names biases;
-    for (const std::string_view projection : projections) {
-      weights.push_back(LayerTensor(layer, projection) + ".weight");
-      biases.push_back(LayerTensor(layer, projection) + ".bias");
-    }
-    Linear linear{.weights = LoadStacked(weights)};
-    if (specs_.contains(biases.front())) linear.bias = LoadVectors(biases);
-    return linear;
+  void Add(const Tensor& tensor) { hash_.Add(BytesOf(backend_.FingerprintRows(tensor))); }
+  void Add(const DeviceWeights& weights) { Add(weights.view()); }
+  void Add(const DeviceMatrix& matrix) { Add(matrix.view().AsTensor()); }
+  void Add(const Linear& linear) { AddAll(linear.weights, linear.bias); }
+  void Add(const NormWeights& norm) { AddAll(norm.gain, norm.bias); }
+  template <typename Part>
+  void Add(const std::optional<Part>& part) {
+    if (part) Add(*part);
   }
 
   Backend& backend_;
-  const ModelSource& source_;
-  const Progress& progress_;
-  std::map<std::string, TensorSpec> specs_;
-  int64_t total_;
-  int64_t loaded_ = 0;
+  Sha256& hash_;
 };
 
 }  // namespace
 
-ModelWeights LoadWeights(Backend& backend, const ModelSource& source, const Progress& progress) {
-  Loader loader(backend, source, progress);
-  ModelWeights weights{.config = source.config(),
-                       .embedding = {.weights = loader.LoadStacked({kEmbeddingTensor})},
-                       .final_gain = loader.LoadVectors({kFinalNormTensor})};
-  for (int64_t layer = 0; layer < weights.config.layers; ++layer) {
-    weights.layers.push_back(loader.LoadLayer(layer));
-  }
-  if (!weights.config.tied_embeddings) {
-    weights.untied_head = Linear{.weights = loader.LoadStacked({kHeadTensor})};
-  }
+OuterWeights WeightLoader::LoadOuter() const {
+  const Specs specs = OuterTensors(source_.config());
+  OuterWeights weights{.head = {.weights = multiplier_.Prepare(LoadMatrices(HeadSpecs()))},
+                       .final_norm = LoadNorm(specs, Part::kFinalNorm)};
+  if (!HeadServesAsEmbedding())
+    weights.own_embedding = LoadMatrices(Select(specs, Part::kEmbedding));
+  if (source_.config().family.is_classic)
+    weights.positions = LoadMatrices(Select(specs, Part::kPositions));
   return weights;
 }
 
-Digest DigestWeights(Backend& backend, const ModelWeights& weights) {
-  Sha256 hash;
-  const auto add = [&](const Tensor& tensor) {
-    hash.Add(BytesOf(backend.FingerprintRows(tensor)));
-  };
-  add(weights.embedding.weights.view());
-  for (const LayerWeights& layer : weights.layers) {
-    add(layer.attention_gain.view().AsTensor());
-    add(layer.feed_forward_gain.view().AsTensor());
-    for (const Linear* linear : {&layer.qkv, &layer.attention_out, &layer.gate_up, &layer.down}) {
-      add(linear->weights.view());
-      if (linear->bias) add(linear->bias->view().AsTensor());
+LayerWeights WeightLoader::LoadLayer(int64_t layer) const {
+  const Specs specs = LayerTensors(source_.config(), layer);
+  return {.attention_norm = LoadNorm(specs, Part::kAttentionNorm),
+          .qkv = LoadLinear(specs, Part::kQkv),
+          .query_norm = LoadNormIfAny(specs, Part::kQueryNorm),
+          .key_norm = LoadNormIfAny(specs, Part::kKeyNorm),
+          .attention_out = LoadLinear(specs, Part::kAttentionOut),
+          .attention_out_norm = LoadNormIfAny(specs, Part::kAttentionOutNorm),
+          .feed_forward_norm = LoadNorm(specs, Part::kFeedForwardNorm),
+          .up = LoadLinear(specs, Part::kUp),
+          .down = LoadLinear(specs, Part::kDown),
+          .down_norm = LoadNormIfAny(specs, Part::kDownNorm)};
+}
+
+WeightBytes WeightLoader::OuterBytes() const {
+  const Specs specs = OuterTensors(source_.config());
+  WeightBytes bytes{.held = VectorBytes(specs)};
+  CountLinear(HeadSpecs(), bytes);
+  for (const TensorSpec& spec : specs) {
+    if (spec.part == Part::kPositions ||
+        (spec.part == Part::kEmbedding && !HeadServesAsEmbedding())) {
+      bytes.held += StoredShape({spec}).StoredBytes();
+      bytes.loading =
+          std::max(bytes.loading, std::min(kMaxStagingBytes, StoredShape({spec}).StoredBytes()));
     }
   }
-  add(weights.final_gain.view().AsTensor());
-  if (weights.untied_head) add(weights.untied_head->weights.view());
-  return hash.Finish();
+  return bytes;
+}
+
+WeightBytes WeightLoader::LayerBytes(int64_t layer) const {
+  const Specs specs = LayerTensors(source_.config(), layer);
+  WeightBytes bytes{.held = VectorBytes(specs)};
+  for (const Part part : kLinearParts) CountLinear(Select(specs, part), bytes);
+  return bytes;
+}
+
+std::vector<Tensor> WeightLoader::LinearShapes() const {
+  std::vector<Tensor> shapes;
+  for (int64_t layer = 0; layer < source_.config().layers; ++layer) {
+    const Specs specs = LayerTensors(source_.config(), layer);
+    for (const Part part : kLinearParts)
+      shapes.push_back(multiplier_.PreparedShape(StoredShape(Select(specs, part))));
+  }
+  shapes.push_back(multiplier_.PreparedShape(StoredShape(HeadSpecs())));
+  return shapes;
+}
+
+Tensor WeightLoader::StoredShape(const Specs& matrices) const {
+  int64_t rows = 0;
+  for (const TensorSpec& spec : matrices) rows += spec.rows;
+  return WeightShape(backend_, source_.TypeOf(matrices.front()), rows, matrices.front().columns);
+}
+
+WeightLoader::Specs WeightLoader::HeadSpecs() const {
+  const ModelConfig& config = source_.config();
+  return Select(OuterTensors(config), config.tied_embeddings ? Part::kEmbedding : Part::kHead);
+}
+
+// An arithmetic that rounds its weights must not round the embedding.
+bool WeightLoader::HeadServesAsEmbedding() const {
+  const Tensor stored = StoredShape(HeadSpecs());
+  const DType prepared = multiplier_.PreparedShape(stored).dtype;
+  return source_.config().tied_embeddings && (prepared == stored.dtype || prepared == DType::kF32);
+}
+
+void WeightLoader::CountLinear(const Specs& matrices, WeightBytes& bytes) const {
+  const Tensor stored = StoredShape(matrices);
+  bytes.held += multiplier_.PreparedShape(stored).StoredBytes();
+  const int64_t staging = std::min(kMaxStagingBytes, stored.StoredBytes());
+  bytes.loading = std::max(
+      bytes.loading, multiplier_.PreparesInPlace() ? staging : stored.StoredBytes() + staging);
+}
+
+DeviceWeights WeightLoader::LoadMatrices(const Specs& matrices) const {
+  DeviceWeights stack(backend_, StoredShape(matrices));
+  for (int64_t i = 0; i < std::ssize(matrices); ++i) {
+    source_.Load(matrices[i], backend_, PlaceInStack(stack.view(), matrices, i));
+  }
+  return stack;
+}
+
+// Widened, and stacked as their matrices are.
+std::optional<DeviceMatrix> WeightLoader::LoadVectors(const Specs& vectors) const {
+  if (vectors.empty()) return std::nullopt;
+  int64_t length = 0;
+  for (const TensorSpec& spec : vectors) length += spec.columns;
+  DeviceMatrix stack(backend_, 1, length);
+  for (int64_t i = 0; i < std::ssize(vectors); ++i) {
+    const TensorSpec& spec = vectors[i];
+    const DeviceWeights row(backend_,
+                            Tensor::RowMajor(nullptr, source_.TypeOf(spec), 1, spec.columns));
+    source_.Load(spec, backend_, row.view());
+    backend_.Repack(
+        Tensor::RowMajor(row.view().data, row.view().dtype, spec.columns, 1),
+        PlaceInStack(Tensor::RowMajor(stack.view().data, DType::kF32, length, 1), vectors, i));
+  }
+  return stack;
+}
+
+Linear WeightLoader::LoadLinear(const Specs& all, Part part) const {
+  return {.weights = multiplier_.Prepare(LoadMatrices(Select(all, part))),
+          .bias = LoadVectors(Select(all, part, /*biases=*/true))};
+}
+
+NormWeights WeightLoader::LoadNorm(const Specs& all, Part part) const {
+  std::optional<NormWeights> norm = LoadNormIfAny(all, part);
+  if (!norm) throw Error(ErrorKind::kInternal, "a model lacks a norm that every family has");
+  return std::move(*norm);
+}
+
+std::optional<NormWeights> WeightLoader::LoadNormIfAny(const Specs& all, Part part) const {
+  std::optional<DeviceMatrix> gain = LoadVectors(Select(all, part));
+  if (!gain) return std::nullopt;
+  if (source_.config().family.gains_add_one) {
+    DeviceMatrix ones(backend_, 1, gain->view().columns);
+    ones.Upload(std::vector(gain->view().columns, 1.0F));
+    backend_.Apply(ones.view(), {.kind = Elementwise::Kind::kAdd, .out = gain->view()});
+  }
+  return NormWeights{.gain = std::move(*gain),
+                     .bias = LoadVectors(Select(all, part, /*biases=*/true))};
+}
+
+void Fingerprint(Backend& backend, const OuterWeights& weights, Sha256& hash) {
+  Fingerprinter(backend, hash)
+      .AddAll(weights.head, weights.own_embedding, weights.positions, weights.final_norm);
+}
+
+void Fingerprint(Backend& backend, const LayerWeights& weights, Sha256& hash) {
+  Fingerprinter(backend, hash)
+      .AddAll(weights.attention_norm, weights.qkv, weights.query_norm, weights.key_norm,
+              weights.attention_out, weights.attention_out_norm, weights.feed_forward_norm,
+              weights.up, weights.down, weights.down_norm);
 }
 
 }  // namespace reprofarm

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "agent/model/tokenizer.h"
 #include "agent/tokenizer/limits.h"
+#include "agent/tokenizer/tokenizer.h"
 
 namespace reprofarm {
 

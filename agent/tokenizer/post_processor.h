@@ -1,7 +1,7 @@
 // The `post_processor` of a tokenizer.json: the special tokens that go around every prompt.
 #pragma once
 
-#include "agent/model/tokenizer.h"
+#include "agent/tokenizer/tokenizer.h"
 
 namespace reprofarm {
 

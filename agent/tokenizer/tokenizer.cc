@@ -1,4 +1,4 @@
-#include "agent/model/tokenizer.h"
+#include "agent/tokenizer/tokenizer.h"
 
 #include "agent/tokenizer/added_tokens.h"
 #include "agent/tokenizer/bpe.h"

@@ -11,17 +11,37 @@ DType TypeOf(v1::WeightType type) {
   return type == v1::WEIGHT_TYPE_F16 ? DType::kF16 : DType::kBf16;
 }
 
+DeviceWeights GenerateWeights(Backend& backend, const v1::GemmCase& gemm) {
+  DeviceWeights w(backend, TypeOf(gemm.weights()), gemm.n(), gemm.k());
+  backend.Generate(Generator::For(gemm.seed(), /*stream=*/1, /*exponent=*/-4), w.view());
+  return w;
+}
+
+void CheckFit(const Backend& backend, const Multiplier& multiplier, const v1::GemmCase& gemm) {
+  const Tensor stored = WeightShape(backend, TypeOf(gemm.weights()), gemm.n(), gemm.k());
+  const Tensor prepared = multiplier.PreparedShape(stored);
+  const int64_t beside = (gemm.m() * (gemm.k() + gemm.n()) * ElementBytes(DType::kF32)) +
+                         multiplier.ScratchBytes(prepared, gemm.m());
+  const int64_t needed = prepared.StoredBytes() +
+                         std::max(beside, multiplier.PreparesInPlace() ? 0 : stored.StoredBytes());
+  if (const int64_t free = backend.FreeBytes(); free < needed)
+    throw TooLittleMemory("the case", needed, free);
+}
+
 class GemmWorkload final : public Workload {
  public:
-  GemmWorkload(Backend& backend, const v1::GemmCase& gemm)
+  GemmWorkload(Backend& backend, std::unique_ptr<Multiplier> multiplier, const v1::GemmCase& gemm)
       : backend_(backend),
+        multiplier_(std::move(multiplier)),
+        w_(multiplier_->Prepare(GenerateWeights(backend, gemm))),
         x_(backend, gemm.m(), gemm.k()),
-        w_(backend, TypeOf(gemm.weights()), gemm.n(), gemm.k()),
-        y_(backend, gemm.m(), gemm.n()) {
+        y_(backend, gemm.m(), gemm.n()),
+        scratch_(backend.Allocate(multiplier_->ScratchBytes(w_.view(), gemm.m()))) {
     backend.Generate(Generator::For(gemm.seed(), /*stream=*/0, /*exponent=*/1),
                      x_.view().AsTensor());
-    backend.Generate(Generator::For(gemm.seed(), /*stream=*/1, /*exponent=*/-4), w_.view());
   }
+
+  std::string Library() const override { return multiplier_->Library(); }
 
   Digest InputDigest() override {
     return Sha256()
@@ -49,20 +69,26 @@ class GemmWorkload final : public Workload {
 
  private:
   double Multiply(int64_t rows) {
-    return backend_.Time(
-        [&] { backend_.Gemm({.x = x_.FirstRows(rows), .w = w_.view(), .y = y_.FirstRows(rows)}); });
+    return backend_.Time([&] {
+      multiplier_->Multiply({.x = x_.FirstRows(rows), .w = w_.view(), .y = y_.FirstRows(rows)},
+                            scratch_.get());
+    });
   }
 
   Backend& backend_;
-  DeviceMatrix x_;
+  std::unique_ptr<Multiplier> multiplier_;
   DeviceWeights w_;
+  DeviceMatrix x_;
   DeviceMatrix y_;
+  Buffer scratch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::GemmCase& gemm) {
-  return std::make_unique<GemmWorkload>(backend, gemm);
+std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::Case& spec) {
+  std::unique_ptr<Multiplier> multiplier = OpenMultiplier(backend, spec.arithmetic());
+  CheckFit(backend, *multiplier, spec.gemm());
+  return std::make_unique<GemmWorkload>(backend, std::move(multiplier), spec.gemm());
 }
 
 }  // namespace reprofarm

@@ -6,26 +6,31 @@ namespace {
 
 class ModelWorkload final : public Workload {
  public:
-  ModelWorkload(Backend& backend, const ModelWeights& weights, const v1::ModelCase& model,
-                const v1::Variation& variation)
-      : backend_(backend),
-        weights_(weights),
-        request_{.new_tokens = model.new_tokens(),
+  ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
+                const Progress& progress)
+      : model_(model),
+        request_{.new_tokens = spec.new_tokens(),
+                 .stop_tokens = {spec.stop_tokens().begin(), spec.stop_tokens().end()},
                  .batch = variation.batch(),
                  .prefill_chunk = variation.prefill_chunk(),
-                 .use_cache = !variation.no_cache()} {
-    for (const v1::Prompt& prompt : model.prompts()) {
+                 .use_cache = !variation.no_cache(),
+                 .progress = progress} {
+    for (const v1::Prompt& prompt : spec.prompts()) {
       request_.prompts.emplace_back(prompt.tokens().begin(), prompt.tokens().end());
     }
+    MakeRoom(model, request_);
   }
 
-  Digest InputDigest() override { return DigestWeights(backend_, weights_); }
+  std::string Library() const override { return model_.multiplier().Library(); }
 
-  // One pass over one token, whose logits nobody reads.
+  Digest InputDigest() override { return model_.DigestWeights(request_.progress); }
+
+  // One pass over one token, whose logits nobody reads. A model that streams is too slow to need
+  // it.
   double WarmUp() override {
-    Decoder decoder(backend_, weights_,
-                    {.rows = 1, .logit_rows = 1, .positions = 1, .slots = kKeyBlock}, nullptr);
-    return backend_.Time([&] {
+    if (model_.StreamedLayers() > 0) return 0;
+    Decoder decoder(model_, {.rows = 1, .sequences = 1, .positions = 1, .slots = kKeyBlock}, {});
+    return model_.backend().Time([&] {
       decoder.Forward(
           {.tokens = {0}, .places = {{.position = 0, .first_slot = 0}}, .logit_rows = {0}});
     });
@@ -33,25 +38,24 @@ class ModelWorkload final : public Workload {
 
   Execution Execute(const Drill& drill) override {
     GenerationRequest request = request_;
-    request.trace = [&](const TracePoint& point) {
-      if (point.operation == kLogitsOperation) drill.Corrupt(backend_, point.output);
+    request.on_logits = [&](int64_t /*sequence*/, int64_t /*step*/, const Matrix& logits) {
+      drill.Corrupt(model_.backend(), logits);
     };
-    const Generation generation = Generate(backend_, weights_, request);
+    const Generation generation = Generate(model_, request);
     return {.digest = generation.CombinedDigest(), .microseconds = generation.microseconds};
   }
 
  private:
-  Backend& backend_;
-  const ModelWeights& weights_;
+  DeviceModel& model_;
   GenerationRequest request_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> MakeModelWorkload(Backend& backend, const ModelWeights& weights,
-                                            const v1::ModelCase& model,
-                                            const v1::Variation& variation) {
-  return std::make_unique<ModelWorkload>(backend, weights, model, variation);
+std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::ModelCase& spec,
+                                            const v1::Variation& variation,
+                                            const Progress& progress) {
+  return std::make_unique<ModelWorkload>(model, spec, variation, progress);
 }
 
 }  // namespace reprofarm

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "agent/drill.h"
-#include "agent/model/weights.h"
+#include "agent/model/device_model.h"
 #include "base/crypto.h"
 #include "kernels/backend.h"
 #include "proto/suite.pb.h"
@@ -25,6 +25,8 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
+  // The vendor's library, if its arithmetic is one of theirs.
+  virtual std::string Library() const = 0;
   // Of the inputs as they now lie in the device's memory.
   virtual Digest InputDigest() = 0;
   // Enough work to load the kernels. Returns its microseconds.
@@ -32,10 +34,11 @@ class Workload {
   virtual Execution Execute(const Drill& drill) = 0;
 };
 
-std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::GemmCase& gemm);
+// These throw ErrorKind::kOutOfMemory, with the bytes needed and free, if the case does not fit.
+std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::Case& spec);
 
-std::unique_ptr<Workload> MakeModelWorkload(Backend& backend, const ModelWeights& weights,
-                                            const v1::ModelCase& model,
-                                            const v1::Variation& variation);
+std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::ModelCase& spec,
+                                            const v1::Variation& variation,
+                                            const Progress& progress);
 
 }  // namespace reprofarm

@@ -66,10 +66,19 @@ class AgentCommand final : public Command {
     flags.Texts("--models", "DIR",
                 "The only place to read models from; repeatable (default: the hub cache)",
                 options_.worker.model_roots);
+    flags.Texts("--pull", "PATTERN",
+                "Download missing models whose hub names match, such as 'Qwen/*'; repeatable",
+                options_.worker.pull_patterns);
+    DeclareMemoryLimit(flags, options_.worker.memory_limit);
+    flags
+        .Time("--idle-timeout", "When an idle worker lets go of the device and its model",
+              idle_limit_)
+        .Default("30s");
     flags.Switch("--once", "Wait for work, deliver its results and leave", once_);
     flags.Time("--wait", "How long --once waits", wait_).Default("30s");
     DeclareCostCap(flags, options_.cost_cap);
-    flags.Time("--task-timeout", "When a task counts as hung (default: grows with its cost)",
+    flags.Time("--task-timeout",
+               "When a task with no progress counts as hung (default: grows with its cost)",
                options_.task_limit);
     flags.Add("--inject", "FAULT", Cat("A fire drill: ", Join(Drill::Names(), ", ")),
               [this](const std::string& name) { SetDrill(name); });
@@ -91,6 +100,7 @@ class AgentCommand final : public Command {
     options_.state_root = state_;
     if (options_.worker.model_roots.empty())
       options_.worker.model_roots = {HubCacheFolder().string()};
+    options_.idle_limit = idle_limit_.value_or(options_.idle_limit);
     if (once_) options_.once_wait = wait_.value_or(30s);
     if (!options_.worker.drill.empty())
       LogWarning("fire drill: injecting \"", options_.worker.drill, '"');
@@ -135,6 +145,7 @@ class AgentCommand final : public Command {
   std::string state_;
   bool once_ = false;
   std::optional<Duration> wait_;
+  std::optional<Duration> idle_limit_;
   bool quiet_ = false;
 };
 

@@ -1,139 +1,185 @@
+#include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
+#include "agent/model/named_model.h"
+#include "cli/bench_flags.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
 #include "cli/terminal.h"
-#include "kernels/bench/gemm_bench.h"
-#include "proto/case.h"
 #include "proto/json.h"
 
 namespace reprofarm {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using Table = std::vector<std::vector<std::string>>;
 
-constexpr int64_t kLargestDimension = int64_t{1} << 20;
-
-struct Measurement {
-  GemmShape shape;
-  double ordered = 0;
-  std::vector<std::pair<std::string, double>> peers;  // Each one's name and microseconds.
-};
-
-Measurement Measure(Backend& backend, Cublas* cublas, const GemmShape& shape) {
-  Measurement measured{.shape = shape, .ordered = TimeOrderedGemm(backend, shape)};
-  if (cublas == nullptr) return measured;
-  measured.peers = {{"vendor-bf16", TimeCublasGemm(backend, *cublas, DType::kBf16, shape)},
-                    {"vendor-fp32", TimeCublasGemm(backend, *cublas, DType::kF32, shape)}};
-  return measured;
-}
-
-std::string FormatMeasurements(const std::vector<Measurement>& all, const DeviceInfo& device) {
-  std::vector<std::vector<std::string>> rows = {
-      {"M", "N", "K", "ordered", "TFLOP/s", "weights GB/s"}};
-  for (const auto& [name, microseconds] : all.front().peers)
-    rows[0].insert(rows[0].end(), {name, "our speed"});
-  for (const auto& [shape, ordered, peers] : all) {
-    const auto weights = static_cast<double>(shape.n * shape.k);
-    std::vector<std::string> row = {
-        Cat(shape.m),
-        Cat(shape.n),
-        Cat(shape.k),
-        FormatMicroseconds(ordered),
-        Fixed(2e-6 * weights * static_cast<double>(shape.m) / ordered, 2),
-        Fixed(2e-3 * weights / ordered, 0)};
-    for (const auto& [name, microseconds] : peers) {
-      row.insert(row.end(),
-                 {FormatMicroseconds(microseconds), Fixed(microseconds / ordered, 2) + "×"});
-    }
-    rows.push_back(row);
-  }
-  return Cat(device.model, " (", device.architecture, "), BF16 weights\n", FormatTable(rows));
-}
-
-std::string MeasurementsAsJson(const std::vector<Measurement>& all, const DeviceInfo& device) {
-  Json rows = Json::array();
-  for (const Measurement& measured : all) {
-    const auto add = [&](const std::string& arithmetic, double microseconds) {
-      rows.push_back({{"m", measured.shape.m},
-                      {"n", measured.shape.n},
-                      {"k", measured.shape.k},
-                      {"arithmetic", arithmetic},
-                      {"microseconds", microseconds}});
-    };
-    add(kOrderedArithmetic, measured.ordered);
-    for (const auto& [name, microseconds] : measured.peers) add(name, microseconds);
-  }
-  return JsonText(
-      Json{{"model", device.model}, {"architecture", device.architecture}, {"rows", rows}});
-}
-
-class BenchGemmCommand final : public Command {
+// The timings of every arithmetic on every shape. The first arithmetic is "ours".
+class Comparison {
  public:
-  Help Describe() const override {
-    return {.name = "bench gemm",
-            .summary = "Time the ordered product, beside cuBLAS on a GPU",
-            .example = "reprofarm bench gemm --device cuda:0 --m 1,4096 --llama"};
-  }
-
-  void Declare(Flags& flags) override {
-    device_.Declare(flags);
-    const auto add_list = [&](const char* name, const char* help, std::vector<int64_t>& values) {
-      flags
-          .Add(name, "N,...", help,
-               [&values](const std::string& text) {
-                 values = ParseIntegers(text, 1, kLargestDimension);
-               })
-          .Default(Join(values, ","));
-    };
-    add_list("--m", "Rows of x", m_);
-    add_list("--n", "Rows of w", n_);
-    add_list("--k", "Columns of both", k_);
-    flags.Switch("--llama", "Take N and K from Llama-3.1-8B's linear layers", llama_);
-    flags.Json(json_);
-  }
-
-  ExitCode Run() override {
-    const std::unique_ptr<Backend> backend = device_.Open();
-    const std::unique_ptr<Cublas> cublas = Cublas::Open(*backend);
-    if (backend->info().is_gpu && cublas == nullptr) {
-      std::cerr << "cuBLAS was not found, so there is no peer; put its folder on LD_LIBRARY_PATH\n";
+  Comparison(Backend& backend, std::vector<std::string> arithmetics,
+             std::vector<WeightsShape> shapes, std::vector<int64_t> rows)
+      : backend_(backend),
+        arithmetics_(std::move(arithmetics)),
+        shapes_(std::move(shapes)),
+        rows_(std::move(rows)) {
+    ProgressLine line;
+    for (const WeightsShape& shape : shapes_) {
+      auto& by_arithmetic = microseconds_.emplace_back();
+      for (const std::string& arithmetic : arithmetics_) {
+        line.Show(Cat("timing ", arithmetic, " on ", shape.n, 'x', shape.k));
+        by_arithmetic.push_back(TimeGemms(backend, arithmetic, shape, rows_));
+      }
     }
-    const std::vector<Measurement> all = MeasureAll(*backend, cublas.get());
-    std::cout << (json_ ? MeasurementsAsJson : FormatMeasurements)(all, backend->info());
-    return ExitCode::kPass;
+  }
+
+  std::string AsText() const {
+    Table details = {{"M", "N", "K", arithmetics_.front(), "of bandwidth", "of peak"}};
+    Table summary = {{"M", "against", "geometric mean", "worst", "at N×K"}};
+    for (size_t peer = 1; peer < arithmetics_.size(); ++peer) {
+      details[0].insert(details[0].end(), {arithmetics_[peer], "our speed"});
+    }
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      for (size_t shape = 0; shape < shapes_.size(); ++shape)
+        details.push_back(DetailLine(row, shape));
+      for (size_t peer = 1; peer < arithmetics_.size(); ++peer) {
+        const Summary all = Summarize(row, peer);
+        summary.push_back({Cat(rows_[row]), arithmetics_[peer], FormatRatio(all.mean),
+                           FormatRatio(all.worst), Cat(all.worst_shape.n, "×", all.worst_shape.k)});
+      }
+    }
+    const bool has_summary = shapes_.size() > 1 && summary.size() > 1;
+    return Cat(BenchHeading(backend_, ceilings_), FormatTable(details),
+               has_summary ? "\n" + FormatTable(summary) : "");
+  }
+
+  std::string AsJson() const {
+    Json json = BenchJson(backend_, ceilings_);
+    json["rows"] = json["summary"] = Json::array();
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      for (size_t index = 0; index < arithmetics_.size(); ++index) {
+        for (size_t shape = 0; shape < shapes_.size(); ++shape) {
+          json["rows"].push_back({{"m", rows_[row]},
+                                  {"n", shapes_[shape].n},
+                                  {"k", shapes_[shape].k},
+                                  {"arithmetic", arithmetics_[index]},
+                                  {"microseconds", microseconds_[shape][index][row]}});
+        }
+        if (index == 0) continue;
+        const Summary all = Summarize(row, index);
+        json["summary"].push_back({{"m", rows_[row]},
+                                   {"against", arithmetics_[index]},
+                                   {"mean_speed", all.mean},
+                                   {"worst_speed", all.worst},
+                                   {"worst_n", all.worst_shape.n},
+                                   {"worst_k", all.worst_shape.k}});
+      }
+    }
+    return JsonText(json);
   }
 
  private:
-  std::vector<GemmShape> Shapes(int64_t m) const {
-    if (llama_) return LlamaShapes(m);
-    std::vector<GemmShape> shapes;
-    for (const int64_t n : n_) {
-      for (const int64_t k : k_) shapes.push_back({.m = m, .n = n, .k = k});
-    }
-    return shapes;
+  // Of our speed over a peer's.
+  struct Summary {
+    double mean = 1;
+    double worst = INFINITY;
+    WeightsShape worst_shape;
+  };
+
+  double Speed(size_t row, size_t shape, size_t peer) const {
+    return microseconds_[shape][peer][row] / microseconds_[shape][0][row];
   }
 
-  std::vector<Measurement> MeasureAll(Backend& backend, Cublas* cublas) const {
-    ProgressLine line;
-    std::vector<Measurement> all;
-    for (const int64_t m : m_) {
-      for (const GemmShape& shape : Shapes(m)) {
-        line.Show(Cat("timing ", shape.m, 'x', shape.n, 'x', shape.k));
-        all.push_back(Measure(backend, cublas, shape));
-      }
+  Summary Summarize(size_t row, size_t peer) const {
+    Summary all;
+    for (size_t shape = 0; shape < shapes_.size(); ++shape) {
+      const double speed = Speed(row, shape, peer);
+      all.mean *= std::pow(speed, 1.0 / static_cast<double>(shapes_.size()));
+      if (speed < all.worst) all.worst_shape = shapes_[shape];
+      all.worst = std::min(all.worst, speed);
     }
     return all;
   }
 
-  DeviceFlags device_;
+  // The bandwidth is that of reading the weights once in BF16.
+  std::vector<std::string> DetailLine(size_t row, size_t shape) const {
+    const auto [n, k] = shapes_[shape];
+    const double ours = microseconds_[shape][0][row];
+    const double weights_per_microsecond = static_cast<double>(n * k) / ours;
+    std::vector<std::string> line = {
+        Cat(rows_[row]),
+        Cat(n),
+        Cat(k),
+        FormatMicroseconds(ours),
+        FormatShare(2 * weights_per_microsecond / ceilings_.bytes_per_microsecond),
+        FormatShare(static_cast<double>(rows_[row]) * weights_per_microsecond /
+                    ceilings_.fmas_per_microsecond)};
+    for (size_t peer = 1; peer < arithmetics_.size(); ++peer) {
+      line.insert(line.end(), {FormatMicroseconds(microseconds_[shape][peer][row]),
+                               FormatRatio(Speed(row, shape, peer))});
+    }
+    return line;
+  }
+
+  Backend& backend_;
+  std::vector<std::string> arithmetics_;
+  std::vector<WeightsShape> shapes_;
+  std::vector<int64_t> rows_;
+  Ceilings ceilings_ = MeasureCeilings(backend_);
+  std::vector<std::vector<std::vector<double>>> microseconds_;  // [shape][arithmetic][row count]
+};
+
+class BenchGemmCommand final : public Command {
+ public:
+  Help Describe() const override {
+    return {
+        .name = "bench gemm",
+        .summary = "Time products with BF16 weights beside the vendor's and the device's ceilings",
+        .example = "reprofarm bench gemm --device cuda:0 --m 1,4096 --model seeded:llama-3.1-8b",
+        .group_summary = "Time products or a whole model beside the vendor's arithmetics"};
+  }
+
+  void Declare(Flags& flags) override {
+    bench_.Declare(flags);
+    DeclareSizes(flags, "--m", "Rows of x", m_);
+    DeclareSizes(flags, "--n", "Rows of w", n_);
+    DeclareSizes(flags, "--k", "Columns of both", k_);
+    flags.Texts("--model", "MODEL", "Take N and K from this model's linear layers; repeatable",
+                models_);
+  }
+
+  ExitCode Run() override {
+    const std::unique_ptr<Backend> backend = bench_.Open();
+    const Comparison comparison(*backend, bench_.ArithmeticsOn(*backend), Shapes(), m_);
+    std::cout << (bench_.json() ? comparison.AsJson() : comparison.AsText());
+    return ExitCode::kPass;
+  }
+
+ private:
+  std::vector<WeightsShape> Shapes() const {
+    std::vector<WeightsShape> shapes;
+    for (const std::string& name : models_) {
+      const NamedModel model = OpenNamedModel({.name = name, .needs_weights = false});
+      const ModelConfig& config = model.description->config();
+      const int64_t hidden = config.hidden;
+      shapes.insert(shapes.end(), {{config.heads.QkvColumns(), hidden},
+                                   {hidden, config.heads.queries * config.heads.size},
+                                   {config.UpColumns(), hidden},
+                                   {hidden, config.feed_forward},
+                                   {config.vocabulary, hidden}});
+    }
+    for (const int64_t n : models_.empty() ? n_ : std::vector<int64_t>()) {
+      for (const int64_t k : k_) shapes.push_back({.n = n, .k = k});
+    }
+    return shapes;
+  }
+
+  BenchFlags bench_;
   std::vector<int64_t> m_ = {1, 8, 32, 128, 512};
   std::vector<int64_t> n_ = {4096};
   std::vector<int64_t> k_ = {4096};
-  bool llama_ = false;
-  bool json_ = false;
+  std::vector<std::string> models_;
 };
 
 }  // namespace

@@ -20,5 +20,6 @@ std::unique_ptr<Command> MakeGemmCommand();
 std::unique_ptr<Command> MakeGenerateCommand();
 std::unique_ptr<Command> MakeTokenizeCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();
+std::unique_ptr<Command> MakeBenchModelCommand();
 
 }  // namespace reprofarm

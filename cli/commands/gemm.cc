@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/device_flags.h"
+#include "kernels/multiplier.h"
 #include "proto/case.h"
 #include "proto/json.h"
 
@@ -44,20 +45,23 @@ Operands FindOperands(const SafetensorsFile& file) {
   return {.x = x, .w = w, .bias = bias};
 }
 
-std::vector<float> Multiply(Backend& backend, const SafetensorsFile& file,
+std::vector<float> Multiply(Backend& backend, Multiplier& multiplier, const SafetensorsFile& file,
                             const Operands& operands) {
   const int64_t m = operands.x.shape[0];
   const int64_t n = operands.w.shape[0];
   const int64_t k = operands.w.shape[1];
   DeviceMatrix x(backend, m, k);
   x.Upload(file.ReadFloats(operands.x));
-  DeviceWeights w(backend, file.FloatType(operands.w), n, k);
-  file.Upload(operands.w, w, 0);
+  DeviceWeights stored(backend, file.FloatType(operands.w), n, k);
+  file.Upload(operands.w, backend, stored.view());
+  const DeviceWeights w = multiplier.Prepare(std::move(stored));
+  const Buffer scratch = backend.Allocate(multiplier.ScratchBytes(w.view(), m));
   std::optional<DeviceArray<float>> bias;
   if (operands.bias != nullptr) bias.emplace(backend, file.ReadFloats(*operands.bias));
   const DeviceMatrix y(backend, m, n);
-  backend.Gemm(
-      {.x = x.view(), .w = w.view(), .bias = bias ? bias->data() : nullptr, .y = y.view()});
+  multiplier.Multiply(
+      {.x = x.view(), .w = w.view(), .bias = bias ? bias->data() : nullptr, .y = y.view()},
+      scratch.get());
   return y.Download();
 }
 
@@ -86,7 +90,8 @@ class GemmCommand final : public Command {
       throw BadInput("--out: ", output_, " is the input; name another file");
     }
     const std::unique_ptr<Backend> backend = device_.Open();
-    const std::vector<float> y = Multiply(*backend, file, operands);
+    const std::vector<float> y =
+        Multiply(*backend, *OpenMultiplier(*backend, device_.arithmetic()), file, operands);
     const Shape shape = {operands.x.shape[0], operands.w.shape[0]};
     if (!output_.empty()) WriteSafetensors(output_, "y", shape, y);
 

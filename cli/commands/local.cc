@@ -29,6 +29,7 @@ class LocalCommand final : public Command {
     suite_.Declare(flags);
     flags.Texts("--device", "DEVICE", "Test this device and no others; repeatable", devices_);
     DeclareCostCap(flags, cost_cap_);
+    DeclareMemoryLimit(flags, memory_limit_);
     flags.Text("--data", "DIR", "Keep the history here", data_);
     flags.Switch("--serve", "Keep the status page up until interrupted", serve_);
     flags.HostAndPort("--http", "For --serve (default: a free port on loopback)", http_);
@@ -37,7 +38,7 @@ class LocalCommand final : public Command {
 
   ExitCode Run() override {
     if (http_ && !serve_) throw BadInput("--http needs --serve");
-    const LoadedSuite loaded = suite_.Load();
+    const LoadedSuite loaded = suite_.Load(/*needs_weights=*/true);
     const StopSignal stop;
     SetUpLog("local", Severity::kWarning);
     std::optional<TemporaryFolder> scratch;
@@ -66,7 +67,8 @@ class LocalCommand final : public Command {
     LocalAgents agents({.credentials = coordinator.CredentialsFile(Role::kAgent),
                         .state = data / "agents",
                         .model_roots = loaded.model_roots,
-                        .cost_cap = cost_cap_});
+                        .cost_cap = cost_cap_,
+                        .memory_limit = memory_limit_});
     for (const std::string& device : ChooseDevices(request)) agents.Start(device);
 
     FarmClient client(Credentials::Read(coordinator.CredentialsFile(Role::kOperator)));
@@ -87,8 +89,7 @@ class LocalCommand final : public Command {
     request.mutable_untested()->Add(census.untested.begin(), census.untested.end());
     if (census.usable.empty()) std::cerr << Cat("No GPU is tested: ", census.why_none, '\n');
     std::vector<std::string> devices;
-    for (size_t index = 0; index < census.usable.size(); ++index)
-      devices.push_back(Cat("cuda:", index));
+    while (devices.size() < census.usable.size()) devices.push_back(Cat("cuda:", devices.size()));
     std::ranges::copy(CpuDevices(), std::back_inserter(devices));
     return devices;
   }
@@ -96,6 +97,7 @@ class LocalCommand final : public Command {
   SuiteFlags suite_;
   std::vector<std::string> devices_;
   std::optional<double> cost_cap_;
+  int64_t memory_limit_ = 0;
   std::string data_;
   bool serve_ = false;
   std::optional<Address> http_;

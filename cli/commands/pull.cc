@@ -11,10 +11,6 @@
 namespace reprofarm {
 namespace {
 
-void CheckConfig(const Path& snapshot) {
-  ParseModelConfig(JsonValue::Read(snapshot / "config.json"));
-}
-
 class PullCommand final : public Command {
  public:
   Help Describe() const override {
@@ -53,7 +49,7 @@ class PullCommand final : public Command {
     ProgressLine line;
     return Pull(
         name_,
-        {.cache = cache_, .progress = line.AsProgress(), .check_before_weights = CheckConfig});
+        {.cache = cache_, .progress = line.AsProgress(), .check_before_weights = ReadModelConfig});
   }
 
   HubName name_;

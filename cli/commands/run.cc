@@ -22,7 +22,7 @@ class RunCommand final : public Command {
   }
 
   ExitCode Run() override {
-    v1::SubmitRunRequest request = suite_.Request(suite_.Load().suite);
+    v1::SubmitRunRequest request = suite_.Request(suite_.Load(/*needs_weights=*/false).suite);
     for (const std::string& device : only_) request.add_only(Printable(device));
     const StopSignal stop;
     FarmClient client(connection_.Read());

@@ -1,8 +1,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/tokenizer.h"
+#include "agent/model/named_model.h"
 #include "cli/commands/commands.h"
+#include "cli/prompt_flags.h"
+#include "cli/terminal.h"
 #include "proto/json.h"
 
 namespace reprofarm {
@@ -19,23 +21,19 @@ class TokenizeCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Text("--tokenizer", "PATH", "A tokenizer.json, or a folder with one", path_).Required();
-    flags
-        .Add("--prompt", "TEXT", "A prompt; repeatable",
-             [this](const std::string& text) { prompts_.push_back(text); })
-        .Repeatable()
-        .Required();
+    flags.Text("--model", "MODEL", "A folder or a hub name; no weights are downloaded", model_);
+    flags.Text("--tokenizer", "PATH", "Or a tokenizer.json, or a folder with one", path_);
+    prompts_.Declare(flags);
     flags.Json(json_);
   }
 
   ExitCode Run() override {
-    Path file = path_;
-    if (std::filesystem::is_directory(file)) file /= "tokenizer.json";
-    const std::unique_ptr<Tokenizer> tokenizer = ParseTokenizer(JsonValue::Read(file));
+    const std::vector<Prompt> prompts = prompts_.Read();
+    const std::unique_ptr<Tokenizer> tokenizer = Open();
     Json sequences = Json::array();
     std::string report;
-    for (size_t i = 0; i < prompts_.size(); ++i) {
-      const Tokens tokens = Encode(*tokenizer, i);
+    for (const Prompt& prompt : prompts) {
+      const Tokens tokens = TokensOf(prompt, tokenizer.get());
       sequences.push_back({{"tokens", tokens}, {"text", tokenizer->Decode(tokens)}});
       report += Cat(Join(tokens, ","), '\n');
     }
@@ -44,16 +42,24 @@ class TokenizeCommand final : public Command {
   }
 
  private:
-  Tokens Encode(const Tokenizer& tokenizer, size_t sequence) const {
-    try {
-      return tokenizer.Encode(prompts_[sequence]);
-    } catch (const Error& error) {
-      throw Error(error.kind(), "--prompt (sequence ", sequence + 1, "): ", error.what());
+  std::unique_ptr<Tokenizer> Open() const {
+    if (model_.empty() == path_.empty()) throw BadInput("give either --model or --tokenizer");
+    if (model_.empty()) {
+      const bool is_folder = std::filesystem::is_directory(path_);
+      return ParseTokenizer(
+          JsonValue::Read(is_folder ? Path(path_) / "tokenizer.json" : Path(path_)));
     }
+    ProgressLine line;
+    return OpenNamedModel({.name = model_,
+                           .needs_weights = false,
+                           .needs_tokenizer = true,
+                           .progress = line.AsProgress()})
+        .description->OpenTokenizer();
   }
 
+  std::string model_;
   std::string path_;
-  std::vector<std::string> prompts_;
+  PromptFlags prompts_;
   bool json_ = false;
 };
 

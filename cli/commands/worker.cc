@@ -1,6 +1,7 @@
 #include "agent/worker.h"
 
 #include "cli/commands/commands.h"
+#include "cli/device_flags.h"
 
 namespace reprofarm {
 namespace {
@@ -15,6 +16,8 @@ class WorkerCommand final : public Command {
   void Declare(Flags& flags) override {
     flags.Text("--device", "DEVICE", "", options_.device).Required();
     flags.Texts("--models", "DIR", "", options_.model_roots);
+    flags.Texts("--pull", "PATTERN", "", options_.pull_patterns);
+    DeclareMemoryLimit(flags, options_.memory_limit);
     flags.Text("--inject", "FAULT", "", options_.drill);
   }
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/memory.h"
+#include "kernels/multiplier.h"
+#include "kernels/vendor/blas.h"
 
 namespace reprofarm {
 namespace {
@@ -10,77 +11,78 @@ namespace {
 constexpr int64_t kRotationBytes = int64_t{400} << 20;  // Several times any L2 or L3.
 constexpr int64_t kMaxCopies = 256;
 constexpr double kRoundMicroseconds = 20'000;
+constexpr double kPatienceMicroseconds = 1'000'000;  // For all the rounds of one figure.
 constexpr int kRounds = 7;
 
 Generator Inputs(int64_t stream) { return Generator::For(/*seed=*/1, stream, /*exponent=*/0); }
 
-int64_t Copies(DType dtype, const GemmShape& shape) {
-  return std::min(kMaxCopies, CeilDiv(kRotationBytes, shape.n * shape.k * ElementBytes(dtype)));
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 // A round goes through the copies, or as many as fit its time if one product is slow enough for
-// memory not to matter.
+// memory not to matter. A product that takes seconds is timed once.
 double TimeRotating(Backend& backend, int64_t copies, const std::function<void(int64_t)>& launch) {
-  launch(0);
-  const double estimate = backend.Time([&] { launch(copies - 1); });
-  const int64_t launches =
-      std::clamp<int64_t>(static_cast<int64_t>(kRoundMicroseconds / (estimate + 1)), 1, 4 * copies);
+  const double first = backend.Time([&] { launch(0); });
+  if (first > kPatienceMicroseconds && !backend.info().is_gpu) return first;
+  const double estimate = backend.Time([&] { launch(copies - 1); }) + 1;
+  const auto launches =
+      std::clamp<int64_t>(static_cast<int64_t>(kRoundMicroseconds / estimate), 1, 4 * copies);
+  const int rounds = estimate * kRounds > kPatienceMicroseconds ? 3 : kRounds;
   int64_t next = 0;
-  std::vector<double> rounds = backend.TimeReplays(
-      [&] {
-        for (int64_t i = 0; i < launches; ++i) launch(next++ % copies);
-      },
-      kRounds);
-  std::ranges::sort(rounds);
-  return rounds[kRounds / 2] / static_cast<double>(launches);
+  const auto round = [&] {
+    for (int64_t i = 0; i < launches; ++i) launch(next++ % copies);
+  };
+  return Median(backend.TimeReplays(round, rounds)) / static_cast<double>(launches);
 }
 
-// A generated row-major tensor.
-struct PlainTensor {
-  PlainTensor(Backend& backend, DType dtype, int64_t rows, int64_t columns, int64_t stream)
-      : buffer(backend.Allocate(rows * columns * ElementBytes(dtype))),
-        view(Tensor::RowMajor(buffer.get(), dtype, rows, columns)) {
-    backend.Generate(Inputs(stream), view);
+std::vector<DeviceWeights> MakeCopies(Backend& backend, Multiplier& multiplier,
+                                      WeightsShape shape) {
+  std::vector<DeviceWeights> copies;
+  for (int64_t bytes = 0; bytes < kRotationBytes && std::ssize(copies) < kMaxCopies;) {
+    DeviceWeights stored(backend, DType::kBf16, shape.n, shape.k);
+    backend.Generate(Inputs(1), stored.view());
+    bytes += copies.emplace_back(multiplier.Prepare(std::move(stored))).view().StoredBytes();
   }
-
-  Buffer buffer;
-  Tensor view;
-};
+  return copies;
+}
 
 }  // namespace
 
-std::vector<GemmShape> LlamaShapes(int64_t m) {
-  std::vector<GemmShape> shapes;
-  for (const int64_t n : {1024, 4096, 6144, 14336, 28672, 128256}) {
-    shapes.push_back({.m = m, .n = n, .k = 4096});
+std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, WeightsShape shape,
+                              std::span<const int64_t> row_counts) {
+  const std::unique_ptr<Multiplier> multiplier = OpenMultiplier(backend, arithmetic);
+  const std::unique_ptr<Blas> bf16 = arithmetic == "vendor-bf16" ? OpenCublas(backend) : nullptr;
+  const std::vector<DeviceWeights> copies = MakeCopies(backend, *multiplier, shape);
+  std::vector<double> microseconds;
+  for (const int64_t m : row_counts) {
+    const DeviceMatrix x(backend, m, shape.k);
+    const DeviceMatrix y(backend, m, shape.n);
+    const DType dtype = bf16 != nullptr ? DType::kBf16 : DType::kF32;
+    const Tensor typed_x = Tensor::RowMajor(x.view().data, dtype, m, shape.k);
+    backend.Generate(Inputs(0), typed_x);
+    const Buffer scratch = backend.Allocate(multiplier->ScratchBytes(copies.front().view(), m));
+    microseconds.push_back(TimeRotating(backend, std::ssize(copies), [&](int64_t copy) {
+      const Tensor& w = copies[copy].view();
+      if (bf16 != nullptr)
+        return bf16->Gemm(typed_x, w, Tensor::RowMajor(y.view().data, dtype, m, shape.n));
+      multiplier->Multiply({.x = x.view(), .w = w, .y = y.view()}, scratch.get());
+    }));
   }
-  shapes.push_back({.m = m, .n = 4096, .k = 14336});
-  return shapes;
+  return microseconds;
 }
 
-double TimeOrderedGemm(Backend& backend, const GemmShape& shape) {
-  const DeviceMatrix x(backend, shape.m, shape.k);
-  const DeviceMatrix y(backend, shape.m, shape.n);
-  backend.Generate(Inputs(0), x.view().AsTensor());
-  std::vector<DeviceWeights> w;
-  for (int64_t i = 0; i < Copies(DType::kBf16, shape); ++i) {
-    backend.Generate(Inputs(1), w.emplace_back(backend, DType::kBf16, shape.n, shape.k).view());
-  }
-  return TimeRotating(backend, std::ssize(w), [&](int64_t copy) {
-    backend.Gemm({.x = x.view(), .w = w[copy].view(), .y = y.view()});
-  });
-}
-
-double TimeCublasGemm(Backend& backend, Cublas& cublas, DType dtype, const GemmShape& shape) {
-  const PlainTensor x(backend, dtype, shape.m, shape.k, 0);
-  const PlainTensor y(backend, dtype, shape.m, shape.n, 0);
-  std::vector<PlainTensor> w;
-  w.reserve(Copies(dtype, shape));
-  for (int64_t i = 0; i < Copies(dtype, shape); ++i) {
-    w.emplace_back(backend, dtype, shape.n, shape.k, 1);
-  }
-  return TimeRotating(backend, std::ssize(w),
-                      [&](int64_t copy) { cublas.Gemm(x.view, w[copy].view, y.view); });
+Ceilings MeasureCeilings(Backend& backend) {
+  const int64_t bytes = (backend.info().is_gpu ? 5 : 1) * kRotationBytes;
+  const DeviceArray<std::byte> memory(backend, bytes);
+  const double reading =
+      Median(backend.TimeReplays([&] { backend.ReadThrough(memory.data(), bytes); }, kRounds));
+  int64_t fmas = 0;
+  const double computing =
+      Median(backend.TimeReplays([&] { fmas = backend.RepeatFmas(); }, kRounds));
+  return {.bytes_per_microsecond = static_cast<double>(bytes) / reading,
+          .fmas_per_microsecond = static_cast<double>(fmas) / computing};
 }
 
 }  // namespace reprofarm

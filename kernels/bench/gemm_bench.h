@@ -3,27 +3,32 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "kernels/backend.h"
-#include "kernels/vendor/cublas.h"
 
 namespace reprofarm {
 
-struct GemmShape {
-  int64_t m = 0;
+struct WeightsShape {
   int64_t n = 0;
   int64_t k = 0;
+
+  auto operator<=>(const WeightsShape&) const = default;
 };
 
-// The linear layers of Llama-3.1-8B with `m` rows: K and V, Q and O, QKV fused, gate and up alone
-// and fused, down, and the output head.
-std::vector<GemmShape> LlamaShapes(int64_t m);
+// The microseconds of one product for each number of rows. `vendor-bf16` is timed at its best, with
+// x and y in BF16 too. Throws ErrorKind::kNotFound if the device lacks the arithmetic.
+std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, WeightsShape shape,
+                              std::span<const int64_t> row_counts);
 
-// Microseconds for one `ordered` product.
-double TimeOrderedGemm(Backend& backend, const GemmShape& shape);
+// What no product on the device can beat.
+struct Ceilings {
+  double bytes_per_microsecond = 0;  // Reading memory.
+  double fmas_per_microsecond = 0;   // In FP32.
+};
 
-// Microseconds for one product with x, w and y all of `dtype`.
-double TimeCublasGemm(Backend& backend, Cublas& cublas, DType dtype, const GemmShape& shape);
+Ceilings MeasureCeilings(Backend& backend);
 
 }  // namespace reprofarm

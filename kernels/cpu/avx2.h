@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/attention.h"
-#include "kernels/tensor.h"
+#include "kernels/operands.h"
 
 #ifdef __x86_64__
 
@@ -18,7 +18,7 @@ inline constexpr int64_t kLanes = 8;
 
 REPROFARM_AVX2 void MultiplyPanel(const Product& product, int64_t panel);
 REPROFARM_AVX2 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out);
-REPROFARM_AVX2 void SwiGlu(const Matrix& gate_up, const Matrix& out);
+REPROFARM_AVX2 void Apply(const Elementwise& operation, const float* y, int64_t count, float* out);
 
 }  // namespace reprofarm::avx2
 

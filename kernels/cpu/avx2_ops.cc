@@ -1,5 +1,5 @@
-// Attention and SwiGLU. Loops over Exp are left to the compiler's vectoriser, so that the function
-// keeps its one source.
+// Attention and the element-wise operations. Loops over Exp are left to the compiler's vectoriser,
+// so that the function keeps its one source.
 #include <immintrin.h>
 
 #include <algorithm>
@@ -40,14 +40,25 @@ REPROFARM_AVX2 void CombineValues(const float* weights, int64_t count, const flo
   }
 }
 
-// Turns the first `count` dot products into softmax weights and the rest into zeros. Returns the
-// largest score.
-REPROFARM_AVX2 float Weigh(std::array<float, kKeyBlock>& block, int64_t count, float scale) {
-  std::fill(block.begin() + count, block.end(), 0.0F);
+// Turns the dot products from `begin` up to `end` into softmax weights and the rest into zeros.
+// Returns the largest score.
+REPROFARM_AVX2 float Weigh(std::array<float, kKeyBlock>& block, int64_t begin, int64_t end,
+                           Scoring scoring) {
+  std::fill(block.begin(), block.begin() + begin, 0.0F);
+  std::fill(block.begin() + end, block.end(), 0.0F);
+  for (int64_t j = begin; j < end; ++j) block[j] = scoring.Score(block[j]);
   float max = NegativeInfinity();
-  for (int64_t j = 0; j < count; ++j) max = Larger(max, block[j] * scale);
-  for (int64_t j = 0; j < count; ++j) block[j] = Exp((block[j] * scale) - max);
+  for (int64_t j = begin; j < end; ++j) max = Larger(max, block[j]);
+  for (int64_t j = begin; j < end; ++j) block[j] = Exp(block[j] - max);
   return max;
+}
+
+template <Elementwise::Kind kKind>
+REPROFARM_AVX2 void ApplyKind(Elementwise operation, const float* y, int64_t count, float* out) {
+  operation.kind = kKind;
+  const int64_t arity = operation.Arity();
+  for (int64_t i = 0; i < count; ++i)
+    operation.Apply(y[arity * i], y[(arity * i) + arity - 1], out[i]);
 }
 
 }  // namespace
@@ -56,18 +67,21 @@ REPROFARM_AVX2 void AttendHead(const AttentionInput& input, int64_t row, int64_t
   const TokenPlace place = input.places[row];
   const int64_t size = input.heads.size;
   const int64_t key_head = input.heads.KeyHeadOf(head);
+  const int64_t first = input.scoring.FirstSeen(place.position);
   float max = NegativeInfinity();
   float weight = 0.0F;
   std::fill_n(out, size, 0.0F);
-  for (int64_t start = 0; start <= place.position; start += kKeyBlock) {
+  for (int64_t start = first - (first % kKeyBlock); start <= place.position; start += kKeyBlock) {
     const int64_t slot = place.first_slot + start;
-    const int64_t count = std::min<int64_t>(kKeyBlock, place.position + 1 - start);
+    const int64_t begin = std::max<int64_t>(first - start, 0);
+    const int64_t end = std::min<int64_t>(kKeyBlock, place.position + 1 - start);
     std::array<float, kKeyBlock> block;
     CombineRows(input.Head(row, head), size, input.CachedKey(key_head, slot), kKeyBlock,
                 block.data());
-    const SoftmaxMerge merge = SoftmaxMerge::Of(max, Weigh(block, count, input.heads.ScoreScale()));
+    const SoftmaxMerge merge = SoftmaxMerge::Of(max, Weigh(block, begin, end, input.scoring));
     std::array<float, kMaxHeadSize> sum;
-    CombineValues(block.data(), count, input.CachedValue(key_head, slot), size, sum.data());
+    CombineValues(&block[begin], end - begin, input.CachedValue(key_head, slot + begin),
+                  input.heads.PaddedSize(), sum.data());
     max = merge.max;
     weight = merge.Apply(weight, PairwiseSum(block.data(), kKeyBlock));
     for (int64_t d = 0; d < size; ++d) out[d] = merge.Apply(out[d], sum[d]);
@@ -75,13 +89,13 @@ REPROFARM_AVX2 void AttendHead(const AttentionInput& input, int64_t row, int64_t
   for (int64_t d = 0; d < size; ++d) out[d] = Canonical(out[d] / weight);
 }
 
-REPROFARM_AVX2 void SwiGlu(const Matrix& gate_up, const Matrix& out) {
-  const int64_t width = out.columns;
-  for (int64_t row = 0; row < out.rows; ++row) {
-    const float* gate = gate_up.Row(row);
-    float* __restrict result = out.Row(row);
-    for (int64_t i = 0; i < width; ++i) result[i] = GatedSilu(gate[i], gate[width + i]);
-  }
+REPROFARM_AVX2 void Apply(const Elementwise& operation, const float* y, int64_t count, float* out) {
+  using enum Elementwise::Kind;
+  if (operation.kind == kAdd) ApplyKind<kAdd>(operation, y, count, out);
+  if (operation.kind == kScale) ApplyKind<kScale>(operation, y, count, out);
+  if (operation.kind == kCap) ApplyKind<kCap>(operation, y, count, out);
+  if (operation.kind == kActivate) ApplyKind<kActivate>(operation, y, count, out);
+  if (operation.kind == kGate) ApplyKind<kGate>(operation, y, count, out);
 }
 
 }  // namespace reprofarm::avx2

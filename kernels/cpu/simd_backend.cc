@@ -19,6 +19,8 @@ class SimdBackend final : public ReferenceBackend {
     pool_ = std::make_unique<ThreadPool>(threads > 0 ? threads : UsableCores());
   }
 
+  int threads() const override { return pool_->size(); }
+
   Layout WeightLayout(DType /*dtype*/, int64_t k) const override {
     return {.panel_shift = kCpuPanelShift, .padded_columns = k};
   }
@@ -33,6 +35,7 @@ class SimdBackend final : public ReferenceBackend {
       block.y = product.y.Rows(first, count);
       kernels_.multiply_panel(block, i % panels);
     });
+    Apply(product.y, product.then);
   }
 
   void Attend(const AttentionInput& input, const Matrix& out) override {
@@ -42,9 +45,11 @@ class SimdBackend final : public ReferenceBackend {
     });
   }
 
-  void SwiGlu(const Matrix& gate_up, const Matrix& out) override {
-    ForEach(out.rows,
-            [&](int64_t row) { kernels_.swiglu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
+  void Apply(const Matrix& y, const Elementwise& operation) override {
+    if (operation.kind == Elementwise::Kind::kNone) return;
+    ForEach(operation.out.rows, [&](int64_t row) {
+      kernels_.apply(operation, y.Row(row % y.rows), operation.out.columns, operation.out.Row(row));
+    });
   }
 
  protected:
@@ -65,7 +70,7 @@ std::vector<const SimdKernels*> SupportedSimdKernels() {
   static constexpr SimdKernels kAvx2 = {.name = "avx2",
                                         .multiply_panel = avx2::MultiplyPanel,
                                         .attend_head = avx2::AttendHead,
-                                        .swiglu = avx2::SwiGlu};
+                                        .apply = avx2::Apply};
   if (__builtin_cpu_supports("x86-64-v3")) supported.push_back(&kAvx2);
 #endif
   return supported;

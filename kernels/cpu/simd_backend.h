@@ -23,7 +23,7 @@ struct SimdKernels {
   // Computes the columns of y that belong to one panel of w.
   void (*multiply_panel)(const Product& product, int64_t panel);
   void (*attend_head)(const AttentionInput& input, int64_t row, int64_t head, float* out);
-  void (*swiglu)(const Matrix& gate_up, const Matrix& out);
+  void (*apply)(const Elementwise& operation, const float* y, int64_t count, float* out);
 };
 
 // Those that this processor can run, fastest first.

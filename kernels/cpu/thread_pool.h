@@ -17,6 +17,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  int size() const { return static_cast<int>(threads_.size()) + 1; }
+
   // Calls `work` for each index below `count` under a DefaultFloatEnvironment, and returns when all
   // calls have. `work` must not throw.
   void ForEach(int64_t count, const std::function<void(int64_t)>& work);

@@ -1,6 +1,7 @@
 #include "kernels/cuda/cuda_backend.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "kernels/cuda/discovery.h"
 #include "kernels/cuda/gemm.h"
@@ -34,40 +35,32 @@ double MicrosecondsBetween(const Event& start, const Event& stop) {
 
 GraphExec Capture(const std::function<void()>& work, cudaStream_t stream) {
   Check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a graph");
-  work();
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();  // The stream must leave capture first.
+  }
   cudaGraph_t raw = nullptr;
-  Check(cudaStreamEndCapture(stream, &raw), "end a graph");
+  const cudaError_t status = cudaStreamEndCapture(stream, &raw);
   const Graph graph(raw);
+  if (failure) std::rethrow_exception(failure);
+  Check(status, "end a graph");
   cudaGraphExec_t executable = nullptr;
   Check(cudaGraphInstantiate(&executable, raw), "instantiate a graph");
   return GraphExec(executable);
 }
 
-// cudaFree waits for the work that may still use the memory.
-void Free(void* memory) { cudaFree(memory); }
-
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const cudaDeviceProp& properties, std::string_view gemm_kernel)
-      : info_(DescribeGpu(properties)), stream_(MakeStream()), gemm_(properties, gemm_kernel) {}
+      : info_(DescribeGpu(properties)),
+        multiprocessors_(properties.multiProcessorCount),
+        stream_(MakeStream()),
+        gemm_(properties, gemm_kernel) {}
 
   const DeviceInfo& info() const override { return info_; }
   void* NativeStream() override { return stream(); }
-
-  Buffer Allocate(int64_t bytes) override {
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, std::max<int64_t>(bytes, 1));
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
-      size_t free = 0;
-      size_t total = 0;
-      Check(cudaMemGetInfo(&free, &total), "count free memory");
-      throw Error(ErrorKind::kOutOfMemory, "the GPU is out of memory: ", bytes,
-                  " more bytes are needed and ", free, " of ", total, " are free");
-    }
-    Check(status, "allocate memory");
-    return {memory, Free};
-  }
 
   void Fill(void* device, int64_t bytes, uint8_t value) override {
     Check(cudaMemsetAsync(device, value, bytes, stream()), "fill memory");
@@ -86,34 +79,30 @@ class CudaBackend final : public Backend {
   }
 
   Layout WeightLayout(DType dtype, int64_t k) const override { return PackedLayout(dtype, k); }
-  void Repack(const Tensor& from, const Tensor& to) override { cuda::Repack(from, to, stream()); }
+  void Repack(const Tensor& from, const Tensor& to) override { cuda::Repack(from, to, queue_); }
   void Generate(const Generator& generator, const Tensor& out) override {
-    cuda::Generate(generator, out, stream());
+    cuda::Generate(generator, out, queue_);
   }
 
-  void Gemm(const Product& product) override { gemm_.Launch(product, stream()); }
+  void Gemm(const Product& product) override { gemm_.Launch(product, queue_); }
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
-    cuda::Gather(table, indices, out, stream());
+    cuda::Gather(table, indices, out, queue_);
   }
-  void RmsNorm(const Matrix& x, const float* gain, float epsilon, const Matrix& out) override {
-    cuda::RmsNorm(x, gain, epsilon, out, stream());
+  void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override {
+    cuda::Normalize(x, norm, out, queue_);
   }
-  void Rope(const AttentionInput& input, const Rotation* table) override {
-    cuda::Rope(input, table, stream());
+  void Apply(const Matrix& y, const Elementwise& operation) override {
+    cuda::Apply(y, operation, queue_);
   }
-  void StoreKeysAndValues(const AttentionInput& input) override {
-    cuda::StoreKeysAndValues(input, stream());
+  void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) override {
+    cuda::PrepareHeads(input, steps, queue_);
   }
   void Attend(const AttentionInput& input, const Matrix& out) override {
-    cuda::Attend(input, out, stream());
+    (input.partials != nullptr ? AttendByBlocks : AttendInTiles)(input, out, queue_);
   }
-  void SwiGlu(const Matrix& gate_up, const Matrix& out) override {
-    cuda::SwiGlu(gate_up, out, stream());
-  }
-  void Add(const Matrix& addend, const Matrix& sum) override { cuda::Add(addend, sum, stream()); }
 
   std::vector<int32_t> Argmax(const Matrix& logits) override {
-    ArgmaxKeys(logits, ZeroedSummaries(logits.rows), stream());
+    ArgmaxKeys(logits, ZeroedSummaries(logits.rows), queue_);
     std::vector<int32_t> indices;
     for (const uint64_t key : DownloadSummaries(logits.rows)) {
       indices.push_back(static_cast<int32_t>(~key));
@@ -122,9 +111,28 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
-    cuda::FingerprintRows(tensor, ZeroedSummaries(tensor.rows), stream());
+    cuda::FingerprintRows(tensor, ZeroedSummaries(tensor.rows), queue_);
     return DownloadSummaries(tensor.rows);
   }
+
+  // Kernels overlap here alone, since only here is it certain that none of them writes weights.
+  std::function<void()> Record(std::function<void()> work) override {
+    std::shared_ptr<GraphExec::element_type> graph;
+    try {
+      queue_.overlaps = KernelsCanOverlap() && getenv("X_NO_PDL") == nullptr;
+      graph = Capture(work, stream());
+      queue_.overlaps = false;
+    } catch (...) {
+      queue_.overlaps = false;
+      throw;
+    }
+    return [this, graph] { Check(cudaGraphLaunch(graph.get(), stream()), "launch a graph"); };
+  }
+
+  void ReadThrough(const void* device, int64_t bytes) override {
+    cuda::ReadThrough(device, bytes, queue_);
+  }
+  int64_t RepeatFmas() override { return cuda::RepeatFmas(multiprocessors_, queue_); }
 
   double Time(const std::function<void()>& work) override {
     const Event start = RecordEvent(stream());
@@ -143,6 +151,28 @@ class CudaBackend final : public Backend {
     std::vector<double> microseconds(count);
     for (int i = 0; i < count; ++i) microseconds[i] = MicrosecondsBetween(ends[i], ends[i + 1]);
     return microseconds;
+  }
+
+ protected:
+  // cudaFree waits for the work that may still use the memory.
+  RawMemory AllocateRaw(int64_t bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, std::max<int64_t>(bytes, 1));
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      return {};
+    }
+    Check(status, "allocate memory");
+    return {.data = memory, .free = [](void* data) { cudaFree(data); }};
+  }
+
+  // The reserve is for kernels' code, graphs, and the rounding up of allocations.
+  int64_t SpareBytes() const override {
+    constexpr int64_t kReserve = int64_t{256} << 20;
+    size_t free = 0;
+    size_t total = 0;
+    Check(cudaMemGetInfo(&free, &total), "count free memory");
+    return static_cast<int64_t>(free) - kReserve;
   }
 
  private:
@@ -165,9 +195,11 @@ class CudaBackend final : public Backend {
   }
 
   DeviceInfo info_;
+  int multiprocessors_;
   Stream stream_;
+  Queue queue_{.stream = stream()};
   GemmDispatch gemm_;
-  Buffer summaries_{nullptr, Free};
+  Buffer summaries_;
   int64_t summary_bytes_ = -1;
 };
 

@@ -67,11 +67,17 @@ std::string UuidText(const cudaUUID_t& uuid) {
   return text;
 }
 
+// All kernels are built for the same targets, so one speaks for them.
+cudaFuncAttributes KernelAttributes() {
+  cudaFuncAttributes attributes{};
+  CheckStart(cudaFuncGetAttributes(&attributes, cuda::StreamKernels().front().functions.front()));
+  return attributes;
+}
+
 // Whether the driver compiled the kernels from PTX.
 bool KernelsAreJitCompiled() {
   constexpr int kPtxOnlyVersion = 75;
-  cudaFuncAttributes attributes{};
-  CheckStart(cudaFuncGetAttributes(&attributes, cuda::StreamKernels().front().functions.front()));
+  const cudaFuncAttributes attributes = KernelAttributes();
   return attributes.ptxVersion != attributes.binaryVersion ||
          attributes.ptxVersion == kPtxOnlyVersion;
 }
@@ -105,6 +111,11 @@ cudaDeviceProp SelectGpu(std::string_view device) {
   }
   throw Error(ErrorKind::kNotFound, "no GPU \"", device, "\" here; CUDA shows ",
               Join(choices, ", "));
+}
+
+bool KernelsCanOverlap() {
+  constexpr int kFirstWithGridDependencies = 90;
+  return KernelAttributes().ptxVersion >= kFirstWithGridDependencies;
 }
 
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {

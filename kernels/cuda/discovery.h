@@ -11,6 +11,9 @@ namespace reprofarm::cuda {
 // Makes "cuda:N" or the GPU with this UUID the calling thread's device.
 cudaDeviceProp SelectGpu(std::string_view device);
 
+// Whether AwaitOperands does anything in the code that the selected GPU runs.
+bool KernelsCanOverlap();
+
 // Describes the selected GPU.
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties);
 

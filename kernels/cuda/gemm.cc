@@ -11,10 +11,13 @@ int64_t Tiles(const GemmKernel& kernel, const Matrix& y) {
 
 // The time of the multiprocessor that gets the most tiles, in arbitrary units.
 double EstimateTime(const GemmKernel& kernel, const Product& product, int multiprocessors) {
-  const auto tiles = static_cast<double>(CeilDiv(Tiles(kernel, product.y), multiprocessors));
+  const int64_t most = CeilDiv(Tiles(kernel, product.y), multiprocessors);
+  const int64_t last_wave = ((most - 1) % kernel.blocks_per_multiprocessor) + 1;
+  const double tiles = static_cast<double>(most - last_wave) +
+                       std::max(static_cast<double>(last_wave), kernel.speed.fewest_tiles);
   const auto depth = static_cast<double>(RoundUp(product.x.columns, kernel.tile_depth));
-  return std::max(tiles, kernel.speed.fewest_tiles) * kernel.tile_rows * kernel.tile_columns *
-         depth / kernel.speed.outputs_per_microsecond;
+  return tiles * kernel.tile_rows * kernel.tile_columns * depth /
+         kernel.speed.outputs_per_microsecond;
 }
 
 }  // namespace
@@ -42,15 +45,16 @@ const GemmKernel& GemmDispatch::Choose(const Product& product) const {
   });
 }
 
-void GemmDispatch::Launch(const Product& product, cudaStream_t stream) const {
+void GemmDispatch::Launch(const Product& product, const Queue& queue) const {
   if (product.y.Elements() == 0) return;
   const GemmKernel& kernel = Choose(product);
   Product argument = product;
   std::array<void*, 1> arguments = {&argument};
-  Check(cudaLaunchKernel(kernel.functions[static_cast<size_t>(product.w.dtype)],
-                         dim3(static_cast<unsigned>(Tiles(kernel, product.y))),
-                         dim3(kernel.threads), arguments.data(), kernel.shared_bytes, stream),
-        "launch a product");
+  LaunchFunction(queue, kernel.functions[static_cast<size_t>(product.w.dtype)],
+                 {.blocks = dim3(static_cast<unsigned>(Tiles(kernel, product.y))),
+                  .threads = kernel.threads,
+                  .shared_bytes = kernel.shared_bytes},
+                 arguments.data());
 }
 
 }  // namespace reprofarm::cuda

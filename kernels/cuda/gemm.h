@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/cuda/runtime.h"
-#include "kernels/tensor.h"
+#include "kernels/cuda/launch.h"
+#include "kernels/operands.h"
 
 namespace reprofarm::cuda {
 
@@ -29,7 +29,7 @@ inline Layout PackedLayout(DType dtype, int64_t k) {
 // How fast a kernel is, from gemm_kernels_bench on Hopper at K = 4096. Only the ratios matter.
 struct KernelSpeed {
   double outputs_per_microsecond;  // On one full multiprocessor.
-  double fewest_tiles;             // Fewer tiles on a multiprocessor take as long as this many.
+  double fewest_tiles;             // A last wave of fewer tiles takes as long as this many.
 };
 
 // One configuration of one kernel. Block b computes tile (b % row tiles, b / row tiles) of y.
@@ -39,6 +39,7 @@ struct GemmKernel {
   int tile_columns;
   int tile_depth;  // Any K takes as long as the next multiple of this.
   KernelSpeed speed;
+  int blocks_per_multiprocessor;
   int threads;
   size_t shared_bytes;
   std::array<const void*, 3> functions;  // By DType. Each takes one Product.
@@ -55,7 +56,7 @@ class GemmDispatch {
   GemmDispatch(const cudaDeviceProp& properties, std::string_view only);
 
   const std::vector<GemmKernel>& kernels() const { return kernels_; }
-  void Launch(const Product& product, cudaStream_t stream) const;
+  void Launch(const Product& product, const Queue& queue) const;
 
  private:
   const GemmKernel& Choose(const Product& product) const;

@@ -1,9 +1,11 @@
-// What the product kernels share: reading packed weights, and finding a block's tile.
+// What the product kernels share: reading packed weights, storing results, and finding a block's
+// tile.
 #pragma once
 
 #include <cuda_fp16.h>
 
 #include "kernels/cuda/gemm.h"
+#include "kernels/cuda/ptx.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/math/ordered.h"
 
@@ -52,21 +54,38 @@ __device__ __forceinline__ float4 AddFour(float4 a, float4 b) {
   return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
+// Stores the finished y[m][n], and what the product then makes of it. `next` is y[m][n + 1].
+__device__ __forceinline__ void StoreOne(const Product& product, int64_t m, int64_t n, float value,
+                                         float next) {
+  const Elementwise& then = product.then;
+  if (!product.y_is_scratch) product.y.Row(m)[n] = value;
+  if (then.kind == Elementwise::Kind::kNone || (then.Arity() == 2 && n % 2 == 1)) return;
+  then.Apply(value, next, then.out.Row(m)[then.Arity() == 2 ? n / 2 : n]);
+}
+
 // Finishes and stores the totals of y[m][n .. n + 3], as far as they exist. n is a multiple of 4.
 __device__ __forceinline__ void StoreFour(const Product& product, int64_t m, int64_t n,
                                           float4 totals) {
   if (m >= product.y.rows || n >= product.y.columns) return;
-  float* y = product.y.Row(m) + n;
-  if (HasAlignedRows(product.y)) {
-    *reinterpret_cast<float4*>(y) = {product.Finish(totals.x, n), product.Finish(totals.y, n + 1),
-                                     product.Finish(totals.z, n + 2),
-                                     product.Finish(totals.w, n + 3)};
+  const Elementwise& then = product.then;
+  const int64_t last = product.y.columns - 1;
+  float4 y = {product.Finish(totals.x, n), product.Finish(totals.y, min(n + 1, last)),
+              product.Finish(totals.z, min(n + 2, last)),
+              product.Finish(totals.w, min(n + 3, last))};
+  const bool adds = then.kind == Elementwise::Kind::kAdd;
+  if (HasAlignedRows(product.y) &&
+      (adds ? HasAlignedRows(then.out) : then.kind == Elementwise::Kind::kNone)) {
+    if (!product.y_is_scratch) *reinterpret_cast<float4*>(product.y.Row(m) + n) = y;
+    if (!adds) return;
+    auto& out = *reinterpret_cast<float4*>(then.out.Row(m) + n);
+    const float4 sum = AddFour(out, y);
+    out = {Canonical(sum.x), Canonical(sum.y), Canonical(sum.z), Canonical(sum.w)};
     return;
   }
-  const float values[4] = {totals.x, totals.y, totals.z, totals.w};
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    if (n + i < product.y.columns) y[i] = product.Finish(values[i], n + i);
+#pragma unroll 1
+  for (int64_t column = n; column <= min(n + 3, last); ++column) {
+    StoreOne(product, m, column, y.x, y.y);
+    y = {y.y, y.z, y.w, y.w};
   }
 }
 

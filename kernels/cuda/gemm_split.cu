@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerSm)
   TileParts<Shape> parts(threadIdx.x);
   float4 totals[kRunsPerThread] = {};
 
+  AwaitOperands();
   if (warp < segments) loader.Fetch(warp * kStepsPerSegment);
   for (int first = 0; first < segments; first += kWarps) {
     const int begin = (first + warp) * kStepsPerSegment;
@@ -78,6 +79,7 @@ GemmKernel Describe(KernelSpeed speed) {
           .tile_columns = kColumns,
           .tile_depth = kWarps * kSegment,
           .speed = speed,
+          .blocks_per_multiprocessor = kBlocksPerSm,
           .threads = kWarps * kWarpSize,
           .shared_bytes = kWarps * sizeof(WarpShared<Shape>),
           .functions = {
@@ -89,8 +91,7 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> SplitKernels() {
-  return {Describe<16, 32, 8, 2>({25, 1.17}), Describe<16, 64, 8, 2>({32, 1.15}),
-          Describe<32, 32, 8, 2>({29, 1.08}), Describe<32, 64, 8, 1>({36, 1.0})};
+  return {Describe<16, 64, 8, 2>({32.7, 1.1}), Describe<32, 64, 8, 1>({36.5, 1.0})};
 }
 
 }  // namespace reprofarm::cuda

@@ -58,7 +58,7 @@ class TileLoader {
     if (k + kStepDepth <= aligned_depth_) {
 #pragma unroll
       for (int i = 0; i < kXLoads; ++i) {
-        x_values_[i] = __ldg(reinterpret_cast<const float4*>(x_[i] + k));
+        x_values_[i] = *reinterpret_cast<const float4*>(x_[i] + k);
       }
     } else {
 #pragma unroll

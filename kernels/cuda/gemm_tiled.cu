@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmTiled(const
   };
 
   for_each_total([](int, int, float4& total) { total = {}; });
+  AwaitOperands();
   if (steps > 0) {
     loader.Fetch(0);
     loader.Stash(shared.stages[0]);
@@ -66,6 +67,7 @@ GemmKernel Describe(KernelSpeed speed) {
       .tile_columns = Shape::kColumns,
       .tile_depth = kStepDepth,
       .speed = speed,
+      .blocks_per_multiprocessor = kBlocksPerSm,
       .threads = Shape::kThreads,
       .shared_bytes = sizeof(TiledShared<Shape>),
       .functions = {reinterpret_cast<const void*>(GemmTiled<DType::kF32, Shape, kBlocksPerSm>),
@@ -76,8 +78,8 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> TiledKernels() {
-  return {Describe<TileShape<64, 128, 8, 8>, 3>({45, 1.55}),
-          Describe<TileShape<128, 256, 16, 8>, 1>({44.5, 1.0})};
+  return {Describe<TileShape<64, 128, 8, 8>, 3>({45.0, 1.55}),
+          Describe<TileShape<128, 256, 16, 8>, 1>({44.8, 1.0})};
 }
 
 }  // namespace reprofarm::cuda

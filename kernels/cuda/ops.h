@@ -4,31 +4,35 @@
 #include <cstdint>
 
 #include "kernels/attention.h"
-#include "kernels/cuda/runtime.h"
+#include "kernels/cuda/launch.h"
 #include "kernels/math/generator.h"
-#include "kernels/tensor.h"
+#include "kernels/operands.h"
 
 namespace reprofarm::cuda {
 
 // elementwise.cu
-void Repack(const Tensor& from, const Tensor& to, cudaStream_t stream);
-void Generate(const Generator& generator, const Tensor& out, cudaStream_t stream);
-void Gather(const Tensor& table, const int32_t* indices, const Matrix& out, cudaStream_t stream);
-void Rope(const AttentionInput& input, const Rotation* table, cudaStream_t stream);
-void StoreKeysAndValues(const AttentionInput& input, cudaStream_t stream);
-void SwiGlu(const Matrix& gate_up, const Matrix& out, cudaStream_t stream);
-void Add(const Matrix& addend, const Matrix& sum, cudaStream_t stream);
+void Repack(const Tensor& from, const Tensor& to, const Queue& queue);
+void Generate(const Generator& generator, const Tensor& out, const Queue& queue);
+void Gather(const Tensor& table, const int32_t* indices, const Matrix& out, const Queue& queue);
+void Apply(const Matrix& y, const Elementwise& operation, const Queue& queue);
 
-// rms_norm.cu
-void RmsNorm(const Matrix& x, const float* gain, float epsilon, const Matrix& out,
-             cudaStream_t stream);
+// norm.cu
+void Normalize(const Matrix& x, const Norm& norm, const Matrix& out, const Queue& queue);
 
-// attention.cu
-void Attend(const AttentionInput& input, const Matrix& out, cudaStream_t stream);
+// heads.cu
+void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, const Queue& queue);
+
+// attention_prefill.cu, for any rows, and attention_decode.cu, which needs `partials`.
+void AttendInTiles(const AttentionInput& input, const Matrix& out, const Queue& queue);
+void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue& queue);
 
 // row_summary.cu. Each combines into one value a row, which must start at zero.
-void FingerprintRows(const Tensor& tensor, uint64_t* sums, cudaStream_t stream);
+void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue);
 // The low 32 bits of a row's key are the complement of its Argmax.
-void ArgmaxKeys(const Matrix& logits, uint64_t* keys, cudaStream_t stream);
+void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue);
+
+// ceilings.cu
+void ReadThrough(const void* memory, int64_t bytes, const Queue& queue);
+int64_t RepeatFmas(int multiprocessors, const Queue& queue);
 
 }  // namespace reprofarm::cuda

@@ -1,6 +1,7 @@
 // Fingerprints and argmax. Both reduce a row to a 64-bit integer by an operation that is free of
 // order, so each warp takes a piece of a row and the pieces meet in integer atomics.
 #include "kernels/cuda/ops.h"
+#include "kernels/cuda/ptx.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/math/fingerprint.h"
 
@@ -35,6 +36,7 @@ struct Argmax {
 
 template <typename Summary>
 __global__ void SummarizePieces(Tensor tensor, Word* results) {
+  AwaitOperands();
   const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
   const int64_t row = warp % tensor.rows;
   const int64_t begin = warp / tensor.rows * kPiece;
@@ -49,22 +51,21 @@ __global__ void SummarizePieces(Tensor tensor, Word* results) {
 }
 
 template <typename Summary>
-void Summarize(const Tensor& tensor, uint64_t* results, cudaStream_t stream) {
+void Summarize(const Tensor& tensor, uint64_t* results, const Queue& queue) {
   const int64_t warps = tensor.rows * CeilDiv(tensor.columns, kPiece);
   if (warps == 0) return;
-  SummarizePieces<Summary><<<CeilDiv(warps, kWarps), kWarps * kWarpSize, 0, stream>>>(
-      tensor, reinterpret_cast<Word*>(results));
-  Check(cudaGetLastError(), "launch a row summary");
+  Launch(queue, SummarizePieces<Summary>, {dim3(CeilDiv(warps, kWarps)), kWarps * kWarpSize},
+         tensor, reinterpret_cast<Word*>(results));
 }
 
 }  // namespace
 
-void FingerprintRows(const Tensor& tensor, uint64_t* sums, cudaStream_t stream) {
-  Summarize<Fingerprint>(tensor, sums, stream);
+void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue) {
+  Summarize<Fingerprint>(tensor, sums, queue);
 }
 
-void ArgmaxKeys(const Matrix& logits, uint64_t* keys, cudaStream_t stream) {
-  Summarize<Argmax>(logits.AsTensor(), keys, stream);
+void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue) {
+  Summarize<Argmax>(logits.AsTensor(), keys, queue);
 }
 
 }  // namespace reprofarm::cuda

@@ -1,4 +1,5 @@
-// Reductions across a warp. Every lane takes part and gets the result.
+// Reductions across a warp, or across each run of kLanes lanes in it. Every lane takes part and
+// gets the result.
 #pragma once
 
 #include "kernels/math/scalar.h"
@@ -9,24 +10,24 @@ inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 // Combines neighbouring lanes first, then neighbouring pairs, and so on: the order of PairwiseSum.
-template <typename T, typename Combine>
+template <int kLanes = kWarpSize, typename T, typename Combine>
 __device__ __forceinline__ T WarpReduce(T value, Combine combine) {
 #pragma unroll
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+  for (int distance = 1; distance < kLanes; distance *= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;
 }
 
-template <typename T>
+template <int kLanes = kWarpSize, typename T>
 __device__ __forceinline__ T WarpSum(T value) {
-  return WarpReduce(value, [](T a, T b) { return a + b; });
+  return WarpReduce<kLanes>(value, [](T a, T b) { return a + b; });
 }
 
 // No lane may hold a NaN.
-template <typename T>
+template <int kLanes = kWarpSize, typename T>
 __device__ __forceinline__ T WarpMax(T value) {
-  return WarpReduce(value, [](T a, T b) { return b > a ? b : a; });
+  return WarpReduce<kLanes>(value, [](T a, T b) { return b > a ? b : a; });
 }
 
 }  // namespace reprofarm::cuda

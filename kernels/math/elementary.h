@@ -32,6 +32,20 @@ REPROFARM_HOST_DEVICE float Exp(float x) {
   return series * FloatFromBits(first << 23) * FloatFromBits((both_exponents - first) << 23);
 }
 
+// tanh x in binary32, without branches like Exp.
+REPROFARM_HOST_DEVICE float Tanh(float x) {
+  const float size = FloatFromBits(BitsOf(x) & ~kSignBit);
+  const float square = size * size;
+  float series = 62.0F / 2835.0F;
+  series = Fma(series, square, -17.0F / 315.0F);
+  series = Fma(series, square, 2.0F / 15.0F);
+  series = Fma(series, square, -1.0F / 3.0F);
+  const float near_zero = Fma(series * square, size, size);
+  const float decay = Exp(-2.0F * size);
+  const float far_out = (1.0F - decay) / (1.0F + decay);
+  return FloatFromBits(BitsOf(size < 0.25F ? near_zero : far_out) | (BitsOf(x) & kSignBit));
+}
+
 // The functions below build RoPE tables. They work in binary64 and round once at the end.
 namespace elementary_internal {
 
@@ -41,7 +55,7 @@ inline constexpr double kLn2 = 0x1.62e42fefa39efp-1;
 REPROFARM_HOST_DEVICE double Nearest(double value) { return (value + 0x1.8p52) - 0x1.8p52; }
 
 // ln x, for a positive normal x.
-REPROFARM_HOST_DEVICE double Log(double x) {
+REPROFARM_HOST_DEVICE double LogWide(double x) {
   constexpr uint64_t kFractionMask = (uint64_t{1} << 52) - 1;
   const auto bits = BitCast<uint64_t>(x);
   const auto exponent = static_cast<double>(static_cast<int>(bits >> 52) - 1023);
@@ -63,10 +77,15 @@ REPROFARM_HOST_DEVICE double ExpWide(double x) {
 
 }  // namespace elementary_internal
 
+// ln x, for a positive normal x.
+REPROFARM_HOST_DEVICE float Log(float x) {
+  return static_cast<float>(elementary_internal::LogWide(x));
+}
+
 // base^exponent, for a positive normal base and an exponent in [0, 1].
 REPROFARM_HOST_DEVICE float Pow(float base, float exponent) {
-  return static_cast<float>(
-      elementary_internal::ExpWide(static_cast<double>(exponent) * elementary_internal::Log(base)));
+  return static_cast<float>(elementary_internal::ExpWide(static_cast<double>(exponent) *
+                                                         elementary_internal::LogWide(base)));
 }
 
 struct Rotation {

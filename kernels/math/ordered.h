@@ -36,9 +36,17 @@ REPROFARM_HOST_DEVICE void Rotate(Rotation by, float& low, float& high) {
   high = Canonical(Fma(high, by.cos, old_low * by.sin));
 }
 
-REPROFARM_HOST_DEVICE float GatedSilu(float gate, float up) {
-  return Canonical((gate / (1.0F + Exp(-gate))) * up);
+enum class Activation { kSilu, kGelu };
+
+// Both are x times a sigmoid: GELU in its tanh form, by (1 + tanh u) / 2 = 1 / (1 + e^(-2u)).
+REPROFARM_HOST_DEVICE float Activate(Activation activation, float x) {
+  constexpr float kLinear = 0x1.988454p0F;  // 2 sqrt(2 / pi)
+  constexpr float kCubic = 0x1.2444f2p-4F;  // 0.044715 times that.
+  const float steepness = activation == Activation::kSilu ? 1.0F : Fma(x * x, kCubic, kLinear);
+  return x / (1.0F + Exp(-(x * steepness)));
 }
+
+REPROFARM_HOST_DEVICE float SoftCap(float x, float cap) { return Tanh(x / cap) * cap; }
 
 // How one key block joins the running softmax of the blocks before it.
 struct SoftmaxMerge {

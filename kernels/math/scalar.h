@@ -61,6 +61,12 @@ REPROFARM_HOST_DEVICE float WidenF16(uint16_t bits) {
   return FloatFromBits(sign | (wide_exponent << 23) | (fraction << 13));
 }
 
+// To nearest, ties to even. Only the vendors' arithmetic narrows anything.
+REPROFARM_HOST_DEVICE uint16_t NarrowToBf16(float value) {
+  const uint32_t bits = BitsOf(Canonical(value));
+  return static_cast<uint16_t>((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
+}
+
 // The SplitMix64 output function: a nonlinear bijection on 64 bits.
 REPROFARM_HOST_DEVICE uint64_t Mix(uint64_t value) {
   value += 0x9E3779B97F4A7C15;

@@ -13,19 +13,20 @@ struct PartialAttention {
   std::array<float, kMaxHeadSize> sum{};
 };
 
+// Takes keys `begin` up to `end` of the block that starts at `first_slot`.
 PartialAttention AttendBlock(const AttentionInput& input, const float* query, int64_t key_head,
-                             int64_t first_slot, int64_t count) {
+                             int64_t first_slot, int64_t begin, int64_t end) {
   PartialAttention block;
   std::array<float, kKeyBlock> scores{};
-  for (int64_t j = 0; j < count; ++j) {
+  for (int64_t j = begin; j < end; ++j) {
     const float* key = input.CachedKey(key_head, first_slot + j);
     float dot = 0.0F;
     for (int64_t d = 0; d < input.heads.size; ++d) dot = Fma(query[d], key[d * kKeyBlock], dot);
-    scores[j] = dot * input.heads.ScoreScale();
+    scores[j] = input.scoring.Score(dot);
     block.max = Larger(block.max, scores[j]);
   }
   std::array<float, kKeyBlock> weights{};
-  for (int64_t j = 0; j < count; ++j) {
+  for (int64_t j = begin; j < end; ++j) {
     weights[j] = Exp(scores[j] - block.max);
     const float* value = input.CachedValue(key_head, first_slot + j);
     for (int64_t d = 0; d < input.heads.size; ++d) {
@@ -38,39 +39,39 @@ PartialAttention AttendBlock(const AttentionInput& input, const float* query, in
 
 }  // namespace
 
-void Rope(const AttentionInput& input, const Rotation* table) {
-  const int64_t pairs = input.heads.size / 2;
-  for (int64_t row = 0; row < input.qkv.rows; ++row) {
-    const Rotation* rotations = table + (input.places[row].position * pairs);
-    for (int64_t head = 0; head < input.heads.queries + input.heads.keys; ++head) {
-      float* values = input.Head(row, head);
-      for (int64_t i = 0; i < pairs; ++i) Rotate(rotations[i], values[i], values[pairs + i]);
+void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t row) {
+  const Heads& heads = input.heads;
+  const TokenPlace place = input.places[row];
+  const int64_t pairs = heads.size / 2;
+  for (int64_t head = 0; head < heads.queries + heads.keys; ++head) {
+    float* values = input.Head(row, head);
+    if (const float* gain = head < heads.queries ? steps.query_gain : steps.key_gain) {
+      NormalizeRow({values, values + heads.size}, {.gain = gain, .epsilon = steps.epsilon}, values);
+    }
+    for (int64_t i = 0; steps.rotations != nullptr && i < pairs; ++i) {
+      Rotate(steps.rotations[(place.position * pairs) + i], values[i], values[pairs + i]);
     }
   }
-}
-
-void StoreKeysAndValues(const AttentionInput& input) {
-  const Heads& heads = input.heads;
-  for (int64_t row = 0; row < input.qkv.rows; ++row) {
-    const int64_t slot = input.places[row].first_slot + input.places[row].position;
-    for (int64_t head = 0; head < heads.keys; ++head) {
-      const float* key = input.Head(row, heads.queries + head);
-      const float* value = input.Head(row, heads.queries + heads.keys + head);
-      for (int64_t d = 0; d < heads.size; ++d) {
-        input.CachedKey(head, slot)[d * kKeyBlock] = key[d];
-        input.CachedValue(head, slot)[d] = value[d];
-      }
+  const int64_t slot = place.first_slot + place.position;
+  for (int64_t head = 0; head < heads.keys; ++head) {
+    const float* key = input.Head(row, heads.queries + head);
+    const float* value = input.Head(row, heads.queries + heads.keys + head);
+    for (int64_t d = 0; d < heads.size; ++d) {
+      input.CachedKey(head, slot)[d * kKeyBlock] = key[d];
+      input.CachedValue(head, slot)[d] = value[d];
     }
   }
 }
 
 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out) {
   const TokenPlace place = input.places[row];
+  const int64_t first = input.scoring.FirstSeen(place.position);
   PartialAttention running;
-  for (int64_t start = 0; start <= place.position; start += kKeyBlock) {
-    const PartialAttention block = AttendBlock(
-        input, input.Head(row, head), input.heads.KeyHeadOf(head), place.first_slot + start,
-        std::min<int64_t>(kKeyBlock, place.position + 1 - start));
+  for (int64_t start = first - (first % kKeyBlock); start <= place.position; start += kKeyBlock) {
+    const PartialAttention block =
+        AttendBlock(input, input.Head(row, head), input.heads.KeyHeadOf(head),
+                    place.first_slot + start, std::max<int64_t>(first - start, 0),
+                    std::min<int64_t>(kKeyBlock, place.position + 1 - start));
     const SoftmaxMerge merge = SoftmaxMerge::Of(running.max, block.max);
     running.max = merge.max;
     running.weight = merge.Apply(running.weight, block.weight);
@@ -78,8 +79,9 @@ void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* o
       running.sum[d] = merge.Apply(running.sum[d], block.sum[d]);
     }
   }
-  for (int64_t d = 0; d < input.heads.size; ++d)
+  for (int64_t d = 0; d < input.heads.size; ++d) {
     out[d] = Canonical(running.sum[d] / running.weight);
+  }
 }
 
 }  // namespace reprofarm::reference

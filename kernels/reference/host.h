@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -20,7 +21,13 @@ std::string ProcessorName();
 // The cores that this process may run on.
 int UsableCores();
 
-// What can be allocated without swapping, by the kernel's estimate.
-int64_t AvailableMemoryBytes();
+// In bytes, of the machine or of the tightest control group around this process.
+struct HostMemory {
+  int64_t total;
+  int64_t available;  // Without swapping, by the kernel's estimate.
+};
+
+// `root` stands for the root of the file system.
+HostMemory ReadHostMemory(const std::filesystem::path& root = "/");
 
 }  // namespace reprofarm

@@ -7,21 +7,22 @@
 
 #include "kernels/attention.h"
 #include "kernels/math/generator.h"
-#include "kernels/tensor.h"
+#include "kernels/operands.h"
 
 namespace reprofarm::reference {
 
 // One element of a product, before its bias.
 float Dot(std::span<const float> x, std::span<const float> w);
+// Writes y, and leaves `then` to the caller.
 void Gemm(const Product& product);
 
-void RmsNorm(const Matrix& x, const float* gain, float epsilon, const Matrix& out);
-void SwiGlu(const Matrix& gate_up, const Matrix& out);
-void Add(const Matrix& addend, const Matrix& sum);
+// `out` may be `x`.
+void NormalizeRow(std::span<const float> x, const Norm& norm, float* out);
+// Makes `count` elements of the operation's output from those of `y`.
+void Apply(const Elementwise& operation, const float* y, int64_t count, float* out);
 int32_t Argmax(std::span<const float> row);
 
-void Rope(const AttentionInput& input, const Rotation* table);
-void StoreKeysAndValues(const AttentionInput& input);
+void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t row);
 // Writes the `size` outputs of one query head of one row.
 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <numeric>
 
 #include "base/error.h"
 #include "kernels/float_environment.h"
@@ -18,18 +19,18 @@ ReferenceBackend::ReferenceBackend(std::string_view name)
             .is_gpu = false,
             .environment = {}} {}
 
-Buffer ReferenceBackend::Allocate(int64_t bytes) {
+Backend::RawMemory ReferenceBackend::AllocateRaw(int64_t bytes) {
   constexpr int64_t kAlignment = 256;
   // Linux grants more than it has and kills the process later, so ask first.
   constexpr int64_t kWorthAsking = int64_t{16} << 20;
-  const bool may_fit = bytes < kWorthAsking || bytes <= AvailableMemoryBytes();
-  Buffer buffer(may_fit ? std::aligned_alloc(kAlignment, RoundUp(bytes + 1, kAlignment)) : nullptr,
-                std::free);
-  if (buffer == nullptr) {
-    throw Error(ErrorKind::kOutOfMemory, info_.id, " is out of memory: ", bytes,
-                " more bytes are needed and ", AvailableMemoryBytes(), " are free");
-  }
-  return buffer;
+  if (bytes >= kWorthAsking && bytes > ReadHostMemory().available) return {};
+  return {.data = std::aligned_alloc(kAlignment, RoundUp(bytes + 1, kAlignment)),
+          .free = std::free};
+}
+
+int64_t ReferenceBackend::SpareBytes() const {
+  const HostMemory memory = ReadHostMemory();
+  return memory.available - std::min(memory.available / 2, memory.total / 8);
 }
 
 void ReferenceBackend::Fill(void* device, int64_t bytes, uint8_t value) {
@@ -59,26 +60,28 @@ void ReferenceBackend::Generate(const Generator& generator, const Tensor& out) {
 void ReferenceBackend::Gemm(const Product& product) {
   const DefaultFloatEnvironment environment;
   reference::Gemm(product);
+  Apply(product.y, product.then);
 }
 
 void ReferenceBackend::Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
   reference::Gather(table, indices, out);
 }
 
-void ReferenceBackend::RmsNorm(const Matrix& x, const float* gain, float epsilon,
-                               const Matrix& out) {
+void ReferenceBackend::Normalize(const Matrix& x, const Norm& norm, const Matrix& out) {
   ForEach(x.rows, [&](int64_t row) {
-    reference::RmsNorm(x.Rows(row, 1), gain, epsilon, out.Rows(row, 1));
+    reference::NormalizeRow({x.Row(row), x.Row(row + 1)}, norm, out.Row(row));
   });
 }
 
-void ReferenceBackend::Rope(const AttentionInput& input, const Rotation* table) {
-  const DefaultFloatEnvironment environment;
-  reference::Rope(input, table);
+void ReferenceBackend::Apply(const Matrix& y, const Elementwise& operation) {
+  if (operation.kind == Elementwise::Kind::kNone) return;
+  ForEach(operation.out.rows, [&](int64_t row) {
+    reference::Apply(operation, y.Row(row % y.rows), operation.out.columns, operation.out.Row(row));
+  });
 }
 
-void ReferenceBackend::StoreKeysAndValues(const AttentionInput& input) {
-  reference::StoreKeysAndValues(input);
+void ReferenceBackend::PrepareHeads(const AttentionInput& input, const HeadSteps& steps) {
+  ForEach(input.qkv.rows, [&](int64_t row) { reference::PrepareHeads(input, steps, row); });
 }
 
 void ReferenceBackend::Attend(const AttentionInput& input, const Matrix& out) {
@@ -86,16 +89,6 @@ void ReferenceBackend::Attend(const AttentionInput& input, const Matrix& out) {
   ForEach(out.rows * heads, [&](int64_t i) {
     reference::AttendHead(input, i / heads, i % heads, out.data + (i * input.heads.size));
   });
-}
-
-void ReferenceBackend::SwiGlu(const Matrix& gate_up, const Matrix& out) {
-  ForEach(out.rows,
-          [&](int64_t row) { reference::SwiGlu(gate_up.Rows(row, 1), out.Rows(row, 1)); });
-}
-
-void ReferenceBackend::Add(const Matrix& addend, const Matrix& sum) {
-  const DefaultFloatEnvironment environment;
-  reference::Add(addend, sum);
 }
 
 std::vector<int32_t> ReferenceBackend::Argmax(const Matrix& logits) {
@@ -110,6 +103,20 @@ std::vector<uint64_t> ReferenceBackend::FingerprintRows(const Tensor& tensor) {
   std::vector<uint64_t> sums(tensor.rows);
   ForEachRow(tensor, [&](int64_t row) { sums[row] = reference::FingerprintRow(tensor, row); });
   return sums;
+}
+
+void ReferenceBackend::ReadThrough(const void* device, int64_t bytes) {
+  const auto* words = static_cast<const uint64_t*>(device);
+  const volatile uint64_t sum = std::reduce(words, words + (bytes / 8));
+  static_cast<void>(sum);
+}
+
+// One chain, as in the reference's own sums.
+int64_t ReferenceBackend::RepeatFmas() {
+  constexpr int64_t kCount = int64_t{1} << 22;
+  const std::vector<float> ones(kSegment, 1.0F);
+  for (int64_t done = 0; done < kCount; done += kSegment) reference::Dot(ones, ones);
+  return kCount;
 }
 
 double ReferenceBackend::Time(const std::function<void()>& work) {

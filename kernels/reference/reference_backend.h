@@ -14,7 +14,6 @@ class ReferenceBackend : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
 
-  Buffer Allocate(int64_t bytes) override;
   void Fill(void* device, int64_t bytes, uint8_t value) override;
   void Upload(std::span<const std::byte> host, void* device) override;
   void Download(const void* device, std::span<std::byte> host) override;
@@ -25,19 +24,23 @@ class ReferenceBackend : public Backend {
 
   void Gemm(const Product& product) override;
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override;
-  void RmsNorm(const Matrix& x, const float* gain, float epsilon, const Matrix& out) override;
-  void Rope(const AttentionInput& input, const Rotation* table) override;
-  void StoreKeysAndValues(const AttentionInput& input) override;
+  void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override;
+  void Apply(const Matrix& y, const Elementwise& operation) override;
+  void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) override;
   void Attend(const AttentionInput& input, const Matrix& out) override;
-  void SwiGlu(const Matrix& gate_up, const Matrix& out) override;
-  void Add(const Matrix& addend, const Matrix& sum) override;
   std::vector<int32_t> Argmax(const Matrix& logits) override;
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override;
+
+  void ReadThrough(const void* device, int64_t bytes) override;
+  int64_t RepeatFmas() override;
 
   double Time(const std::function<void()>& work) override;
   std::vector<double> TimeReplays(const std::function<void()>& work, int count) override;
 
  protected:
+  RawMemory AllocateRaw(int64_t bytes) override;
+  int64_t SpareBytes() const override;
+
   // Calls `work` for each index below `count`, in any order, under a DefaultFloatEnvironment.
   virtual void ForEach(int64_t count, const std::function<void(int64_t)>& work);
 

@@ -7,31 +7,25 @@
 
 namespace reprofarm::reference {
 
-void RmsNorm(const Matrix& x, const float* gain, float epsilon, const Matrix& out) {
-  for (int64_t row = 0; row < x.rows; ++row) {
-    const float* values = x.Row(row);
-    std::array<float, kNormLanes> lanes{};
-    for (int64_t i = 0; i < x.columns; ++i) {
-      lanes[i % kNormLanes] = Fma(values[i], values[i], lanes[i % kNormLanes]);
-    }
-    const float inverse_rms = InverseRms(PairwiseSum(lanes.data(), kNormLanes), x.columns, epsilon);
-    for (int64_t i = 0; i < x.columns; ++i) {
-      out.Row(row)[i] = Normalized(values[i], inverse_rms, gain[i]);
-    }
+void NormalizeRow(std::span<const float> x, const Norm& norm, float* out) {
+  const int64_t count = std::ssize(x);
+  std::array<float, kNormLanes> lanes{};
+  float mean = 0.0F;
+  if (norm.bias != nullptr) {
+    for (int64_t i = 0; i < count; ++i) lanes[i % kNormLanes] += x[i];
+    mean = PairwiseSum(lanes.data(), kNormLanes) / static_cast<float>(count);
+    lanes.fill(0.0F);
   }
+  for (int64_t i = 0; i < count; ++i) {
+    lanes[i % kNormLanes] = Fma(x[i] - mean, x[i] - mean, lanes[i % kNormLanes]);
+  }
+  const float inverse_rms = InverseRms(PairwiseSum(lanes.data(), kNormLanes), count, norm.epsilon);
+  for (int64_t i = 0; i < count; ++i) out[i] = norm.Finish(x[i] - mean, inverse_rms, i);
 }
 
-void SwiGlu(const Matrix& gate_up, const Matrix& out) {
-  for (int64_t row = 0; row < out.rows; ++row) {
-    for (int64_t i = 0; i < out.columns; ++i) {
-      out.Row(row)[i] = GatedSilu(gate_up.Row(row)[i], gate_up.Row(row)[out.columns + i]);
-    }
-  }
-}
-
-void Add(const Matrix& addend, const Matrix& sum) {
-  for (int64_t i = 0; i < sum.Elements(); ++i)
-    sum.data[i] = Canonical(sum.data[i] + addend.data[i]);
+void Apply(const Elementwise& operation, const float* y, int64_t count, float* out) {
+  const int64_t arity = operation.Arity();
+  for (int64_t i = 0; i < count; ++i, y += arity) operation.Apply(y[0], y[arity - 1], out[i]);
 }
 
 int32_t Argmax(std::span<const float> row) {
@@ -52,7 +46,7 @@ void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
 }
 
 void RepackRow(const Tensor& from, const Tensor& to, int64_t row) {
-  for (int64_t i = 0; i < to.columns; ++i) to.StoreBits(row, i, from.LoadBits(row, i));
+  for (int64_t i = 0; i < to.columns; ++i) to.StoreBits(row, i, from.LoadAs(to.dtype, row, i));
 }
 
 void GenerateRow(const Generator& generator, const Tensor& out, int64_t row) {

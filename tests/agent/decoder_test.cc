@@ -1,3 +1,6 @@
+#include <set>
+
+#include "agent/model/batch_plan.h"
 #include "agent/model/generation.h"
 #include "kernels/devices.h"
 #include "tests/support.h"
@@ -5,63 +8,138 @@
 namespace reprofarm {
 namespace {
 
-class DecoderTest : public testing::Test {
+using testing::HasSubstr;
+
+// Changes the first element of the last row.
+void Overwrite(const Matrix& matrix, float value) { *matrix.Row(matrix.rows - 1) = value; }
+
+class DecoderTest : public testing::TestWithParam<const char*> {
  protected:
-  Generation Run(const TraceHook& trace) {
-    return Generate(*backend_, weights_, {.prompts = {{5, 6, 7}}, .new_tokens = 1, .trace = trace});
+  Digest Run(const TraceHook& trace) {
+    return Generate(model(), {.prompts = {{5, 6, 7}}, .new_tokens = 2, .trace = trace})
+        .CombinedDigest();
   }
 
-  // Changes the first element of the last row.
-  void Overwrite(const Matrix& matrix, float value) {
-    backend_->Upload(std::as_bytes(std::span(&value, 1)), matrix.Row(matrix.rows - 1));
-  }
-
-  Digest WeightsDigest() { return DigestWeights(*backend_, weights_); }
-  const ModelWeights& weights() const { return weights_; }
+  Backend& backend() { return *backend_; }
+  DeviceModel& model() { return model_; }
 
  private:
   std::unique_ptr<Backend> backend_ = OpenBackend("cpu");
-  ModelWeights weights_ = LoadWeights(*backend_, *OpenSeededModel("seeded:tiny", 0), NoProgress);
+  DeviceModel model_{*backend_, OpenSeededModel(GetParam(), 0), "ordered"};
 };
 
-TEST_F(DecoderTest, AFaultInAnyTracedOperationReachesTheDigest) {
-  std::vector<std::pair<int64_t, std::string_view>> operations;
-  const Digest clean = Run([&](const TracePoint& point) {
-                         operations.emplace_back(point.layer, point.operation);
-                       }).CombinedDigest();
-  ASSERT_EQ(operations.size(), 1 + (2 * 11) + 2);
-  EXPECT_EQ(Run(nullptr).CombinedDigest(), clean);
+// A product that is fused with the next operation is shown only once that has used it.
+TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
+  std::set<std::pair<int64_t, std::string>> operations;
+  const Digest clean =
+      Run([&](const TracePoint& point) { operations.emplace(point.layer, point.operation); });
+  ASSERT_GE(operations.size(), 1 + (2 * 10) + 2);
+  EXPECT_EQ(Run(nullptr), clean);
   for (const auto& target : operations) {
-    const Generation faulty = Run([&](const TracePoint& point) {
-      if (std::pair(point.layer, point.operation) == target) Overwrite(point.output, 0.123F);
+    const bool ends_branch = target.second == "attention_out" || target.second == "down";
+    if (target.second == "up" || (ends_branch && !model().config().family.norms_branches)) continue;
+    const Digest faulty = Run([&](const TracePoint& point) {
+      if (point.layer == target.first && point.operation == target.second)
+        Overwrite(point.output, 0.123F);
     });
-    EXPECT_NE(faulty.CombinedDigest(), clean) << target.second << " of layer " << target.first;
+    EXPECT_NE(faulty, clean) << target.second << " of layer " << target.first;
   }
 }
 
-TEST_F(DecoderTest, LogitsThatAreNotFiniteAreAnError) {
-  const auto poison = [&](const TracePoint& point) {
-    if (point.operation == kLogitsOperation) Overwrite(point.output, NegativeInfinity());
-  };
-  EXPECT_THAT(MessageOf(ErrorKind::kNonFinite, [&] { Run(poison); }),
-              testing::HasSubstr("prompt 1 at step 1"));
+TEST_P(DecoderTest, TheTraceSeesNoOutputUnwritten) {
+  Run([&](const TracePoint& point) {
+    EXPECT_THAT(backend().Argmax(point.output), testing::Each(testing::Ne(kNonFiniteRow)))
+        << point.operation;
+  });
 }
 
-TEST_F(DecoderTest, AFlippedBitInAWeightChangesTheInputDigest) {
-  const Digest clean = WeightsDigest();
-  const Tensor& down = weights().layers.back().down.weights.view();
+TEST_P(DecoderTest, LogitsThatAreNotFiniteAreAnError) {
+  const auto poison = [&](const TracePoint& point) {
+    if (point.operation == "logits") Overwrite(point.output, FloatFromBits(kCanonicalNanBits));
+  };
+  EXPECT_THAT(MessageOf(ErrorKind::kNonFinite, [&] { Run(poison); }),
+              HasSubstr("prompt 1 at step 1"));
+}
+
+TEST_P(DecoderTest, AFlippedBitInAWeightChangesTheInputDigest) {
+  model().MakeRoom(0, NoProgress);
+  const Digest clean = model().DigestWeights(NoProgress);
+  const Tensor& down = model().Layer(1).down.weights.view();
   down.StoreBits(143, 327, down.LoadBits(143, 327) ^ 1);
-  EXPECT_NE(WeightsDigest(), clean);
+  EXPECT_NE(model().DigestWeights(NoProgress), clean);
+}
+
+TEST_P(DecoderTest, CountsItsWeightsToTheByte) {
+  backend().LimitMemory(model().WeightsBytes() + 1'000'000);
+  model().MakeRoom(0, NoProgress);
+  EXPECT_EQ(backend().FreeBytes(), 1'000'000);
+}
+
+INSTANTIATE_TEST_SUITE_P(Families, DecoderTest,
+                         testing::Values("seeded:tiny", "seeded:tiny-qwen2", "seeded:tiny-qwen3",
+                                         "seeded:tiny-gemma2", "seeded:tiny-gpt2"));
+
+TEST(DeviceModelTest, AnyMemoryLimitGivesTheSameDigestsOrSaysWhatIsNeeded) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  const GenerationRequest request{.prompts = {{1, 2, 3}, Tokens(70, 4), {5}}, .new_tokens = 2};
+  DeviceModel model(*backend, OpenSeededModel("seeded:tiny-gemma2", 0), "ordered");
+  const Digest expected = Generate(model, request).CombinedDigest();
+  const Digest weights = model.DigestWeights(NoProgress);
+  std::set<int64_t> outcomes;
+  for (int64_t limit = 2'500'000; limit > 500'000; limit -= 50'000) {
+    backend->LimitMemory(limit);
+    const std::string refusal = MessageOf(ErrorKind::kOutOfMemory, [&] {
+      EXPECT_EQ(Generate(model, request).CombinedDigest(), expected) << limit;
+      EXPECT_EQ(model.DigestWeights(NoProgress), weights) << limit;
+    });
+    if (refusal != "(no error)") {
+      EXPECT_THAT(refusal, HasSubstr("one layer at a time")) << limit;
+    }
+    outcomes.insert(refusal == "(no error)" ? model.StreamedLayers() : -1);
+  }
+  EXPECT_THAT(outcomes, testing::IsSupersetOf({0, 2, -1}));
+}
+
+TEST(BatchPlanTest, MemoryIsLinearInLengthAndSmallBesideTheWeightsAndTheCache) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  const DeviceModel model(*backend, OpenSeededModel("seeded:llama-3.1-8b", 0), "ordered");
+  for (const int64_t length : {8192, 131072}) {
+    const DecoderCapacity capacity{
+        .rows = 4096, .sequences = 1, .positions = length, .slots = length};
+    const int64_t cache = length * 32 * 2 * 8 * 128 * 4;
+    EXPECT_LT(Workspace(model, capacity, nullptr).bytes - cache, model.WeightsBytes() / 10);
+  }
+}
+
+TEST(BatchPlanTest, ABatchShrinksToFitUnlessItWasAskedFor) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  backend->LimitMemory(3'000'000);
+  const DeviceModel model(*backend, OpenSeededModel("seeded:tiny", 0), "ordered");
+  GenerationRequest request{.prompts = std::vector<Tokens>(100, {1})};
+  EXPECT_GT(PlanBatches(model, request).batches.size(), 1);
+  request.batch = 100;
+  EXPECT_EQ(PlanBatches(model, request).batches.size(), 1);
 }
 
 TEST(SeededModelTest, ShapesHaveThePublishedNumberOfParameters) {
-  const auto parameters = [](const char* model) {
-    return CountParameters(OpenSeededModel(model, 0)->config());
-  };
-  EXPECT_EQ(parameters("seeded:smollm2-135m"), 134'515'008);
-  EXPECT_EQ(parameters("seeded:llama-3.2-1b"), 1'235'814'400);
-  EXPECT_EQ(parameters("seeded:llama-3.2-3b"), 3'212'749'824);
-  EXPECT_EQ(parameters("seeded:Llama-3.1-8B"), 8'030'261'248);
+  const std::map<std::string, int64_t> published = {{"gpt2", 124'439'808},
+                                                    {"smollm2-135m", 134'515'008},
+                                                    {"llama-2-7b", 6'738'415'616},
+                                                    {"llama-3.2-1b", 1'235'814'400},
+                                                    {"llama-3.2-3b", 3'212'749'824},
+                                                    {"Llama-3.1-8B", 8'030'261'248},
+                                                    {"llama-3.1-70b", 70'553'706'496},
+                                                    {"mistral-7b-v0.1", 7'241'732'096},
+                                                    {"mistral-7b-v0.3", 7'248'023'552},
+                                                    {"qwen2.5-0.5b", 494'032'768},
+                                                    {"qwen2.5-7b", 7'615'616'512},
+                                                    {"qwen3-4b", 4'022'468'096},
+                                                    {"qwen3-8b", 8'190'735'360},
+                                                    {"gemma-2-2b", 2'614'341'888}};
+  for (const auto& [shape, parameters] : published) {
+    EXPECT_EQ(CountParameters(OpenSeededModel("seeded:" + shape, 0)->config()), parameters)
+        << shape;
+  }
 }
 
 }  // namespace

@@ -12,10 +12,12 @@ TEST(LocateTest, FindsAModelByTheEndOfItsName) {
   const TemporaryFolder root;
   PutFile(root.path() / "llama" / "config.json", "{}");
   for (const char* name : {"llama", "org/llama", "/home/submitter/models/llama"}) {
-    EXPECT_THAT(FindCheckpoints(name, {root.path()}), ElementsAre(root.path() / "llama")) << name;
+    EXPECT_THAT(FindCheckpoints(name, {root.path()}, "main"), ElementsAre(root.path() / "llama"))
+        << name;
   }
-  EXPECT_THAT(FindCheckpoints("org/llama", {root.path() / "llama" / ""}), testing::SizeIs(1));
-  EXPECT_THAT(FindCheckpoints("org/other", {root.path() / "llama"}), IsEmpty());
+  EXPECT_THAT(FindCheckpoints("org/llama", {root.path() / "llama" / ""}, "main"),
+              testing::SizeIs(1));
+  EXPECT_THAT(FindCheckpoints("org/other", {root.path() / "llama"}, "main"), IsEmpty());
 }
 
 TEST(LocateTest, NeverLeavesItsRoots) {
@@ -24,7 +26,7 @@ TEST(LocateTest, NeverLeavesItsRoots) {
   PutFile(folder.path() / "allowed" / "a" / "file", "");
   for (const std::string& name : {(folder.path() / "secret").string(), std::string("../secret"),
                                   std::string("a/../../secret"), std::string("..\0/secret", 10)}) {
-    EXPECT_THAT(FindCheckpoints(name, {folder.path() / "allowed"}), IsEmpty()) << name;
+    EXPECT_THAT(FindCheckpoints(name, {folder.path() / "allowed"}, "main"), IsEmpty()) << name;
   }
 }
 
@@ -35,8 +37,11 @@ TEST(LocateTest, PrefersTheMainSnapshotOfAHubCache) {
   PutFile(repository / "snapshots" / "bbb" / "config.json", "{}");
   PutFile(repository / "snapshots" / "ccc" / "README.md", "");
   PutFile(repository / "refs" / "main", "bbb");
-  EXPECT_THAT(FindCheckpoints("org/llama", {cache.path()}),
+  EXPECT_THAT(FindCheckpoints("org/llama", {cache.path()}, "main"),
               ElementsAre(repository / "snapshots" / "bbb", repository / "snapshots" / "aaa"));
+  EXPECT_TRUE(IsSnapshotOf(repository / "snapshots" / "aaa", "aaa"));
+  EXPECT_FALSE(IsSnapshotOf(repository / "snapshots" / "aaa", "main"));
+  EXPECT_FALSE(IsSnapshotOf(repository / "snapshots" / "bbb", "../refs/main"));
 }
 
 }  // namespace

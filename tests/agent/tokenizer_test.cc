@@ -1,6 +1,6 @@
 // What a command line cannot carry: NUL, and huge prompts. A quadratic algorithm would take hours
 // on these sizes. end_to_end/test_tokenizers.py has the comparisons with the tokenizers library.
-#include "agent/model/tokenizer.h"
+#include "agent/tokenizer/tokenizer.h"
 
 #include "agent/tokenizer/limits.h"
 #include "tests/support.h"

@@ -61,5 +61,15 @@ TEST(FormatTest, SuggestsACloseChoiceOrListsThemAll) {
   EXPECT_EQ(Suggest("temperature", choices), "; the choices are batch, new_tokens");
 }
 
+TEST(FormatTest, ReadsSizesInDecimalAndBinaryUnits) {
+  EXPECT_EQ(ParseBytes("4096"), 4096);
+  EXPECT_EQ(ParseBytes("12GB"), 12'000'000'000);
+  EXPECT_EQ(ParseBytes("1.5 GiB"), int64_t{3} << 29);
+  for (const char* text : {"", "GB", "12G", "-1GB", "0", "nan", "infGB", "1e30"}) {
+    EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [&] { ParseBytes(text); }),
+                testing::HasSubstr("is not a size"));
+  }
+}
+
 }  // namespace
 }  // namespace reprofarm

@@ -2,6 +2,7 @@
 // cuBLAS. These are the measurements behind the choice in kernels/cuda/gemm.cc.
 //
 //   gemm_kernels_bench M... > kernels.tsv
+#include <array>
 #include <exception>
 #include <iostream>
 #include <span>
@@ -19,31 +20,51 @@ constexpr const char* kDevice = "cuda:0";
 // A name such as "split-32x64-8" gives the family and the rows of a tile.
 bool Suits(const std::string& kernel, int64_t m) {
   const int64_t tile_rows = std::stoi(kernel.substr(kernel.find('-') + 1));
-  if (kernel.starts_with("stream")) return m <= 2 * tile_rows && tile_rows < 2 * m;
-  if (kernel.starts_with("split")) return m >= 8 && m <= 512;
-  return m >= 32;
+  if (kernel.starts_with("stream")) return m <= 4 * tile_rows && tile_rows < 2 * m;
+  if (kernel.starts_with("split")) return m >= 16 && m <= 512;
+  return m >= 64;
 }
 
-void Run(std::span<char*> row_counts) {
+// The linear layers of Llama-3.2-3B, Qwen3-4B and Llama-3.1-8B: QKV, O, gate and up, down, the
+// head.
+constexpr std::array<WeightsShape, 15> kShapes = {{{5120, 3072},
+                                                   {3072, 3072},
+                                                   {16384, 3072},
+                                                   {3072, 8192},
+                                                   {128256, 3072},
+                                                   {6144, 2560},
+                                                   {2560, 4096},
+                                                   {19456, 2560},
+                                                   {2560, 9728},
+                                                   {151936, 2560},
+                                                   {6144, 4096},
+                                                   {4096, 4096},
+                                                   {28672, 4096},
+                                                   {4096, 14336},
+                                                   {128256, 4096}}};
+
+void Run(std::span<char*> arguments) {
+  std::vector<int64_t> all_rows;
+  for (const char* rows : arguments) all_rows.push_back(std::stoll(rows));
   const std::unique_ptr<Backend> backend = OpenCudaBackend(kDevice);
-  const std::unique_ptr<Cublas> cublas = Cublas::Open(*backend);
-  if (cublas == nullptr) throw Error(ErrorKind::kNotFound, "cuBLAS is not installed");
   std::cout << "# " << backend->info().model << "\nm\tn\tk\tkernel\tmicroseconds\n";
-  for (const char* rows : row_counts) {
-    for (const GemmShape& shape : LlamaShapes(std::stoll(rows))) {
-      const auto print = [&](std::string_view name, double microseconds) {
-        std::cout << Cat(shape.m, '\t', shape.n, '\t', shape.k, '\t', name, '\t') << microseconds
-                  << '\n'
-                  << std::flush;
-      };
-      print("vendor-bf16", TimeCublasGemm(*backend, *cublas, DType::kBf16, shape));
-      print("vendor-fp32", TimeCublasGemm(*backend, *cublas, DType::kF32, shape));
-      print("chosen", TimeOrderedGemm(*backend, shape));
-      for (const std::string& kernel : ListGemmKernels(kDevice)) {
-        if (!Suits(kernel, shape.m)) continue;
-        print(kernel, TimeOrderedGemm(*OpenCudaBackend(kDevice, kernel), shape));
+  for (const WeightsShape& shape : kShapes) {
+    const auto measure = [&](std::string_view name, Backend& on, std::string_view arithmetic,
+                             const std::vector<int64_t>& rows) {
+      const std::vector<double> microseconds = TimeGemms(on, arithmetic, shape, rows);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        std::cout << Cat(rows[i], '\t', shape.n, '\t', shape.k, '\t', name, '\t') << microseconds[i]
+                  << '\n';
       }
+    };
+    for (const char* peer : {"vendor-bf16", "vendor-fp32"}) measure(peer, *backend, peer, all_rows);
+    measure("chosen", *backend, "ordered", all_rows);
+    for (const std::string& kernel : ListGemmKernels(kDevice)) {
+      std::vector<int64_t> rows = all_rows;
+      std::erase_if(rows, [&](int64_t m) { return !Suits(kernel, m); });
+      if (!rows.empty()) measure(kernel, *OpenCudaBackend(kDevice, kernel), "ordered", rows);
     }
+    std::cout.flush();
   }
 }
 

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 v1::Suite Load(std::string_view text) {
   const TemporaryFolder folder;
   PutFile(folder.path() / "nightly.toml", text);
-  return LoadSuite(folder.path() / "nightly.toml", {}, NoProgress).suite;
+  return LoadSuite(folder.path() / "nightly.toml", {}).suite;
 }
 
 TEST(SuiteFileTest, ListsMultiplyOutIntoCases) {
@@ -75,11 +75,13 @@ TEST(SuiteFileTest, AMistakeIsReportedWithItsLineAndCause) {
       {gemm + "repeats = 0", ":5: \"repeats\" must be an integer from 1"},
       {model + "new_token = 1",
        R"(:4: unknown key "new_token" in [[model]]; did you mean "new_tokens"?)"},
-      {model, R"(:1: this [[model]] needs "prompts" or "tokens")"},
+      {model, R"(:1: this [[model]] needs "prompts", "tokens" or "prompts_file")"},
       {model + "prompts = ['a',\n'']", ":5: a prompt has no tokens"},
-      {model + "tokens = [[1], [509]]", ":4: \"tokens\" must be an integer from 0 to 508"},
-      {"[[model]]\nmodel = 'seeded:tiny'\nnew_tokens = 9000\nprompts = 'a'",
-       ":4: a prompt of 1 token and 9000"},
+      {model + "tokens = [[1], [509]]", ":4: token 509 is outside the model's vocabulary"},
+      {model + "prompts = 'a'\nmax_prompts = 1", R"(:1: "prompt_field" and "max_prompts" need)"},
+      {model + "prompts = 'a'\nignore_eos = 1", ":5: \"ignore_eos\" must be true or false"},
+      {"[[model]]\nmodel = 'seeded:tiny'\nnew_tokens = 200000\nprompts = 'a'",
+       ":4: a prompt of 1 token and 200000"},
       {"[[model]]\nmodel = 'seeded:tyny'\nnew_tokens = 1",
        R"(:2: unknown seeded shape "tyny"; did you mean "tiny"?)"},
       {"[[model]]\nmodel = './gone'\nnew_tokens = 1", ":2: ./gone: there is no such folder"},

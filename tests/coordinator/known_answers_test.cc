@@ -15,7 +15,7 @@ namespace {
 TEST(KnownAnswersTest, AreWhatTheScalarReferenceComputesForTheBuiltInSuite) {
   const std::unique_ptr<Backend> backend = OpenBackend("cpu:scalar");
   Executor executor(*backend, {}, Drill());
-  const v1::Suite suite = LoadSuite({}, {}, NoProgress).suite;
+  const v1::Suite suite = LoadSuite({}, {}).suite;
   for (const v1::SuiteCase& suite_case : suite.cases()) {
     v1::Task task;
     *task.mutable_spec() = suite_case.spec();

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from harness.binary import generate, refusal
+from harness.binary import generate, refusal, run
 from harness.checkpoints import CONFIG, random_weights, save, write_checkpoint
 
 WEIGHTS = random_weights(CONFIG)
@@ -51,6 +51,43 @@ def test_the_same_weights_saved_another_way_give_the_same_digest(model, tmp_path
     assert {digest(folder) for folder in others} == {digest(model)}
 
 
+def test_keys_that_change_nothing_are_passed_over(model, tmp_path):
+    extras = {"limit": [0, float("inf")], "note": "NaN", "odd": float("nan"), "torch_dtype": "int8"}
+    folder = write_checkpoint(tmp_path / "extras", CONFIG | extras)
+    (folder / "generation_config.json").write_text('{"do_sample": true, "repetition_penalty": 9}')
+    assert digest(folder) == digest(model)
+
+
+def test_the_config_can_name_the_weights_file(model, tmp_path):
+    folder = write_checkpoint(
+        tmp_path / "named", CONFIG | {"transformers_weights": "w.safetensors"}
+    )
+    (folder / "model.safetensors").rename(folder / "w.safetensors")
+    save(folder / "model.safetensors", random_weights(CONFIG, seed=1))
+    assert digest(folder) == digest(model)
+
+
+def test_a_single_file_beside_an_index_wins_with_a_warning(model, tmp_path):
+    folder = shard(write_checkpoint(tmp_path / "both"))
+    save(folder / "model.safetensors", random_weights(CONFIG, seed=1))
+    assert digest(folder) != digest(model)
+    result = run("generate", "--model", folder, "--tokens", 1, "--new-tokens", 1, "--device", "cpu")
+    assert "model.safetensors.index.json is not read" in result.stderr
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json", "config.json"])
+def test_a_git_lfs_pointer_is_explained(model, file):
+    (model / file).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
+    assert f"{file}: is a Git LFS pointer" in refuse(model, "--prompt", "a")
+
+
+def test_a_download_that_was_cut_anywhere_is_explained(model):
+    whole = (model / "model.safetensors").read_bytes()
+    for length in (0, 7, 100, len(whole) // 2, len(whole) - 1):
+        (model / "model.safetensors").write_bytes(whole[:length])
+        assert "the download is incomplete" in refuse(model)
+
+
 def test_tied_embeddings_follow_transformers(model, tmp_path):
     tied = CONFIG | {"tie_word_embeddings": True}
     copied = write_checkpoint(tmp_path / "copied", weights=WEIGHTS | {HEAD: WEIGHTS[EMBEDDING]})
@@ -71,6 +108,8 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
     repository = tmp_path / "home" / "hub" / "models--org--name"
     snapshot = repository / "snapshots" / "abc"
     snapshot.mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("abc")
     expected = digest(model)
     blobs = model.rename(repository / "blobs")
     for blob in blobs.iterdir():
@@ -78,7 +117,7 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
     monkeypatch.delenv("HF_HUB_CACHE", raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
     assert digest("org/name") == expected
-    assert "hf download org/other" in refuse("org/other")
+    assert '"org/other" is neither a folder nor in' in refuse("org/other")
     (blobs / "model.safetensors").unlink()
     assert "is a link to ../../blobs/model.safetensors, which is missing" in refuse("org/name")
 
@@ -86,7 +125,15 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"model_type": "mixtral"}, 'model_type: "mixtral" models are not supported'),
+        ({"model_type": "phi3"}, 'model_type: "phi3" models are not supported; these are: llama'),
+        ({"model_type": "mixtral", "num_local_experts": 8}, '"mixtral" and other mixture-of-exp'),
+        ({"quantization": {"bits": 4}}, "quantization: quantised models"),
+        ({"is_causal": False}, "is_causal: only causal decoders"),
+        ({"layer_types": ["full_attention"]}, "lists 1 layer, but the model has 2"),
+        ({"layer_types": ["linear_attention"] * 2}, '"linear_attention" layers are not supported'),
+        ({"layer_types": ["sliding_attention"] * 2}, "the model has no sliding window"),
+        ({"per_layer_config": {"1": {"head_dim": 4}}}, "layers with settings of their own"),
+        ({"rope_theta": float("inf")}, "rope_theta: must be a number"),
         ({"quantization_config": {"quant_method": "gptq"}}, "gptq quantised models"),
         ({"hidden_act": "gelu"}, 'hidden_act: "gelu" is not supported'),
         ({"hidden_size": None}, 'the key "hidden_size" is missing'),
@@ -94,7 +141,7 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
         ({"num_key_value_heads": 3}, "num_key_value_heads: 3 does not divide"),
         ({"head_dim": 7}, "is 7; it must be even"),
         ({"head_dim": 258}, "is 258; it must be even and from 2 to 256"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, 'rope_scaling.rope_type: RoPE scaling "yarn"'),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, 'rope_type: RoPE scaling "dynamic"'),
         ({"rope_scaling": {"type": "llama3"}}, 'rope_scaling: the key "factor" is missing'),
         ({"partial_rotary_factor": 0.5}, "partial rotation is not supported"),
         ({"rope_parameters": {"full_attention": {}}}, "by layer type are not supported"),

@@ -94,13 +94,3 @@ def test_the_input_is_never_overwritten(tmp_path):
     file.write_bytes(SOUND)
     assert "is the input" in refusal("gemm", file, "--device", "cpu", "--out", file)
     assert file.read_bytes() == SOUND
-
-
-def test_bench_has_a_row_for_each_shape_and_arithmetic(device):
-    flags = ["--device", device, "--m", "1,3", "--n", "64", "--k", "256"]
-    rows = run_json("bench", "gemm", *flags)["rows"]
-    peers = ["vendor-bf16", "vendor-fp32"] if device.startswith("cuda") else []
-    expected = [(m, 64, 256, name) for m in (1, 3) for name in ["ordered", *peers]]
-    assert [(row["m"], row["n"], row["k"], row["arithmetic"]) for row in rows] == expected
-    assert all(isinstance(row["microseconds"], float) for row in rows)
-    assert "TFLOP/s" in run("bench", "gemm", *flags).stdout

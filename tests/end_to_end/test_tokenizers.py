@@ -4,12 +4,12 @@ import json
 import os
 import random
 import unicodedata
-from pathlib import Path
 
 import pytest
 from harness import tokenizer_styles as styles
 from harness.binary import generate, refusal, run
 from harness.checkpoints import CONFIG, write_checkpoint
+from harness.downloads import GPT2, SMOLLM2, download
 from harness.texts import varied_texts
 from harness.tokenizer_oracle import continuation, mismatches, texts_for, tokenize
 from harness.tokenizer_styles import (
@@ -25,8 +25,6 @@ from harness.tokenizer_styles import (
 )
 from tokenizers import Tokenizer
 
-GPT2 = "openai-community/gpt2"
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CATEGORIES = ["L", "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "Nl", "No", "P", "S"]
 FLAGGED_TOKENS = {
     "<think>": "",
@@ -40,18 +38,6 @@ FLAGGED_TOKENS = {
     "e\u0301": "normalized",
     "\n\n": "",
 }
-
-
-def download(name):
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(name, "tokenizer.json")
-    try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json"))
-    except Exception as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"cannot download {name}: {error}")
 
 
 @pytest.fixture(scope="module")
@@ -92,18 +78,18 @@ def agreed_tokens(path, text):
 
 @pytest.mark.parametrize("name", [GPT2, SMOLLM2])
 def test_published_tokenizers_equal_the_library(name):
-    assert_equals_library(download(name), 10_000)
+    assert_equals_library(download(name, "tokenizer.json"), 10_000)
 
 
 def test_ids_are_printed_as_the_tokens_flag_takes_them():
     prompts = ["--prompt", "How are you doing?", "--prompt", "", "--prompt", "How"]
-    result = run("tokenize", "--tokenizer", download(GPT2).parent, *prompts)
+    result = run("tokenize", "--tokenizer", download(GPT2, "tokenizer.json").parent, *prompts)
     assert result.stdout == "2437,389,345,1804,30\n\n2437\n"
 
 
 @pytest.mark.parametrize("style", ["LLAMA3", "QWEN"])
 def test_other_families_stages_over_a_published_vocabulary(style, save):
-    document = json.loads(download(SMOLLM2).read_text()) | getattr(styles, style)
+    document = json.loads(download(SMOLLM2, "tokenizer.json").read_text()) | getattr(styles, style)
     assert_equals_library(save(with_model(document, ignore_merges=style == "LLAMA3")), 2000)
 
 

@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness.binary import PASS, command, run_json, wait_for
+from harness.binary import INCOMPLETE, PASS, command, run_json, wait_for
 
 SMALL_SUITE = """
 [[gemm]]
@@ -100,6 +100,17 @@ class Farm:
 
     def start_run(self, suite=SMALL_SUITE):
         return self.spawn("run", *self.run_arguments(suite), "--timeout", "5m", "--json")
+
+    def run_incomplete(self, *flags, suite):
+        """Spares the wait for further witnesses, by cancelling the run once its tasks are done."""
+        known = len(self.ask("runs")["runs"])
+        process = self.spawn("run", *self.run_arguments(suite), *flags, "--json")
+        wait_for(lambda: len(self.ask("runs")["runs"]) > known)
+        wait_for(lambda: (run := self.newest_run())["tasks_done"] == run["tasks"])
+        process.terminate()
+        report = json.loads(process.stdout.read())
+        assert process.wait() == INCOMPLETE
+        return report
 
     def stop(self):
         for process in self._processes:

@@ -5,6 +5,7 @@ add_executable(kernels_test
   attention_test.cc
   elementary_test.cc
   gemm_test.cc
+  multiplier_test.cc
   row_ops_test.cc
   support.cc
   thread_pool_test.cc)

@@ -31,6 +31,17 @@ TEST(ElementaryTest, ExpHandlesTheEndsOfItsRange) {
   EXPECT_TRUE(IsNan(Exp(NAN)));
 }
 
+TEST(ElementaryTest, TanhIsOddAndWithinFourUlps) {
+  for (uint32_t bits = 1; bits < kInfinityBits; bits += 1009) {
+    const float x = FloatFromBits(bits);
+    ASSERT_LT(UlpsApart(Tanh(x), std::tanh(double{x})), 4.0) << x;
+    ASSERT_EQ(Tanh(-x), -Tanh(x));
+  }
+  EXPECT_EQ(Tanh(INFINITY), 1.0F);
+  EXPECT_EQ(BitsOf(Tanh(-0.0F)), kSignBit);
+  EXPECT_TRUE(IsNan(Tanh(NAN)));
+}
+
 TEST(ElementaryTest, PowAndCosSinAreAllButCorrectlyRounded) {
   Random random(1);
   for (int i = 0; i < 50'000; ++i) {
@@ -60,8 +71,8 @@ TEST(RopeTableTest, Llama3KeepsShortWavelengthsAndStretchesLongOnes) {
   const std::vector<Rotation> scaled = MakeRopeTable({.theta = 5e5F,
                                                       .scaling = RopeScaling::kLlama3,
                                                       .factor = 8,
-                                                      .low_frequency_factor = 1,
-                                                      .high_frequency_factor = 4,
+                                                      .slow_turns = 1,
+                                                      .fast_turns = 4,
                                                       .original_context = 8192},
                                                      128, 9);
   const auto sine = [](const std::vector<Rotation>& table, size_t position, size_t pair) {

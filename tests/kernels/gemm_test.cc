@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 
@@ -21,9 +22,13 @@ struct Operands {
   std::vector<float> x;
   std::vector<std::byte> w;
   std::vector<float> bias;
+  Elementwise then;  // Without its output.
+  std::vector<float> out_before;
+  bool y_is_scratch = false;
 
   std::string Describe() const {
-    return Cat("M=", m, " N=", n, " K=", k, " dtype=", static_cast<int>(dtype));
+    return Cat("M=", m, " N=", n, " K=", k, " dtype=", static_cast<int>(dtype),
+               " then=", static_cast<int>(then.kind));
   }
 };
 
@@ -39,27 +44,45 @@ Operands MakeOperands(Random& random, int64_t m, int64_t n, int64_t k) {
           .bias = random.Floats(random.Between(0, 1) * n, x_values)};
 }
 
+Operands WithEpilogue(Random& random, Operands operands, const Elementwise& then) {
+  operands.then = then;
+  if (operands.n % then.Arity() != 0) operands.then.kind = Elementwise::Kind::kAdd;
+  operands.out_before = random.Floats((operands.m + 2) * operands.n / operands.then.Arity());
+  operands.y_is_scratch = random.Between(0, 1) == 0;
+  return operands;
+}
+
 Operands RaggedOperands(uint64_t seed) {
   Random random(seed);
   const auto m = random.OneOf<int64_t>({1, 2, 3, 5, 8, 9, 17, 33, 49, 64, 65, 255, 256, 257});
   const int64_t n = random.Between(1, m > 65 ? 140 : 300);
   const int64_t k = (128 * random.Between(0, 4)) + random.OneOf({-4, -1, 0, 0, 1, 4, 37, 64});
-  return MakeOperands(random, m, n, std::abs(k));
+  const Operands operands = MakeOperands(random, m, seed % 3 == 0 ? RoundUp(n, 4) : n, std::abs(k));
+  return seed % 2 == 0 ? operands : WithEpilogue(random, operands, random.AnyElementwise());
 }
 
-// A spare row on each side of y shows a store out of bounds.
+// y, and then the output of what follows it. A spare row on each side shows a store out of bounds.
 std::vector<float> Multiply(Backend& backend, const Operands& operands) {
   DeviceMatrix x(backend, operands.m, operands.k);
   x.Upload(operands.x);
   DeviceWeights w(backend, operands.dtype, operands.n, operands.k);
-  w.UploadRows(0, operands.w);
+  UploadRows(backend, operands.w, w.view());
   const DeviceArray<float> bias(backend, operands.bias);
   const DeviceMatrix y(backend, operands.m + 2, operands.n);
+  DeviceMatrix out(backend, operands.m + 2, operands.n / operands.then.Arity());
+  out.Upload(operands.out_before);
+  Elementwise then = operands.then;
+  then.out = out.view().Rows(1, operands.m);
   backend.Gemm({.x = x.view(),
                 .w = w.view(),
                 .bias = operands.bias.empty() ? nullptr : bias.data(),
-                .y = y.view().Rows(1, operands.m)});
-  return y.Download();
+                .y = y.view().Rows(1, operands.m),
+                .then = then,
+                .y_is_scratch = operands.y_is_scratch});
+  std::vector<float> results = operands.y_is_scratch ? std::vector<float>() : y.Download();
+  if (then.kind != Elementwise::Kind::kNone)
+    std::ranges::copy(out.Download(), std::back_inserter(results));
+  return results;
 }
 
 float MultiplyByOnes(Backend& backend, const std::vector<float>& x) {
@@ -166,7 +189,7 @@ class CudaGemmTest : public BackendTest {
 
 TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceOnRaggedShapes) {
   std::vector<Operands> products;
-  for (uint64_t seed = 1000; seed < 1060; ++seed) products.push_back(RaggedOperands(seed));
+  for (uint64_t seed = 1000; seed < 1100; ++seed) products.push_back(RaggedOperands(seed));
   CheckEveryKernel(products);
 }
 
@@ -181,8 +204,10 @@ TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceOnDeepProducts) {
 // Small enough to run under compute-sanitizer.
 TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceAtItsEdges) {
   Random random(4);
-  CheckEveryKernel({MakeOperands(random, 3, 33, 2301), MakeOperands(random, 9, 70, 132),
-                    MakeOperands(random, 1, 1, 1)});
+  using enum Elementwise::Kind;
+  CheckEveryKernel({MakeOperands(random, 3, 33, 2301), MakeOperands(random, 1, 1, 1),
+                    WithEpilogue(random, MakeOperands(random, 9, 70, 132), {.kind = kGate}),
+                    WithEpilogue(random, MakeOperands(random, 5, 36, 8), {.kind = kAdd})});
 }
 
 REPROFARM_TEST_ON(CudaGemmTest, "cuda:0");

@@ -1,4 +1,6 @@
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <set>
 
 #include "kernels/memory.h"
@@ -13,25 +15,39 @@ DeviceMatrix Upload(Backend& backend, const std::vector<float>& values, int64_t 
   return matrix;
 }
 
-std::vector<float> RmsNorm(Backend& backend, const std::vector<float>& x,
-                           const std::vector<float>& gain) {
+std::vector<float> Normalize(Backend& backend, const std::vector<float>& x,
+                             const std::vector<float>& gain, const std::vector<float>& bias = {}) {
   const int64_t rows = std::ssize(x) / std::ssize(gain);
   const DeviceMatrix out(backend, rows, std::ssize(gain));
-  backend.RmsNorm(Upload(backend, x, rows).view(), DeviceArray<float>(backend, gain).data(), 1e-5F,
-                  out.view());
+  const DeviceArray<float> gains(backend, gain);
+  const DeviceArray<float> biases(backend, bias);
+  backend.Normalize(
+      Upload(backend, x, rows).view(),
+      {.gain = gains.data(), .bias = bias.empty() ? nullptr : biases.data(), .epsilon = 1e-5F},
+      out.view());
   return out.Download();
 }
 
-std::vector<float> SwiGlu(Backend& backend, const std::vector<float>& gate_up, int64_t rows) {
-  const DeviceMatrix out(backend, rows, std::ssize(gate_up) / rows / 2);
-  backend.SwiGlu(Upload(backend, gate_up, rows).view(), out.view());
+// The output starts out as `before`, or else poisoned.
+std::vector<float> Apply(Backend& backend, Elementwise operation, const std::vector<float>& y,
+                         int64_t rows = 1, std::span<const float> before = {}) {
+  DeviceMatrix out(backend, rows, std::ssize(y) / rows / operation.Arity());
+  if (!before.empty()) out.Upload(before.first(out.view().Elements()));
+  operation.out = out.view();
+  backend.Apply(Upload(backend, y, rows).view(), operation);
   return out.Download();
 }
 
-std::vector<float> Add(Backend& backend, const std::vector<float>& a, const std::vector<float>& b) {
-  const DeviceMatrix sum = Upload(backend, a, 1);
-  backend.Add(Upload(backend, b, 1).view(), sum.view());
-  return sum.Download();
+std::vector<float> Convert(Backend& backend, const std::vector<std::byte>& elements, DType from,
+                           DType to) {
+  const int64_t count = std::ssize(elements) / ElementBytes(from);
+  const DeviceArray<std::byte> source(backend, elements);
+  const DeviceWeights converted(backend, Tensor::RowMajor(nullptr, to, 1, count));
+  backend.Repack(Tensor::RowMajor(source.data(), from, 1, count), converted.view());
+  const DeviceMatrix out(backend, 1, count);
+  backend.Gather(converted.view(), DeviceArray<int32_t>(backend, std::vector{0}).data(),
+                 out.view());
+  return out.Download();
 }
 
 std::vector<int32_t> Argmax(Backend& backend, const std::vector<float>& values, int64_t rows = 1) {
@@ -46,8 +62,8 @@ uint64_t Fingerprint(Backend& backend, const std::vector<float>& row) {
 std::vector<float> GenerateAndGather(Backend& backend, DType dtype,
                                      const std::vector<int32_t>& order, int64_t columns) {
   const DeviceWeights weights(backend, dtype, 70, columns);
-  backend.Generate(Generator::For(3, 1, -2), weights.view().Rows(0, 33));
-  backend.Generate(Generator::For(3, 2, -2), weights.view().Rows(33, 37));
+  backend.Generate(Generator::For(3, 1, -2), weights.view().Rows(0, 35, 2));
+  backend.Generate(Generator::For(3, 2, -2), weights.view().Rows(1, 35, 2));
   const DeviceMatrix out(backend, std::ssize(order), columns);
   backend.Gather(weights.view(), DeviceArray<int32_t>(backend, order).data(), out.view());
   return out.Download();
@@ -61,21 +77,58 @@ TEST_P(RowOpsTest, RmsNormIsCloseToDoublePrecision) {
   const std::vector<float> gain = random.Floats(1000);
   double squares = 0;
   for (const double value : x) squares += value * value;
-  const std::vector<float> out = RmsNorm(backend(), x, gain);
+  const std::vector<float> out = Normalize(backend(), x, gain);
   for (size_t i = 0; i < x.size(); ++i) {
     const double expected = x[i] / std::sqrt((squares / 1000) + 1e-5) * gain[i];
     ASSERT_NEAR(out[i], expected, 4e-7 * std::abs(expected));
   }
 }
 
-TEST_P(RowOpsTest, SwiGluIsCloseToDoublePrecision) {
-  const std::vector<float> gate_up = Random(2).Floats(2000);
-  const std::vector<float> out = SwiGlu(backend(), gate_up, 1);
-  for (size_t i = 0; i < out.size(); ++i) {
-    const double gate = gate_up[i];
-    const double expected = gate / (1 + std::exp(-gate)) * gate_up[1000 + i];
-    ASSERT_NEAR(out[i], expected, 4e-7 * std::abs(expected));
+TEST_P(RowOpsTest, LayerNormIsCloseToDoublePrecisionFarFromZero) {
+  Random random(5);
+  std::vector<float> x = random.Floats(5000);
+  for (float& value : x) value += 100;
+  const std::vector<float> gain = random.Floats(5000);
+  const std::vector<float> bias = random.Floats(5000);
+  const double mean = std::accumulate(x.begin(), x.end(), 0.0) / 5000;
+  double squares = 0;
+  for (const double value : x) squares += (value - mean) * (value - mean);
+  const std::vector<float> out = Normalize(backend(), x, gain, bias);
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_NEAR(out[i], ((x[i] - mean) / std::sqrt((squares / 5000) + 1e-5) * gain[i]) + bias[i],
+                4e-5);
   }
+}
+
+TEST_P(RowOpsTest, ActivationsAndCapsAreCloseToDoublePrecision) {
+  using enum Elementwise::Kind;
+  const std::vector<float> y = Random(2).Floats(2000);
+  const std::vector<float> gated = Apply(backend(), {.kind = kGate}, y);
+  const std::vector<float> gelu =
+      Apply(backend(), {.kind = kActivate, .activation = Activation::kGelu}, y);
+  const std::vector<float> capped = Apply(backend(), {.kind = kCap, .constant = 3}, y);
+  for (size_t i = 0; i < gated.size(); ++i) {
+    const double x = y[2 * i];
+    const double silu = x / (1 + std::exp(-x));
+    ASSERT_NEAR(gated[i], silu * y[(2 * i) + 1], 4e-7 * std::abs(gated[i]));
+    const double inner = std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x));
+    ASSERT_NEAR(gelu[2 * i], 0.5 * x * (1 + std::tanh(inner)), 3e-7 * std::abs(x));
+    ASSERT_NEAR(capped[2 * i], 3 * std::tanh(x / 3), 4e-7 * std::abs(x));
+  }
+}
+
+TEST_P(RowOpsTest, OneRowCanBeAddedToMany) {
+  const DeviceMatrix out = Upload(backend(), {1, 2, 3, 4}, 2);
+  backend().Apply(Upload(backend(), {10, 20}, 1).view(),
+                  {.kind = Elementwise::Kind::kAdd, .out = out.view()});
+  EXPECT_EQ(out.Download(), (std::vector<float>{11, 22, 13, 24}));
+}
+
+TEST_P(RowOpsTest, NarrowingToBf16RoundsToNearestEven) {
+  const std::vector<float> wide = {0x1.01p0F, 0x1.03p0F, -0x1.0101p0F, 0x1.ffp127F};
+  const auto bytes = std::as_bytes(std::span(wide));
+  EXPECT_EQ(Convert(backend(), {bytes.begin(), bytes.end()}, DType::kF32, DType::kBf16),
+            (std::vector<float>{1.0F, 0x1.04p0F, -0x1.02p0F, INFINITY}));
 }
 
 TEST_P(RowOpsTest, ArgmaxTakesTheLowestIndexAmongEquals) {
@@ -134,23 +187,43 @@ TEST_P(FastRowOpsTest, EqualTheReference) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const int64_t rows = random.OneOf({1, 2, 7, 255, 256, 257});
-    const int64_t columns = random.Between(1, rows > 7 ? 300 : 3000);
+    const int64_t columns = random.Between(1, rows > 7 ? 300 : 9000);
     const std::vector<float> a = random.Floats(2 * rows * columns, random.AnyValues());
     const std::vector<float> b = random.Floats(2 * rows * columns, random.AnyValues());
     const std::vector<float> gain = random.Floats(columns);
-    ASSERT_TRUE(SameBits(RmsNorm(backend(), a, gain), RmsNorm(reference(), a, gain)));
-    ASSERT_TRUE(SameBits(SwiGlu(backend(), a, rows), SwiGlu(reference(), a, rows)));
-    ASSERT_TRUE(SameBits(Add(backend(), a, b), Add(reference(), a, b)));
+    const std::vector<float> bias = random.Floats(random.Between(0, 1) * columns);
+    ASSERT_TRUE(
+        SameBits(Normalize(backend(), a, gain, bias), Normalize(reference(), a, gain, bias)));
+    const Elementwise operation = random.AnyElementwise();
+    ASSERT_TRUE(SameBits(Apply(backend(), operation, a, rows, b),
+                         Apply(reference(), operation, a, rows, b)));
     ASSERT_EQ(Argmax(backend(), a, rows), Argmax(reference(), a, rows));
     ASSERT_EQ(Fingerprint(backend(), a), Fingerprint(reference(), a));
   }
 }
 
-TEST_P(FastRowOpsTest, SwiGluEqualsTheReferenceAcrossAllExponents) {
-  constexpr int64_t kCount = int64_t{1} << 20;
-  std::vector<float> gate_up(2 * kCount, 1.0F);
-  for (uint32_t i = 0; i < kCount; ++i) gate_up[i] = FloatFromBits(i * 4097);
-  EXPECT_TRUE(SameBits(SwiGlu(backend(), gate_up, 1), SwiGlu(reference(), gate_up, 1)));
+TEST_P(FastRowOpsTest, ActivationsAndCapsEqualTheReferenceAcrossAllExponents) {
+  using enum Elementwise::Kind;
+  std::vector<float> y(int64_t{1} << 20);
+  for (uint32_t i = 0; i < y.size(); ++i) y[i] = FloatFromBits(i * 4097);
+  for (const Elementwise& operation : {Elementwise{.kind = kActivate},
+                                       {.kind = kActivate, .activation = Activation::kGelu},
+                                       {.kind = kCap, .constant = 50}}) {
+    EXPECT_TRUE(SameBits(Apply(backend(), operation, y), Apply(reference(), operation, y)));
+  }
+}
+
+TEST_P(FastRowOpsTest, ConversionsEqualTheReference) {
+  Random random(6);
+  for (const int64_t count : {1, 4, 1027, 4100, 70'000}) {
+    for (const DType from : {DType::kF32, DType::kBf16, DType::kF16}) {
+      const std::vector<std::byte> elements = random.Elements(from, count, random.AnyValues());
+      for (const DType to : {DType::kF32, DType::kBf16}) {
+        ASSERT_TRUE(SameBits(Convert(backend(), elements, from, to),
+                             Convert(reference(), elements, from, to)));
+      }
+    }
+  }
 }
 
 TEST_P(FastRowOpsTest, PackedWeightsReadAndFingerprintLikePlainOnes) {
@@ -161,8 +234,8 @@ TEST_P(FastRowOpsTest, PackedWeightsReadAndFingerprintLikePlainOnes) {
 
     const std::vector<std::byte> rows = Random(4).Elements(dtype, 24'040, Values::kNonFinite);
     const auto fingerprints = [&](Backend& on) {
-      DeviceWeights weights(on, dtype, 45, 601);
-      weights.UploadRows(5, rows);
+      const DeviceWeights weights(on, dtype, 45, 601);
+      UploadRows(on, rows, weights.view().Rows(5, 40));
       return on.FingerprintRows(weights.view());
     };
     EXPECT_EQ(fingerprints(backend()), fingerprints(reference()));

@@ -45,6 +45,13 @@ float Random::Float(Values values, int64_t count) {
   return gaussian;
 }
 
+Elementwise Random::AnyElementwise() {
+  using enum Elementwise::Kind;
+  return {.kind = OneOf({kAdd, kScale, kCap, kActivate, kGate}),
+          .constant = OneOf({0.3F, 30.0F}),
+          .activation = OneOf({Activation::kSilu, Activation::kGelu})};
+}
+
 std::vector<float> Random::Floats(int64_t count, Values values) {
   std::vector<float> floats(count);
   for (float& value : floats) value = Float(values, count);

@@ -55,6 +55,8 @@ class Random {
     return choices.begin()[Between(0, std::ssize(choices) - 1)];
   }
   Values AnyValues() { return static_cast<Values>(Between(0, 3)); }
+  // Of any kind but kNone, and without its output.
+  Elementwise AnyElementwise();
 
   std::vector<float> Floats(int64_t count, Values values = Values::kOrdinary);
   // The stored bytes of `count` elements.

@@ -3,7 +3,7 @@
 It needs torch and transformers. With --write it also stores the tokens and a sample of the
 logits, which is what the tests compare with.
 
-    python tests/oracle/transformers_reference.py --binary build/reprofarm
+    python tests/oracle/transformers_reference.py --binary build/reprofarm openai-community/gpt2
 """
 
 import argparse
@@ -17,8 +17,6 @@ import numpy as np
 import numpy.typing as npt
 from safetensors.numpy import load_file, save_file
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-FIXTURE = Path(__file__).with_name("smollm2.safetensors")
 NEW_TOKENS = 64
 SAMPLED_IDS = np.arange(7, 49152, 4099)
 PROMPTS = [
@@ -47,16 +45,20 @@ PROMPTS = [
 Array = npt.NDArray[Any]
 
 
-def decode_with_transformers() -> dict[str, Array]:
+def fixture_of(model: str) -> Path:
+    return Path(__file__).with_name(f"{Path(model).name}.safetensors")
+
+
+def decode_with_transformers(name: str) -> dict[str, Array]:
     """Greedy decoding by a plain loop, so that no generation setting of the model applies."""
     import torch
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
     from transformers import AutoModelForCausalLM
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
     model = AutoModelForCausalLM.from_pretrained(
-        MODEL, dtype=torch.float32, attn_implementation="eager"
+        name, dtype=torch.float32, attn_implementation="eager"
     )
     rows = []
     with torch.inference_mode():
@@ -70,11 +72,11 @@ def decode_with_transformers() -> dict[str, Array]:
     return {"tokens": logits.argmax(-1), "logits": logits}
 
 
-def decode_with_reprofarm(binary: Path, device: str) -> dict[str, Array]:
+def decode_with_reprofarm(model: str, binary: Path, device: str) -> dict[str, Array]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "logits.safetensors"
-        command = [str(binary), "generate", "--model", MODEL, "--device", device, "--json"]
-        command += ["--new-tokens", str(NEW_TOKENS), "--logits-out", str(file)]
+        command = [str(binary), "generate", "--model", model, "--device", device, "--json"]
+        command += ["--new-tokens", str(NEW_TOKENS), "--ignore-eos", "--logits-out", str(file)]
         command += [word for prompt in PROMPTS for word in ("--prompt", prompt)]
         sequences = json.loads(subprocess.check_output(command))["sequences"]
         tokens = np.array([sequence["tokens"] for sequence in sequences])
@@ -94,15 +96,16 @@ def summarize(decoded: dict[str, Array]) -> dict[str, Array]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="a hub name")
     parser.add_argument("--binary", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--write", action="store_true", help=f"store {FIXTURE.name}")
+    parser.add_argument("--write", action="store_true", help="store the fixture")
     arguments = parser.parse_args()
 
-    theirs = decode_with_transformers()
+    theirs = decode_with_transformers(arguments.model)
     if arguments.write:
-        save_file(summarize(theirs), FIXTURE)
-    ours = decode_with_reprofarm(arguments.binary, arguments.device)
+        save_file(summarize(theirs), fixture_of(arguments.model))
+    ours = decode_with_reprofarm(arguments.model, arguments.binary, arguments.device)
     same = ours["tokens"] == theirs["tokens"]
     difference = ours["logits"] - theirs["logits"]
     by_element = np.abs(difference).max(-1) / np.abs(theirs["logits"]).max(-1)

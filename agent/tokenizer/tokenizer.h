@@ -25,8 +25,8 @@ class Tokenizer {
   virtual std::string Decode(const Tokens& tokens) const = 0;
 };
 
-// Reads a byte-level BPE tokenizer.json. Throws ErrorKind::kBadInput, naming the component, for any
-// other. Stored truncation and padding are not applied.
+// Reads a byte-level or byte-fallback BPE tokenizer.json. Throws ErrorKind::kBadInput, naming the
+// component, for any other. Stored truncation and padding are not applied.
 std::unique_ptr<Tokenizer> ParseTokenizer(const JsonValue& json);
 
 }  // namespace reprofarm

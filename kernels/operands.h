@@ -1,0 +1,74 @@
+// What the operations on rows work on. Like the views of tensor.h, these own nothing.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/ordered.h"
+#include "kernels/tensor.h"
+
+namespace reprofarm {
+
+// RMSNorm, or LayerNorm if there is a bias.
+struct Norm {
+  const float* gain = nullptr;
+  const float* bias = nullptr;
+  float epsilon = 0;
+
+  // `centered` is element i less the row's mean, which is +0 for RMSNorm.
+  REPROFARM_HOST_DEVICE float Finish(float centered, float inverse_rms, int64_t i) const {
+    const float scaled = Normalized(centered, inverse_rms, gain[i]);
+    return bias == nullptr ? scaled : Canonical(scaled + bias[i]);
+  }
+};
+
+// An operation that makes each element of `out` from one or two elements of a matrix y. Only kScale
+// and kCap may have y itself as `out`.
+struct Elementwise {
+  enum class Kind {
+    kNone,
+    kAdd,       // out[i] + y[i]
+    kScale,     // y[i] * constant
+    kCap,       // tanh(y[i] / constant) * constant
+    kActivate,  // activation(y[i])
+    kGate,      // activation(y[2i]) * y[2i + 1]
+  };
+
+  Kind kind = Kind::kNone;
+  Matrix out;
+  float constant = 0;
+  Activation activation = Activation::kSilu;
+
+  // The elements of y that make one of `out`.
+  REPROFARM_HOST_DEVICE int Arity() const { return kind == Kind::kGate ? 2 : 1; }
+
+  // Updates one element of `out`. `second` matters to kGate alone.
+  REPROFARM_HOST_DEVICE void Apply(float first, float second, float& result) const {
+    if (kind == Kind::kAdd) {
+      result = Canonical(result + first);
+    } else if (kind == Kind::kScale) {
+      result = Canonical(first * constant);
+    } else if (kind == Kind::kCap) {
+      result = Canonical(SoftCap(first, constant));
+    } else {
+      result = Canonical(Activate(activation, first) * (kind == Kind::kGate ? second : 1.0F));
+    }
+  }
+};
+
+// y = x wᵀ + bias, and then an operation on y, which a back end may do in the same kernel.
+struct Product {
+  Matrix x;
+  Tensor w;                     // Whole, in the back end's WeightLayout.
+  const float* bias = nullptr;  // [N], or none.
+  Matrix y;
+  Elementwise then;
+  // Whether the back end may leave y unwritten. It needs a `then`.
+  bool y_is_scratch = false;
+
+  // What is stored in column n once all segments are in `total`.
+  REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {
+    return Canonical(bias == nullptr ? total : total + bias[n]);
+  }
+};
+
+}  // namespace reprofarm
