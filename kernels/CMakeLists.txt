@@ -47,6 +47,7 @@ if(REPROFARM_HAS_CUDA)
     cuda/discovery.cc
     cuda/elementwise.cu
     cuda/gemm.cc
+    cuda/gemm_piped.cu
     cuda/gemm_split.cu
     cuda/gemm_stream.cu
     cuda/gemm_tiled.cu

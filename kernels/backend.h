@@ -115,8 +115,8 @@ class Backend {
   // `work` must neither allocate nor hand back data.
   virtual std::vector<double> TimeReplays(const std::function<void()>& work, int count) = 0;
 
-  // The ceilings that benchmarks measure. The first reads memory once, and the second does nothing
-  // but FMAs for some milliseconds, and returns how many.
+  // The ceilings that benchmarks measure. The first reads some mebibytes once, and the second does
+  // nothing but FMAs for some milliseconds, and returns how many.
   virtual void ReadThrough(const void* device, int64_t bytes) = 0;
   virtual int64_t RepeatFmas() = 0;
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the format and style of all code. Run scripts/test.sh first: clang-tidy needs its build.
+# Checks the format and style of all code, and the kernels' PTX. It needs scripts/test.sh's build.
 # With --fix, it formats the code instead.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -22,4 +22,5 @@ sources '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
+.venv/bin/python scripts/check_ptx.py build
 .venv/bin/python scripts/tidy.py build

@@ -95,8 +95,8 @@ class BenchModelCommand final : public Command {
     if (model_.empty()) model_ = is_gpu ? "seeded:llama-3.1-8b" : "seeded:smollm2-135m";
     if (prompt_tokens_ == 0) prompt_tokens_ = is_gpu ? 512 : 64;
     if (new_tokens_ == 0) new_tokens_ = is_gpu ? 256 : 32;
-    const std::vector<Group> groups = Measure(*backend, bench_.ArithmeticsOn(*backend));
     const Ceilings ceilings = MeasureCeilings(*backend);
+    const std::vector<Group> groups = Measure(*backend, bench_.ArithmeticsOn(*backend));
     if (bench_.json()) {
       nlohmann::ordered_json json = BenchJson(*backend, ceilings);
       json["decoder"] = model_;

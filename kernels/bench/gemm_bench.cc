@@ -10,8 +10,8 @@ namespace {
 
 constexpr int64_t kRotationBytes = int64_t{400} << 20;  // Several times any L2 or L3.
 constexpr int64_t kMaxCopies = 256;
-constexpr double kRoundMicroseconds = 20'000;
-constexpr double kPatienceMicroseconds = 1'000'000;  // For all the rounds of one figure.
+constexpr double kRoundMicroseconds = 2'500;
+constexpr double kPatienceMicroseconds = 1'000'000;
 constexpr int kRounds = 7;
 
 Generator Inputs(int64_t stream) { return Generator::For(/*seed=*/1, stream, /*exponent=*/0); }
@@ -29,7 +29,7 @@ double TimeRotating(Backend& backend, int64_t copies, const std::function<void(i
   const double estimate = backend.Time([&] { launch(copies - 1); }) + 1;
   const auto launches =
       std::clamp<int64_t>(static_cast<int64_t>(kRoundMicroseconds / estimate), 1, 4 * copies);
-  const int rounds = estimate * kRounds > kPatienceMicroseconds ? 3 : kRounds;
+  const int rounds = estimate > 8 * kRoundMicroseconds ? 3 : kRounds;
   int64_t next = 0;
   const auto round = [&] {
     for (int64_t i = 0; i < launches; ++i) launch(next++ % copies);
@@ -76,11 +76,12 @@ std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, Wei
 Ceilings MeasureCeilings(Backend& backend) {
   const int64_t bytes = (backend.info().is_gpu ? 5 : 1) * kRotationBytes;
   const DeviceArray<std::byte> memory(backend, bytes);
-  const double reading =
-      Median(backend.TimeReplays([&] { backend.ReadThrough(memory.data(), bytes); }, kRounds));
+  const auto fastest = [&](const std::function<void()>& work) {
+    return std::ranges::min(backend.TimeReplays(work, kRounds));
+  };
+  const double reading = fastest([&] { backend.ReadThrough(memory.data(), bytes); });
   int64_t fmas = 0;
-  const double computing =
-      Median(backend.TimeReplays([&] { fmas = backend.RepeatFmas(); }, kRounds));
+  const double computing = fastest([&] { fmas = backend.RepeatFmas(); });
   return {.bytes_per_microsecond = static_cast<double>(bytes) / reading,
           .fmas_per_microsecond = static_cast<double>(fmas) / computing};
 }

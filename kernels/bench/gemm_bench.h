@@ -23,7 +23,7 @@ struct WeightsShape {
 std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, WeightsShape shape,
                               std::span<const int64_t> row_counts);
 
-// What no product on the device can beat.
+// What no product on the device should beat: the fastest of several rounds.
 struct Ceilings {
   double bytes_per_microsecond = 0;  // Reading memory.
   double fmas_per_microsecond = 0;   // In FP32.

@@ -17,7 +17,7 @@ std::string DescribeCudaBuild() { return "CPU only (built without nvcc)"; }
 std::vector<std::string> ListGpus() { throw NoCuda(); }
 
 std::unique_ptr<Backend> OpenCudaBackend(std::string_view /*device*/,
-                                         std::string_view /*gemm_kernel*/) {
+                                         const CudaOptions& /*options*/) {
   throw NoCuda();
 }
 

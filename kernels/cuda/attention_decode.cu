@@ -38,6 +38,7 @@ __global__ void __launch_bounds__(kWarpSize)
     AttendBlocks(const AttentionInput input, int group, bool prefetches) {
   using Tile = QueryTile<kLaneQueries, kRuns, kLoads>;
   __shared__ typename Tile::Shared shared;
+  if (prefetches) AdmitNextKernel();
   const int tiles = static_cast<int>(CeilDiv(group, kQueries));
   const int start = blockIdx.x / tiles * kKeyBlock;
   const int first = blockIdx.x % tiles * kQueries;
@@ -77,6 +78,7 @@ __global__ void __launch_bounds__(kWarpSize)
 __global__ void __launch_bounds__(kMaxHeadSize)
     MergeBlocks(const AttentionInput input, Matrix out) {
   constexpr int kBatch = 16;
+  AdmitNextKernel();
   const TokenPlace place = input.places[blockIdx.y];
   AwaitOperands();
   const int last = place.position / kKeyBlock;
@@ -117,7 +119,8 @@ void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue&
   const dim3 blocks(CeilDiv(input.positions, kKeyBlock) * CeilDiv(group, kQueries), heads.keys,
                     out.rows);
   const int64_t cache_bytes = 2 * input.cache.slots * heads.keys * heads.size * sizeof(float);
-  Launch(queue, kernel, {blocks, kWarpSize}, input, group, cache_bytes <= kPrefetchedBytes);
+  Launch(queue, kernel, {blocks, kWarpSize}, input, group,
+         cache_bytes <= kPrefetchedBytes && !getenv("X_NO_KV"));
   Launch(queue, MergeBlocks, {dim3(heads.queries, out.rows), static_cast<int>(heads.size)}, input,
          out);
 }

@@ -102,6 +102,11 @@ class QueryTile {
     sums[3] = Fma(factor, four.w, sums[3]);
   }
 
+  // The compiler would move each of many loads down to its use, and leave few in flight.
+  __device__ static void EndLoads() {
+    if constexpr (kLoads > 8) __syncwarp();
+  }
+
   // Whether a query sees the key that lies `distance` positions before it.
   __device__ bool Sees(int distance) const {
     const unsigned window = input_.scoring.window == 0 ? kSignBit : input_.scoring.window;
@@ -116,6 +121,7 @@ class QueryTile {
       float4 rows[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) rows[i] = ReadFour(keys + i * kKeyBlock);
+      EndLoads();
 #pragma unroll
       for (int i = 0; i < kLoads; i += 4) {
 #pragma unroll
@@ -173,6 +179,7 @@ class QueryTile {
         rows[i / kRuns][i % kRuns] =
             ReadFour(values + i / kRuns * stride + min(Element(i % kRuns * 4), stride - 4));
       }
+      EndLoads();
 #pragma unroll
       for (int j = 0; j < kKeys; j += 4) {
 #pragma unroll

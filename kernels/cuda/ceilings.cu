@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kBlocksPerSm = 4;
+constexpr int kReadersPerSm = 64;
 constexpr int kInFlight = 8;
 constexpr int kFmaRounds = 1 << 16;
 
@@ -16,11 +17,14 @@ __device__ uint32_t sink;
 __global__ void __launch_bounds__(kThreads) ReadVectors(const uint4* memory, int64_t count) {
   AwaitOperands();
   uint32_t bits = 0;
-  const int64_t first = int64_t{blockIdx.x} * kThreads * kInFlight + threadIdx.x;
+  constexpr int64_t kStep = kThreads * kInFlight;
+  for (int64_t first = blockIdx.x * kStep; first + kStep <= count; first += gridDim.x * kStep) {
+    uint4 vectors[kInFlight];
 #pragma unroll
-  for (int i = 0; i < kInFlight; ++i) {
-    const uint4 vector = __ldg(memory + min(first + i * kThreads, count - 1));
-    bits ^= vector.x ^ vector.y ^ vector.z ^ vector.w;
+    for (int i = 0; i < kInFlight; ++i)
+      vectors[i] = __ldcs(memory + first + i * kThreads + threadIdx.x);
+#pragma unroll
+    for (const uint4& vector : vectors) bits ^= vector.x ^ vector.y ^ vector.z ^ vector.w;
   }
   if (bits == kCanonicalNanBits) sink = bits;
 }
@@ -43,9 +47,9 @@ __global__ void __launch_bounds__(kThreads) ChainFmas(float factor) {
 
 }  // namespace
 
-void ReadThrough(const void* memory, int64_t bytes, const Queue& queue) {
+void ReadThrough(const void* memory, int64_t bytes, int multiprocessors, const Queue& queue) {
   const int64_t count = bytes / sizeof(uint4);
-  Launch(queue, ReadVectors, {dim3(CeilDiv(count, kThreads * kInFlight)), kThreads},
+  Launch(queue, ReadVectors, {dim3(multiprocessors * kReadersPerSm), kThreads},
          static_cast<const uint4*>(memory), count);
 }
 

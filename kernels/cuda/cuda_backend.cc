@@ -53,11 +53,12 @@ GraphExec Capture(const std::function<void()>& work, cudaStream_t stream) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(const cudaDeviceProp& properties, std::string_view gemm_kernel)
+  CudaBackend(const cudaDeviceProp& properties, const CudaOptions& options)
       : info_(DescribeGpu(properties)),
         multiprocessors_(properties.multiProcessorCount),
-        stream_(MakeStream()),
-        gemm_(properties, gemm_kernel) {}
+        stream_(options.stream != nullptr ? Stream(static_cast<cudaStream_t>(options.stream))
+                                          : MakeStream()),
+        gemm_(properties, options) {}
 
   const DeviceInfo& info() const override { return info_; }
   void* NativeStream() override { return stream(); }
@@ -130,7 +131,7 @@ class CudaBackend final : public Backend {
   }
 
   void ReadThrough(const void* device, int64_t bytes) override {
-    cuda::ReadThrough(device, bytes, queue_);
+    cuda::ReadThrough(device, bytes, multiprocessors_, queue_);
   }
   int64_t RepeatFmas() override { return cuda::RepeatFmas(multiprocessors_, queue_); }
 
@@ -206,8 +207,8 @@ class CudaBackend final : public Backend {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, std::string_view gemm_kernel) {
-  return std::make_unique<cuda::CudaBackend>(cuda::SelectGpu(device), gemm_kernel);
+std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, const CudaOptions& options) {
+  return std::make_unique<cuda::CudaBackend>(cuda::SelectGpu(device), options);
 }
 
 std::vector<std::string> ListGemmKernels(std::string_view device) {

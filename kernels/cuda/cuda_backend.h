@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,10 +19,16 @@ std::string DescribeCudaBuild();
 // ErrorKind::kNotFound with the cause if there are none.
 std::vector<std::string> ListGpus();
 
-// `device` is "cuda:N" or a UUID. A `gemm_kernel` from ListGemmKernels is used for every product
-// in place of the fastest one; it changes no bit, which is what tests use it to show.
-std::unique_ptr<Backend> OpenCudaBackend(std::string_view device,
-                                         std::string_view gemm_kernel = {});
+// For tests and for tuning. None of these changes a bit, which is what tests use them to show.
+struct CudaOptions {
+  std::string gemm_kernel;     // One of ListGemmKernels, for every product in place of the fastest.
+  std::optional<bool> relays;  // Whether blocks share tiles wherever they can, or nowhere.
+  int multiprocessors = 0;     // To plan for, in place of the GPU's own number.
+  void* stream = nullptr;      // A cudaStream_t to run on, which the back end then owns.
+};
+
+// `device` is "cuda:N" or a UUID.
+std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, const CudaOptions& options = {});
 
 // The product kernels that this GPU can run.
 std::vector<std::string> ListGemmKernels(std::string_view device);

@@ -4,10 +4,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/operands.h"
 
@@ -26,43 +27,68 @@ inline Layout PackedLayout(DType dtype, int64_t k) {
           .padded_columns = RoundUp(k, kDepthPadding)};
 }
 
-// How fast a kernel is, from gemm_kernels_bench on Hopper at K = 4096. Only the ratios matter.
+// How fast a kernel is, fitted to gemm_kernels_bench on Hopper. Only the ratios matter.
 struct KernelSpeed {
-  double outputs_per_microsecond;  // On one full multiprocessor.
+  double outputs_per_microsecond;  // On one full multiprocessor, at K = 4096.
   double fewest_tiles;             // A last wave of fewer tiles takes as long as this many.
+  double fixed_depth;              // What starting and finishing a tile cost, as so many more k.
 };
 
-// One configuration of one kernel. Block b computes tile (b % row tiles, b / row tiles) of y.
+// One configuration of one kernel. Tile t of y is (t % row tiles, t / row tiles).
 struct GemmKernel {
   std::string name;
   int tile_rows;
   int tile_columns;
-  int tile_depth;  // Any K takes as long as the next multiple of this.
+  int tile_depth;  // The k in one round, in which each of a block's teams takes a segment.
+  bool can_relay = false;
   KernelSpeed speed;
   int blocks_per_multiprocessor;
   int threads;
   size_t shared_bytes;
-  std::array<const void*, 3> functions;  // By DType. Each takes one Product.
+  // By DType. Each takes a Product, and then a Relay if it can.
+  std::array<const void*, 3> functions;
+};
+
+// Tiles seldom divide evenly among the multiprocessors. So the first blocks take a whole tile each,
+// and the last, the runners, take equal shares of the other tiles' rounds. A tile is then begun by
+// one runner and finished by the next, which carries on from its totals: the order is unchanged.
+struct Relay {
+  int whole_tiles = 0;
+  int tiles = 0;  // At least as many as there are runners.
+  int runners = 0;
+  float* totals = nullptr;  // A tile for each runner.
+  int* is_ready = nullptr;  // For each runner. All are zero between launches.
 };
 
 std::vector<GemmKernel> StreamKernels();  // A few rows: bound by reading the weights.
 std::vector<GemmKernel> SplitKernels();   // Too few tiles to fill the GPU: warps share out K.
+std::vector<GemmKernel> PipedKernels();   // Likewise, with asynchronous copies.
 std::vector<GemmKernel> TiledKernels();   // Many rows: bound by FMAs.
 
 // The kernels that the selected GPU can run.
 class GemmDispatch {
  public:
-  // With a name in `only`, that kernel takes every product.
-  GemmDispatch(const cudaDeviceProp& properties, std::string_view only);
+  GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& options);
 
   const std::vector<GemmKernel>& kernels() const { return kernels_; }
   void Launch(const Product& product, const Queue& queue) const;
 
  private:
-  const GemmKernel& Choose(const Product& product) const;
+  struct Plan {
+    const GemmKernel* kernel;
+    Relay relay;
+    double time;  // An estimate, in arbitrary units.
+  };
+
+  Plan PlanWholeTiles(const GemmKernel& kernel, const Product& product) const;
+  Plan PlanRelay(const GemmKernel& kernel, const Product& product) const;
+  Plan Choose(const Product& product) const;
 
   int multiprocessors_;
+  std::optional<bool> relays_;
   std::vector<GemmKernel> kernels_;
+  Handle<void*, cudaFree> relay_totals_;
+  Handle<void*, cudaFree> relay_flags_;
 };
 
 }  // namespace reprofarm::cuda

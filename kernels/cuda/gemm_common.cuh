@@ -94,10 +94,11 @@ struct TileOrigin {
   int64_t n;
 };
 
-// Neighbouring blocks take the same columns, so that the weights come from memory once.
-__device__ __forceinline__ TileOrigin BlockOrigin(const Matrix& y, int rows, int columns) {
+// Neighbouring tiles take the same columns, so that the weights come from memory once.
+__device__ __forceinline__ TileOrigin TileOriginOf(unsigned tile, const Matrix& y, int rows,
+                                                   int columns) {
   const auto row_tiles = static_cast<unsigned>(CeilDiv(y.rows, rows));
-  return {int64_t{blockIdx.x % row_tiles} * rows, int64_t{blockIdx.x / row_tiles} * columns};
+  return {int64_t{tile % row_tiles} * rows, int64_t{tile / row_tiles} * columns};
 }
 
 }  // namespace reprofarm::cuda

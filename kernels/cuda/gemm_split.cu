@@ -1,97 +1,87 @@
-// The product where y has too few large tiles to fill the GPU. A block computes one small tile, and
-// its warps each take a different segment of it. After each round the parts meet in shared memory,
-// where they are added to the totals in ascending order.
+// The product where y has too few large tiles to fill the GPU: teams of gemm_tile.cuh, in rounds.
+#include "kernels/cuda/gemm_rounds.cuh"
 #include "kernels/cuda/gemm_tile.cuh"
 
 namespace reprofarm::cuda {
 namespace {
 
-// A warp's shared memory holds its operands during a round and its parts after it.
-template <typename Shape>
-union WarpShared {
-  typename Shape::Stage stage;
-  float4 parts[Shape::kRows * Shape::kColumns / 4];
-};
+template <DType kType, typename TeamShape>
+class TileTeam {
+ public:
+  using Shape = TeamShape;
+  // A second stage spares a team of several warps one barrier a step.
+  static constexpr int kStages = Shape::kThreads == kWarpSize ? 1 : 2;
 
-template <DType kType, typename Shape, int kWarps, int kBlocksPerSm>
-__global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerSm)
-    GemmSplit(const Product product) {
-  static_assert(Shape::kThreads == kWarpSize);
-  constexpr int kThreads = kWarps * kWarpSize;
-  constexpr int kRunsAcross = Shape::kColumns / 4;
-  constexpr int kRuns = Shape::kRows * kRunsAcross;
-  constexpr int kRunsPerThread = CeilDiv(kRuns, kThreads);
-  extern __shared__ float4 dynamic_shared[];
-  auto* shared = reinterpret_cast<WarpShared<Shape>*>(dynamic_shared);
-  const TileOrigin origin = BlockOrigin(product.y, Shape::kRows, Shape::kColumns);
-  const int warp = threadIdx.x / kWarpSize;
-  const int steps = static_cast<int>(CeilDiv(product.x.columns, kStepDepth));
-  const int segments = static_cast<int>(CeilDiv(steps, kStepsPerSegment));
-  TileLoader<kType, Shape> loader(product, origin, threadIdx.x);
-  TileParts<Shape> parts(threadIdx.x);
-  float4 totals[kRunsPerThread] = {};
+  // The operands during a round, and the parts after it.
+  union Shared {
+    typename Shape::Stage stages[kStages];
+    float4 parts[Shape::kRows * Shape::kColumns / 4];
+  };
 
-  AwaitOperands();
-  if (warp < segments) loader.Fetch(warp * kStepsPerSegment);
-  for (int first = 0; first < segments; first += kWarps) {
-    const int begin = (first + warp) * kStepsPerSegment;
-    const int end = min(begin + kStepsPerSegment, steps);
+  __device__ TileTeam(const Product& product, TileOrigin origin, Stride stride, Shared& shared)
+      : loader_(product, origin, threadIdx.x),
+        begin_(stride.begin / kStepDepth),
+        step_(stride.step / kStepDepth),
+        end_((stride.end + kStepDepth - 1) / kStepDepth),
+        shared_(shared) {
+    if (begin_ < end_) loader_.Fetch(begin_);
+  }
+
+  __device__ __forceinline__ void SumNext() {
+    TileParts<Shape> parts(threadIdx.x);
+    const int end = min(begin_ + kStepsPerSegment, end_);
 #pragma unroll 1
-    for (int step = begin; step < end; ++step) {
-      loader.Stash(shared[warp].stage);
-      __syncwarp();
-      const int next = step + 1 < end ? step + 1 : begin + kWarps * kStepsPerSegment;
-      if (next < steps) loader.Fetch(next);
-      parts.Accumulate(shared[warp].stage);
-      __syncwarp();
+    for (int step = begin_; step < end; ++step) {
+      typename Shape::Stage& stage = shared_.stages[static_cast<unsigned>(step) % kStages];
+      loader_.Stash(stage);
+      Sync();
+      if (const int next = step + 1 < end ? step + 1 : begin_ + step_; next < end_)
+        loader_.Fetch(next);
+      parts.Accumulate(stage);
+      if constexpr (kStages == 1) Sync();
     }
+    Sync();
+    begin_ += step_;
 #pragma unroll
     for (int r = 0; r < Shape::kThreadRows; ++r) {
 #pragma unroll
       for (int run = 0; run < parts.kRunsPerRow; ++run) {
-        shared[warp].parts[parts.Row(r) * kRunsAcross + parts.Column(run) / 4] = parts.Take(r, run);
+        shared_.parts[(parts.Row(r) * Shape::kColumns + parts.Column(run)) / 4] =
+            parts.Take(r, run);
       }
     }
-    __syncthreads();
-    // A warp with no segment left gives parts of +0, which change no total.
-#pragma unroll
-    for (int i = 0; i < kRunsPerThread; ++i) {
-      const int run = i * kThreads + threadIdx.x;
-      if (run >= kRuns) break;
-#pragma unroll
-      for (int w = 0; w < kWarps; ++w) totals[i] = AddFour(totals[i], shared[w].parts[run]);
-    }
-    __syncthreads();
   }
-#pragma unroll
-  for (int i = 0; i < kRunsPerThread; ++i) {
-    const int run = i * kThreads + threadIdx.x;
-    if (run >= kRuns) break;
-    StoreFour(product, origin.m + run / kRunsAcross, origin.n + run % kRunsAcross * 4, totals[i]);
-  }
-}
 
-template <int kRows, int kColumns, int kWarps, int kBlocksPerSm>
+ private:
+  __device__ static __forceinline__ void Sync() {
+    if constexpr (Shape::kThreads == kWarpSize) {
+      __syncwarp();
+    } else {
+      SyncSome<Shape::kThreads>(1 + threadIdx.x / Shape::kThreads);
+    }
+  }
+
+  TileLoader<kType, Shape> loader_;
+  // The stride, in steps.
+  int begin_;
+  int step_;
+  int end_;
+  Shared& shared_;
+};
+
+template <typename Shape, int kTeams, int kBlocksPerSm>
 GemmKernel Describe(KernelSpeed speed) {
-  using Shape = TileShape<kRows, kColumns, kRows / kLaneRows, kColumns / kLaneColumns>;
-  return {.name = Cat("split-", kRows, 'x', kColumns, '-', kWarps),
-          .tile_rows = kRows,
-          .tile_columns = kColumns,
-          .tile_depth = kWarps * kSegment,
-          .speed = speed,
-          .blocks_per_multiprocessor = kBlocksPerSm,
-          .threads = kWarps * kWarpSize,
-          .shared_bytes = kWarps * sizeof(WarpShared<Shape>),
-          .functions = {
-              reinterpret_cast<const void*>(GemmSplit<DType::kF32, Shape, kWarps, kBlocksPerSm>),
-              reinterpret_cast<const void*>(GemmSplit<DType::kBf16, Shape, kWarps, kBlocksPerSm>),
-              reinterpret_cast<const void*>(GemmSplit<DType::kF16, Shape, kWarps, kBlocksPerSm>)}};
+  return DescribeRounds<TileTeam, Shape, kTeams, kBlocksPerSm>("split", speed);
 }
 
 }  // namespace
 
 std::vector<GemmKernel> SplitKernels() {
-  return {Describe<16, 64, 8, 2>({32.7, 1.1}), Describe<32, 64, 8, 1>({36.5, 1.0})};
+  return {Describe<TileShape<16, 32, 4, 4>, 8, 3>({26.3, 1.37, 40}),
+          Describe<TileShape<16, 64, 4, 8>, 8, 2>({32.4, 1.13, 26}),
+          Describe<TileShape<32, 64, 8, 8>, 8, 1>({38.1, 1.0, 161}),
+          Describe<TileShape<32, 128, 8, 8>, 4, 1>({39.5, 1.0, 116}),
+          Describe<TileShape<64, 128, 8, 8>, 2, 1>({41.1, 1.0, 138})};
 }
 
 }  // namespace reprofarm::cuda

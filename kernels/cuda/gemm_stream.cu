@@ -45,20 +45,12 @@ class StreamLane {
     }
   }
 
-  // Asks for the start of a segment's weights, so that memory is busy while x is still being made.
-  __device__ __forceinline__ void Anticipate(int k) const {
-    constexpr int kGroups = kDepthPadding / kGroup<DType::kBf16> / Shape::kLaneColumns;
+  // The first step's weights are on their way while the kernel before is still making x.
+  __device__ __forceinline__ void FetchFirst(int k, bool exists) {
 #pragma unroll
-    for (int i = 0; i < kGroups * Shape::kLaneColumns; ++i) {
-      PrefetchToL2(w_[i % Shape::kLaneColumns] +
-                   (k / kGroup<kType> + i / Shape::kLaneColumns) * int64_t{kPanel});
-    }
-  }
-
-  __device__ __forceinline__ void FetchFirst(int k) {
-#pragma unroll
-    for (int g = 0; g < Shape::kGroupsPerStep; ++g) FetchWeights(k, g);
-    FetchRows(k);
+    for (int g = 0; exists && g < Shape::kGroupsPerStep; ++g) FetchWeights(k, g);
+    AwaitOperands();
+    if (exists) FetchRows(k);
   }
 
   // Multiplies the step that was fetched, and fetches the one at `next_k` unless that is negative.
@@ -108,10 +100,11 @@ class StreamLane {
   // Where the team has more lanes than x has vectors, the spare lanes read one again.
   __device__ unsigned Vector(int i) const { return (i * Shape::kLanes + lane_) % kVectors; }
 
+  // As a stream, so that the weights do not push all else out of L2.
   __device__ __forceinline__ void FetchWeights(unsigned k, int g) {
 #pragma unroll
     for (int c = 0; c < Shape::kLaneColumns; ++c) {
-      groups_[g][c] = __ldg(w_[c] + int64_t{k / kGroup<kType>} * kPanel + g * kPanel);
+      groups_[g][c] = __ldcs(w_[c] + int64_t{k / kGroup<kType>} * kPanel + g * kPanel);
     }
   }
 
@@ -159,16 +152,14 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmStream(cons
   constexpr int kTotals = CeilDiv(Shape::kOutputs, Shape::kThreads);
   extern __shared__ float4 dynamic_shared[];
   auto& shared = *reinterpret_cast<typename Shape::Shared*>(dynamic_shared);
-  const TileOrigin origin = BlockOrigin(product.y, Shape::kRows, Shape::kColumns);
+  const TileOrigin origin = TileOriginOf(blockIdx.x, product.y, Shape::kRows, Shape::kColumns);
   const int team = threadIdx.x / Shape::kLanes;
   const int depth = static_cast<int>(product.w.layout.padded_columns);
   const int segments = static_cast<int>(CeilDiv(depth, kSegment));
   Lane lane(product, origin, shared.x[team]);
   float totals[kTotals] = {};
 
-  if (team < segments) lane.Anticipate(team * kSegment);
-  AwaitOperands();
-  if (team < segments) lane.FetchFirst(team * kSegment);
+  lane.FetchFirst(team * kSegment, team < segments);
   for (int first = 0; first < segments; first += Shape::kSegmentsPerFold) {
     const int count = min(Shape::kSegmentsPerFold, segments - first);
     if (first > 0) __syncthreads();
@@ -213,7 +204,7 @@ GemmKernel Describe(KernelSpeed speed) {
                   Shape::kGroupsPerStep, '-', Shape::kThreads / kWarpSize),
       .tile_rows = Shape::kRows,
       .tile_columns = Shape::kColumns,
-      .tile_depth = Shape::kTeams * kSegment / 2,  // Roughly: idle teams cost less than busy ones.
+      .tile_depth = Shape::kTeams * kSegment,
       .speed = speed,
       .blocks_per_multiprocessor = kBlocksPerSm,
       .threads = Shape::kThreads,
@@ -226,12 +217,15 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> StreamKernels() {
-  return {Describe<StreamShape<1, 8, 1, 4, 8>, 4>({5.9, 2.55}),
-          Describe<StreamShape<2, 16, 1, 8, 8>, 2>({10.4, 1.25}),
-          Describe<StreamShape<4, 8, 2, 4, 8>, 2>({17.2, 1.25}),
-          Describe<StreamShape<4, 16, 2, 4, 8>, 2>({19.9, 1.25}),
-          Describe<StreamShape<8, 16, 2, 2, 16>, 1>({24.8, 1.0}),
-          Describe<StreamShape<8, 8, 4, 1, 8>, 2>({25.9, 1.3})};
+  return {Describe<StreamShape<1, 8, 1, 4, 8>, 4>({4.8, 1.82, 170}),
+          Describe<StreamShape<1, 16, 1, 8, 4>, 4>({4.8, 1.3, 140}),
+          Describe<StreamShape<2, 16, 1, 8, 8>, 2>({11.6, 1.29, 1301}),
+          Describe<StreamShape<2, 16, 1, 8, 4>, 4>({9.1, 1.23, 140}),
+          Describe<StreamShape<4, 8, 2, 4, 8>, 2>({20.5, 1.53, 1307}),
+          Describe<StreamShape<4, 16, 2, 4, 8>, 2>({20.3, 1.29, 601}),
+          Describe<StreamShape<4, 16, 2, 4, 4>, 4>({18.2, 2.19, 146}),
+          Describe<StreamShape<8, 16, 2, 2, 16>, 1>({28.2, 1.0, 900}),
+          Describe<StreamShape<8, 16, 2, 2, 4>, 4>({25.6, 2.38, 223})};
 }
 
 }  // namespace reprofarm::cuda

@@ -1,5 +1,6 @@
 // The product for many rows of x. A block computes one tile of y through all of K. Registers hold
 // the current segment's parts; the totals wait in shared memory and take them once a segment.
+#include "kernels/cuda/gemm_relay.cuh"
 #include "kernels/cuda/gemm_tile.cuh"
 
 namespace reprofarm::cuda {
@@ -7,37 +8,28 @@ namespace {
 
 template <typename Shape>
 struct TiledShared {
+  static constexpr int kRunsPerRow = Shape::kThreadColumns / 4;
+  static constexpr int kRuns = Shape::kThreadRows * kRunsPerRow;
+
   typename Shape::Stage stages[2];
   // Each thread keeps to its own, so they need no barrier.
-  float4 totals[Shape::kThreadRows][Shape::kThreadColumns / 4][Shape::kThreads];
+  float4 totals[kRuns][Shape::kThreads];
 };
 
-template <DType kType, typename Shape, int kBlocksPerSm>
-__global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmTiled(const Product product) {
-  extern __shared__ float4 dynamic_shared[];
-  auto& shared = *reinterpret_cast<TiledShared<Shape>*>(dynamic_shared);
-  const TileOrigin origin = BlockOrigin(product.y, Shape::kRows, Shape::kColumns);
-  const int steps = static_cast<int>(CeilDiv(product.x.columns, kStepDepth));
-  TileLoader<kType, Shape> loader(product, origin, threadIdx.x);
-  TileParts<Shape> parts(threadIdx.x);
-  const auto for_each_total = [&](auto visit) {
-#pragma unroll
-    for (int r = 0; r < Shape::kThreadRows; ++r) {
-#pragma unroll
-      for (int run = 0; run < parts.kRunsPerRow; ++run) {
-        visit(r, run, shared.totals[r][run][threadIdx.x]);
-      }
-    }
-  };
-
-  for_each_total([](int, int, float4& total) { total = {}; });
-  AwaitOperands();
-  if (steps > 0) {
-    loader.Fetch(0);
+// A round is one segment.
+template <DType kType, typename Shape>
+__device__ __forceinline__ void AddSegments(const Product& product, const Leg& leg,
+                                            TileParts<Shape>& parts, TiledShared<Shape>& shared) {
+  const int steps =
+      min(static_cast<int>(CeilDiv(product.x.columns, kStepDepth)), leg.end * kStepsPerSegment);
+  int step = leg.begin * kStepsPerSegment;
+  TileLoader<kType, Shape> loader(product, leg.origin, threadIdx.x);
+  if (step < steps) {
+    loader.Fetch(step);
     loader.Stash(shared.stages[0]);
   }
   __syncthreads();
-  for (int step = 0; step < steps;) {
+  while (step < steps) {
     const int segment_end = min(step + kStepsPerSegment, steps);
 #pragma unroll 1
     for (; step < segment_end; ++step) {
@@ -46,16 +38,48 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm) GemmTiled(const
       loader.Stash(shared.stages[(step + 1) % 2]);
       __syncthreads();
     }
-    for_each_total(
-        [&](int r, int run, float4& total) { total = AddFour(total, parts.Take(r, run)); });
-  }
-#pragma unroll 1
-  for (int r = 0; r < Shape::kThreadRows; ++r) {
-    for (int run = 0; run < parts.kRunsPerRow; ++run) {
-      StoreFour(product, origin.m + parts.Row(r), origin.n + parts.Column(run),
-                shared.totals[r][run][threadIdx.x]);
+#pragma unroll
+    for (int i = 0; i < shared.kRuns; ++i) {
+      float4& total = shared.totals[i][threadIdx.x];
+      total = AddFour(total, parts.Take(i / shared.kRunsPerRow, i % shared.kRunsPerRow));
     }
   }
+}
+
+template <DType kType, typename Shape, int kBlocksPerSm>
+__global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm)
+    GemmTiled(const Product product, const Relay relay) {
+  using Shared = TiledShared<Shape>;
+  extern __shared__ float4 dynamic_shared[];
+  auto& shared = *reinterpret_cast<Shared*>(dynamic_shared);
+  const auto total = [&](int i) -> float4& { return shared.totals[i][threadIdx.x]; };
+  TileParts<Shape> parts(threadIdx.x);
+  AwaitOperands();
+
+  const int rounds = static_cast<int>(CeilDiv(product.x.columns, kSegment));
+  ForEachLeg<Shape>(product.y, relay, rounds, [&](const Leg& leg) {
+    if (leg.begin == 0) {
+      for (int i = 0; i < Shared::kRuns; ++i) total(i) = {};
+    } else {
+      const auto baton = Baton<Shape>::Take(relay);
+#pragma unroll 8
+      for (int i = 0; i < Shared::kRuns; ++i)
+        total(i) = baton.Read(i * Shape::kThreads + threadIdx.x);
+    }
+    AddSegments<kType>(product, leg, parts, shared);
+    if (!leg.finishes) {
+      const auto baton = Baton<Shape>::ForNextBlock(relay);
+#pragma unroll 4
+      for (int i = 0; i < Shared::kRuns; ++i)
+        baton.Write(i * Shape::kThreads + threadIdx.x, total(i));
+      return baton.HandOn();
+    }
+#pragma unroll 2
+    for (int i = 0; i < Shared::kRuns; ++i) {
+      StoreFour(product, leg.origin.m + parts.Row(i / Shared::kRunsPerRow),
+                leg.origin.n + parts.Column(i % Shared::kRunsPerRow), total(i));
+    }
+  });
 }
 
 template <typename Shape, int kBlocksPerSm>
@@ -65,7 +89,8 @@ GemmKernel Describe(KernelSpeed speed) {
                   Shape::kThreadColumns),
       .tile_rows = Shape::kRows,
       .tile_columns = Shape::kColumns,
-      .tile_depth = kStepDepth,
+      .tile_depth = kSegment,
+      .can_relay = true,
       .speed = speed,
       .blocks_per_multiprocessor = kBlocksPerSm,
       .threads = Shape::kThreads,
@@ -78,8 +103,7 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> TiledKernels() {
-  return {Describe<TileShape<64, 128, 8, 8>, 3>({45.0, 1.55}),
-          Describe<TileShape<128, 256, 16, 8>, 1>({44.8, 1.0})};
+  return {Describe<TileShape<64, 128, 8, 8>, 3>({45.6, 1.49, 95})};
 }
 
 }  // namespace reprofarm::cuda

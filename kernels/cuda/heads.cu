@@ -25,6 +25,7 @@ __device__ float InverseRmsOfHead(const float* values, int size, float epsilon) 
 
 __global__ void __launch_bounds__(kWarps* kWarpSize)
     PrepareRowHeads(AttentionInput input, HeadSteps steps) {
+  AdmitNextKernel();
   AwaitOperands();
   const Heads& heads = input.heads;
   const int head = blockIdx.y * kWarps + threadIdx.x / kWarpSize;

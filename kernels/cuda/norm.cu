@@ -7,8 +7,8 @@ namespace reprofarm::cuda {
 namespace {
 
 constexpr int kWarps = kNormLanes / kWarpSize;
-// A thread reads so many elements at once. A row of one such batch stays in registers.
-constexpr int kBatch = 16;
+// A thread keeps so many of its elements in registers, and reads any further ones each time.
+constexpr int kHeld = 16;
 
 // The PairwiseSum of every thread's value.
 __device__ __forceinline__ float BlockSum(float value, float (&warp_sums)[kWarps]) {
@@ -18,65 +18,53 @@ __device__ __forceinline__ float BlockSum(float value, float (&warp_sums)[kWarps
   return WarpSum<kWarps>(warp_sums[threadIdx.x % kWarps]);
 }
 
-// One thread's elements of a row.
-class Lane {
- public:
-  __device__ Lane(const float* row, int columns) : row_(row), columns_(columns) { Read(0); }
+__device__ __forceinline__ int Column(int i) { return i * kNormLanes + threadIdx.x; }
 
-  // Calls `visit` with each element and its index, ascending.
-  template <typename Visit>
-  __device__ __forceinline__ void ForEach(Visit visit) {
-    for (int first = 0; first < columns_; first += kBatch * kNormLanes) {
-      if (columns_ > kBatch * kNormLanes) Read(first);
+__device__ __forceinline__ void Hold(const float* row, int columns, float (&held)[kHeld]) {
 #pragma unroll
-      for (int b = 0; b < kBatch; ++b) {
-        if (Index(first, b) < columns_) visit(values_[b], Index(first, b));
-      }
-    }
-  }
-
- private:
-  __device__ static int Index(int first, int b) { return first + b * kNormLanes + threadIdx.x; }
-
-  __device__ __forceinline__ void Read(int first) {
-#pragma unroll
-    for (int b = 0; b < kBatch; ++b) values_[b] = row_[min(Index(first, b), columns_ - 1)];
-  }
-
-  const float* row_;
-  int columns_;
-  float values_[kBatch];
-};
+  for (int i = 0; i < kHeld; ++i) held[i] = row[min(Column(i), columns - 1)];
+}
 
 template <bool kCenters>
-__global__ void __launch_bounds__(kNormLanes)
-    NormalizeRows(Matrix x, const float* __restrict__ gain, const float* __restrict__ bias,
-                  float epsilon, Matrix out) {
+__global__ void __launch_bounds__(kNormLanes) NormalizeRows(Matrix x, Norm norm, Matrix out) {
   __shared__ float sums[kWarps];
   __shared__ float square_sums[kWarps];
-  constexpr int kLineFloats = kCacheLineBytes / sizeof(float);
-  if (threadIdx.x * kLineFloats < x.columns) PrefetchToL2(gain + threadIdx.x * kLineFloats);
+  const int columns = static_cast<int>(x.columns);
+  const float* row = x.Row(blockIdx.x);
+  float gains[kHeld];
+  float values[kHeld];
+  Hold(norm.gain, columns, gains);  // Weights, which no overlapping kernel writes.
   AwaitOperands();
-  Lane lane(x.Row(blockIdx.x), static_cast<int>(x.columns));
+  Hold(row, columns, values);
+  // Visits this thread's elements in ascending order, each with its gain and its column.
+  const auto for_each = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) {
+      if (Column(i) < columns) visit(values[i], gains[i], Column(i));
+    }
+#pragma unroll 4
+    for (int c = Column(kHeld); c < columns; c += kNormLanes) visit(row[c], norm.gain[c], c);
+  };
 
   float mean = 0.0F;
   if constexpr (kCenters) {
-    lane.ForEach([&](float value, int) { mean += value; });
-    mean = BlockSum(mean, sums) / static_cast<float>(x.columns);
+    for_each([&](float value, float, int) { mean += value; });
+    mean = BlockSum(mean, sums) / static_cast<float>(columns);
   }
   float squares = 0.0F;
-  lane.ForEach([&](float value, int) { squares = Fma(value - mean, value - mean, squares); });
-  const float inverse_rms = InverseRms(BlockSum(squares, square_sums), x.columns, epsilon);
-  const Norm norm{.gain = gain, .bias = kCenters ? bias : nullptr};
-  float* __restrict__ results = out.Row(blockIdx.x);
-  lane.ForEach([&](float value, int i) { results[i] = norm.Finish(value - mean, inverse_rms, i); });
+  for_each([&](float value, float, int) { squares = Fma(value - mean, value - mean, squares); });
+  const float inverse_rms = InverseRms(BlockSum(squares, square_sums), columns, norm.epsilon);
+  for_each([&](float value, float gain, int column) {
+    const float scaled = Normalized(value - mean, inverse_rms, gain);
+    out.Row(blockIdx.x)[column] = kCenters ? Canonical(scaled + norm.bias[column]) : scaled;
+  });
 }
 
 }  // namespace
 
 void Normalize(const Matrix& x, const Norm& norm, const Matrix& out, const Queue& queue) {
   Launch(queue, norm.bias == nullptr ? NormalizeRows<false> : NormalizeRows<true>,
-         {dim3(x.rows), kNormLanes}, x, norm.gain, norm.bias, norm.epsilon, out);
+         {dim3(x.rows), kNormLanes}, x, norm, out);
 }
 
 }  // namespace reprofarm::cuda

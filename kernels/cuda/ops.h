@@ -32,7 +32,7 @@ void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue);
 void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue);
 
 // ceilings.cu
-void ReadThrough(const void* memory, int64_t bytes, const Queue& queue);
+void ReadThrough(const void* memory, int64_t bytes, int multiprocessors, const Queue& queue);
 int64_t RepeatFmas(int multiprocessors, const Queue& queue);
 
 }  // namespace reprofarm::cuda

@@ -1,16 +1,67 @@
 // The inline PTX. None of it computes anything.
 #pragma once
 
+#include <type_traits>
+
 namespace reprofarm::cuda {
 
 inline constexpr int kCacheLineBytes = 128;
 
-// Waits until the kernel before this one has finished, and lets the next one start; see Queue.
-// What that kernel wrote must not be read through __ldg.
+// Lets the next kernel start while this one still runs; see Queue.
+__device__ __forceinline__ void AdmitNextKernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Waits until the kernel before this one has finished, and admits the next. What that kernel wrote
+// must not be read through __ldg.
 __device__ __forceinline__ void AwaitOperands() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  AdmitNextKernel();
+}
+
+// A barrier for kThreads threads, whole warps, that all give the same `id` from 1 to 15.
+template <int kThreads>
+__device__ __forceinline__ void SyncSome(int id) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(kThreads) : "memory");
+}
+
+// Starts copying kBytes, 4 or 16, from global to shared memory; zeros take their place unless
+// `exists`. Before sm_80 the copy is done when this returns.
+template <int kBytes>
+__device__ __forceinline__ void StartCopy(void* to, const void* from, bool exists = true) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  if constexpr (kBytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                 "r"(exists ? 16 : 0)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from),
+                 "r"(exists ? 4 : 0)
+                 : "memory");
+  }
+#else
+  using Piece = std::conditional_t<kBytes == 16, uint4, unsigned>;
+  *static_cast<Piece*>(to) = exists ? *static_cast<const Piece*>(from) : Piece{};
+#endif
+}
+
+// Makes one group of this thread's copies since the last call.
+__device__ __forceinline__ void EndCopyGroup() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the newest kPending of this thread's groups.
+template <int kPending>
+__device__ __forceinline__ void AwaitCopyGroups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
 }
 

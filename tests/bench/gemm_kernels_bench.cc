@@ -21,13 +21,13 @@ constexpr const char* kDevice = "cuda:0";
 bool Suits(const std::string& kernel, int64_t m) {
   const int64_t tile_rows = std::stoi(kernel.substr(kernel.find('-') + 1));
   if (kernel.starts_with("stream")) return m <= 4 * tile_rows && tile_rows < 2 * m;
-  if (kernel.starts_with("split")) return m >= 16 && m <= 512;
-  return m >= 64;
+  if (!kernel.starts_with("tiled")) return m >= tile_rows && m <= 8 * tile_rows;
+  return m >= tile_rows;
 }
 
 // The linear layers of Llama-3.2-3B, Qwen3-4B and Llama-3.1-8B: QKV, O, gate and up, down, the
-// head.
-constexpr std::array<WeightsShape, 15> kShapes = {{{5120, 3072},
+// head. Then two ragged ones.
+constexpr std::array<WeightsShape, 17> kShapes = {{{5120, 3072},
                                                    {3072, 3072},
                                                    {16384, 3072},
                                                    {3072, 8192},
@@ -41,7 +41,9 @@ constexpr std::array<WeightsShape, 15> kShapes = {{{5120, 3072},
                                                    {4096, 4096},
                                                    {28672, 4096},
                                                    {4096, 14336},
-                                                   {128256, 4096}}};
+                                                   {128256, 4096},
+                                                   {1000, 1000},
+                                                   {50257, 768}}};
 
 void Run(std::span<char*> arguments) {
   std::vector<int64_t> all_rows;
@@ -62,7 +64,12 @@ void Run(std::span<char*> arguments) {
     for (const std::string& kernel : ListGemmKernels(kDevice)) {
       std::vector<int64_t> rows = all_rows;
       std::erase_if(rows, [&](int64_t m) { return !Suits(kernel, m); });
-      if (!rows.empty()) measure(kernel, *OpenCudaBackend(kDevice, kernel), "ordered", rows);
+      if (rows.empty()) continue;
+      for (const bool relays : {false, true}) {
+        if (relays && kernel.starts_with("stream")) continue;
+        const auto forced = OpenCudaBackend(kDevice, {.gemm_kernel = kernel, .relays = relays});
+        measure(kernel + (relays ? "+relay" : ""), *forced, "ordered", rows);
+      }
     }
     std::cout.flush();
   }

@@ -1,16 +1,23 @@
 """The decoder: its bits, and that nothing about how it is run changes them."""
 
-import dataclasses
+import functools
+import json
 
 import numpy as np
 import pytest
-from harness.binary import INCOMPLETE, generate, run
+from harness.binary import INCOMPLETE, ROOT, generate, run
 from harness.checkpoints import CONFIG, random_weights, write_checkpoint
 from oracle import ordered
+from oracle.seeded import seeded_weights
+from safetensors import deserialize
 from safetensors.numpy import load_file
 
+SHAPES = json.loads((ROOT / "agent" / "model" / "shapes.json").read_text())
+FAMILIES = ROOT / "tests" / "families"
 RANDOM = np.random.default_rng(1)
 PROMPTS = [RANDOM.integers(0, 509, length).tolist() for length in (1, 63, 64, 5, 130)]
+# From position 133 on, a window of 70 leaves the whole first block of keys behind.
+LONG_PROMPT = RANDOM.integers(0, 509, 133).tolist()
 VARIATIONS = [
     ["--batch", 1],
     ["--batch", 2, "--prefill-chunk", 7],
@@ -34,8 +41,8 @@ def outputs(sequences):
 
 @pytest.fixture(scope="module")
 def expected():
-    weights = ordered.seeded_weights(ordered.TINY, 0)
-    return [ordered.generate(ordered.TINY, weights, prompt, 4) for prompt in PROMPTS]
+    weights = seeded_weights(SHAPES["tiny"], 0)
+    return [ordered.generate(SHAPES["tiny"], weights, prompt, 4) for prompt in PROMPTS]
 
 
 @pytest.mark.parametrize("flags", [[], *VARIATIONS], ids=lambda flags: " ".join(map(str, flags)))
@@ -51,27 +58,69 @@ def test_a_batch_of_more_tokens_than_one_pass_holds(device, expected):
     assert outputs(generate("seeded:tiny", PROMPTS * 17, 4, device)) == expected * 17
 
 
+@functools.cache
+def expected_of_shape(shape):
+    return ordered.generate(SHAPES[shape], seeded_weights(SHAPES[shape], 0), LONG_PROMPT, 2)
+
+
+@pytest.mark.parametrize("family", ["mistral", "qwen2", "qwen3", "gemma2", "gpt2"])
+def test_each_seeded_family_equals_the_second_implementation(device, family):
+    sequences = generate(f"seeded:tiny-{family}", [LONG_PROMPT], 2, device)
+    assert outputs(sequences) == [expected_of_shape(f"tiny-{family}")]
+
+
+def widened(tensor):
+    if tensor["dtype"] == "BF16":
+        values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
+    else:
+        values = np.frombuffer(tensor["data"], {"F16": "<f2", "F32": "<f4"}[tensor["dtype"]])
+    return values.astype(np.float32).reshape(tensor["shape"])
+
+
+@functools.cache
+def prompt_and_expected_of_checkpoint(folder):
+    config = json.loads((folder / "config.json").read_text())
+    weights = {
+        name: widened(tensor)
+        for file in folder.glob("model*.safetensors")
+        for name, tensor in deserialize(file.read_bytes())
+    }
+    prompt = [token % config["vocab_size"] for token in LONG_PROMPT]
+    return prompt, ordered.generate(config, weights, prompt, 2)
+
+
+@pytest.mark.parametrize("name", sorted(folder.name for folder in FAMILIES.iterdir()))
+def test_each_stored_family_equals_the_second_implementation(device, name):
+    prompt, expected = prompt_and_expected_of_checkpoint(FAMILIES / name)
+    assert outputs(generate(FAMILIES / name, [prompt], 2, device)) == [expected]
+
+
 @pytest.mark.parametrize(
-    ("settings", "oracle_settings"),
+    "settings",
     [
-        ({"attention_bias": True, "mlp_bias": True}, {}),
-        ({"tie_word_embeddings": True, "head_dim": 256}, {"tied": True, "head_size": 256}),
-        ({"rope_scaling": {"type": "linear", "factor": 3}}, {"scaling": "linear", "factor": 3}),
-        (
-            {"rope_parameters": {"rope_theta": 500.0, **LLAMA3}},
-            {"theta": 500, "scaling": "llama3", "factor": 8, "original_context": 100},
-        ),
+        {"attention_bias": True, "mlp_bias": True},
+        {"tie_word_embeddings": True, "head_dim": 256},
+        {"rope_scaling": {"type": "linear", "factor": 3}},
+        {"rope_parameters": {"rope_theta": 500.0, **LLAMA3}},
     ],
     ids=["biases", "tied", "linear", "llama3"],
 )
-def test_checkpoints_equal_the_second_implementation(device, settings, oracle_settings, tmp_path):
+def test_checkpoints_equal_the_second_implementation(device, settings, tmp_path):
     config = CONFIG | settings
-    shape = {"hidden": 40, "feed_forward": 72, "heads": 4, "head_size": 6, "vocabulary": 300}
-    oracle = dataclasses.replace(ordered.TINY, low=1, high=4, **(shape | oracle_settings))
     prompt = list(range(100, 170))
     folder = write_checkpoint(tmp_path / "model", config)
-    expected = ordered.generate(oracle, random_weights(config), prompt, 3)
+    expected = ordered.generate(config, random_weights(config), prompt, 3)
     assert outputs(generate(folder, [prompt], 3, device)) == [expected]
+
+
+def test_a_stop_token_ends_a_sequence_as_in_the_second_implementation(device, tmp_path):
+    weights, prompts = random_weights(CONFIG), [[2, 3], [1]]
+    unstopped, _ = ordered.generate(CONFIG, weights, prompts[0], 2)
+    stop_tokens = unstopped[-1:]
+    expected = [ordered.generate(CONFIG, weights, prompt, 4, stop_tokens) for prompt in prompts]
+    assert [len(tokens) for tokens, _ in expected] == [2, 4]
+    folder = write_checkpoint(tmp_path / "model", CONFIG | {"eos_token_id": stop_tokens})
+    assert outputs(generate(folder, prompts, 4, device)) == expected
 
 
 def test_the_digest_covers_logits_that_change_no_token(tmp_path):

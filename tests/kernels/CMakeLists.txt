@@ -9,6 +9,9 @@ add_executable(kernels_test
   row_ops_test.cc
   support.cc
   thread_pool_test.cc)
+if(REPROFARM_HAS_CUDA)
+  target_sources(kernels_test PRIVATE confined_test.cu elementary_sweep_test.cu)
+endif()
 target_link_libraries(kernels_test kernels GTest::gtest_main)
-target_compile_options(kernels_test PRIVATE -O1)
+target_compile_options(kernels_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 gtest_discover_tests(kernels_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

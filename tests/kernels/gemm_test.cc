@@ -178,10 +178,15 @@ class CudaGemmTest : public BackendTest {
     expected.reserve(products.size());
     for (const Operands& operands : products) expected.push_back(Multiply(reference(), operands));
     for (const std::string& kernel : ListGemmKernels(GetParam())) {
-      const std::unique_ptr<Backend> forced = OpenCudaBackend(GetParam(), kernel);
-      for (size_t i = 0; i < products.size(); ++i) {
-        ASSERT_TRUE(SameBits(Multiply(*forced, products[i]), expected[i]))
-            << kernel << ", product " << i << ": " << products[i].Describe();
+      // On so few multiprocessors, small products are relayed too.
+      for (const bool relays : {false, true}) {
+        const auto forced = OpenCudaBackend(
+            GetParam(), {.gemm_kernel = kernel, .relays = relays, .multiprocessors = 2});
+        for (size_t i = 0; i < products.size(); ++i) {
+          ASSERT_TRUE(SameBits(Multiply(*forced, products[i]), expected[i]))
+              << kernel << (relays ? " relayed" : "") << ", product " << i << ": "
+              << products[i].Describe();
+        }
       }
     }
   }
@@ -201,11 +206,22 @@ TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceOnDeepProducts) {
   CheckEveryKernel(products);
 }
 
+// These have several waves of every kernel's tiles, and a remainder.
+TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceWhereTilesAreRelayed) {
+  Random random(5);
+  std::vector<Operands> products;
+  for (const int64_t n : {130, 700, 1100, 1700}) {
+    products.push_back(
+        WithEpilogue(random, MakeOperands(random, 100, n, 3100), random.AnyElementwise()));
+  }
+  CheckEveryKernel(products);
+}
+
 // Small enough to run under compute-sanitizer.
 TEST_P(CudaGemmTest, EveryKernelEqualsTheReferenceAtItsEdges) {
   Random random(4);
   using enum Elementwise::Kind;
-  CheckEveryKernel({MakeOperands(random, 3, 33, 2301), MakeOperands(random, 1, 1, 1),
+  CheckEveryKernel({MakeOperands(random, 3, 530, 1101), MakeOperands(random, 1, 1, 1),
                     WithEpilogue(random, MakeOperands(random, 9, 70, 132), {.kind = kGate}),
                     WithEpilogue(random, MakeOperands(random, 5, 36, 8), {.kind = kAdd})});
 }
