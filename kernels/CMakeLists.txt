@@ -27,6 +27,8 @@ add_library(kernels STATIC
   bench/gemm_bench.cc
   cpu/simd_backend.cc
   cpu/thread_pool.cc
+  cpu/threaded_gemm.cc
+  cpu/threaded_tensors.cc
   vendor/cublas.cc
   vendor/nvml.cc
   vendor/openblas.cc)
@@ -35,7 +37,9 @@ target_compile_options(kernels_reference PRIVATE -O3)
 target_compile_options(kernels PRIVATE -O3)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_sources(kernels PRIVATE cpu/avx2_gemm.cc cpu/avx2_ops.cc)
+  target_sources(kernels PRIVATE cpu/avx2.cc cpu/avx512.cc)
+else()
+  target_sources(kernels PRIVATE cpu/neon.cc)
 endif()
 
 if(REPROFARM_HAS_CUDA)

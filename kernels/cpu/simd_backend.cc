@@ -1,14 +1,24 @@
 #include "kernels/cpu/simd_backend.h"
 
 #include <algorithm>
+#include <atomic>
 
-#include "kernels/cpu/avx2.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/threaded_gemm.h"
+#include "kernels/cpu/threaded_tensors.h"
 #include "kernels/reference/host.h"
 #include "kernels/reference/reference_backend.h"
 
 namespace reprofarm {
 namespace {
+
+// Less work than these is not worth handing to another thread.
+constexpr int64_t kFloatsPerTask = 8192;
+constexpr int64_t kBytesPerTask = int64_t{2} << 20;
+// The keys of so many positions share cache lines.
+constexpr int64_t kHeadRowsPerTask = 16;
+
+bool HasColumnGroups(const Tensor& tensor) { return tensor.layout.group_shift != 0; }
 
 class SimdBackend final : public ReferenceBackend {
  public:
@@ -21,35 +31,102 @@ class SimdBackend final : public ReferenceBackend {
 
   int threads() const override { return pool_->size(); }
 
+  void Fill(void* device, int64_t bytes, uint8_t value) override {
+    pool_->ForEachRange(bytes, kBytesPerTask, [&](int64_t begin, int64_t end) {
+      std::fill_n(static_cast<uint8_t*>(device) + begin, end - begin, value);
+    });
+  }
+
   Layout WeightLayout(DType /*dtype*/, int64_t k) const override {
     return {.panel_shift = kCpuPanelShift, .padded_columns = k};
   }
 
-  void Gemm(const Product& product) override {
-    const int64_t panels = CeilDiv(product.y.columns, kCpuPanel);
-    ForEach(CeilDiv(product.y.rows, kCpuRowBlock) * panels, [&](int64_t i) {
-      const int64_t first = i / panels * kCpuRowBlock;
-      const int64_t count = std::min(kCpuRowBlock, product.y.rows - first);
-      Product block = product;
-      block.x = product.x.Rows(first, count);
-      block.y = product.y.Rows(first, count);
-      kernels_.multiply_panel(block, i % panels);
-    });
-    Apply(product.y, product.then);
+  void Repack(const Tensor& from, const Tensor& to) override {
+    const bool narrows = to.dtype != from.dtype && to.dtype != DType::kF32;
+    if (narrows || HasColumnGroups(from) || HasColumnGroups(to)) {
+      return ReferenceBackend::Repack(from, to);
+    }
+    threaded::Repack(kernels_, *pool_, from, to);
   }
 
-  void Attend(const AttentionInput& input, const Matrix& out) override {
-    const int64_t heads = input.heads.queries;
-    ForEach(out.rows * heads, [&](int64_t i) {
-      kernels_.attend_head(input, i / heads, i % heads, out.data + (i * input.heads.size));
+  void Generate(const Generator& generator, const Tensor& out) override {
+    if (HasColumnGroups(out)) return ReferenceBackend::Generate(generator, out);
+    threaded::Generate(kernels_, *pool_, generator, out);
+  }
+
+  std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
+    if (HasColumnGroups(tensor)) return ReferenceBackend::FingerprintRows(tensor);
+    return threaded::FingerprintRows(kernels_, *pool_, tensor);
+  }
+
+  void Gemm(const Product& product) override { gemm_.Multiply(*pool_, product); }
+
+  void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override {
+    ForEachRowOf(x, [&](int64_t row) {
+      kernels_.normalize_row({x.Row(row), x.Row(row + 1)}, norm, out.Row(row));
     });
   }
 
   void Apply(const Matrix& y, const Elementwise& operation) override {
     if (operation.kind == Elementwise::Kind::kNone) return;
-    ForEach(operation.out.rows, [&](int64_t row) {
-      kernels_.apply(operation, y.Row(row % y.rows), operation.out.columns, operation.out.Row(row));
+    const Matrix& out = operation.out;
+    pool_->ForEachRange(out.Elements(), kFloatsPerTask, [&](int64_t begin, int64_t end) {
+      while (begin < end) {
+        const int64_t column = begin % out.columns;
+        const int64_t count = std::min(end - begin, out.columns - column);
+        const float* from = y.Row(begin / out.columns % y.rows) + (column * operation.Arity());
+        kernels_.apply(operation, from, count, out.data + begin);
+        begin += count;
+      }
     });
+  }
+
+  void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) override {
+    const int64_t rows = input.qkv.rows;
+    pool_->ForEachRange(input.heads.keys * rows, kHeadRowsPerTask, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        kernels_.prepare_heads(input, steps, i % rows, i / rows);
+    });
+  }
+
+  // Queries go together as far as that leaves work for every thread.
+  void Attend(const AttentionInput& input, const Matrix& out) override {
+    const Heads& heads = input.heads;
+    const int64_t queries = out.rows * (heads.queries / heads.keys);  // Of each key head.
+    const int64_t together =
+        std::clamp<int64_t>(out.rows * heads.queries / threads(), 1, QueryRange::kMaxCount);
+    const int64_t ranges = CeilDiv(queries, together);
+    ForEach(heads.keys * ranges, [&](int64_t i) {
+      const int64_t first = i % ranges * together;
+      kernels_.attend(
+          input,
+          {.key_head = i / ranges, .first = first, .count = std::min(together, queries - first)},
+          out);
+    });
+  }
+
+  std::vector<int32_t> Argmax(const Matrix& logits) override {
+    std::vector<int32_t> indices(logits.rows);
+    ForEachRowOf(logits, [&](int64_t row) {
+      indices[row] = kernels_.argmax({logits.Row(row), logits.Row(row + 1)});
+    });
+    return indices;
+  }
+
+  void ReadThrough(const void* device, int64_t bytes) override {
+    const auto* memory = static_cast<const std::byte*>(device);
+    pool_->ForEachRange(bytes, kBytesPerTask, [&](int64_t begin, int64_t end) {
+      kernels_.read_through({memory + begin, memory + end});
+    });
+  }
+
+  int64_t RepeatFmas() override {
+    constexpr int64_t kTasksPerThread = 64;
+    constexpr int64_t kRoundsPerTask = int64_t{1} << 16;
+    std::atomic<int64_t> fmas = 0;
+    ForEach(threads() * kTasksPerThread,
+            [&](int64_t /*task*/) { fmas += kernels_.repeat_fmas(kRoundsPerTask); });
+    return fmas;
   }
 
  protected:
@@ -58,7 +135,16 @@ class SimdBackend final : public ReferenceBackend {
   }
 
  private:
+  template <typename Work>
+  void ForEachRowOf(const Matrix& matrix, const Work& work) {
+    const int64_t task_rows = CeilDiv(kFloatsPerTask, matrix.columns);
+    pool_->ForEachRange(matrix.rows, task_rows, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) work(row);
+    });
+  }
+
   SimdKernels kernels_;
+  ThreadedGemm gemm_{kernels_};
   std::unique_ptr<ThreadPool> pool_ = std::make_unique<ThreadPool>(UsableCores());
 };
 
@@ -67,11 +153,10 @@ class SimdBackend final : public ReferenceBackend {
 std::vector<const SimdKernels*> SupportedSimdKernels() {
   std::vector<const SimdKernels*> supported;
 #ifdef __x86_64__
-  static constexpr SimdKernels kAvx2 = {.name = "avx2",
-                                        .multiply_panel = avx2::MultiplyPanel,
-                                        .attend_head = avx2::AttendHead,
-                                        .apply = avx2::Apply};
-  if (__builtin_cpu_supports("x86-64-v3")) supported.push_back(&kAvx2);
+  if (__builtin_cpu_supports("x86-64-v4")) supported.push_back(&Avx512Kernels());
+  if (__builtin_cpu_supports("x86-64-v3")) supported.push_back(&Avx2Kernels());
+#else
+  supported.push_back(&NeonKernels());
 #endif
   return supported;
 }

@@ -1,5 +1,7 @@
 #include "kernels/reference/reference_backend.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
@@ -21,11 +23,16 @@ ReferenceBackend::ReferenceBackend(std::string_view name)
 
 Backend::RawMemory ReferenceBackend::AllocateRaw(int64_t bytes) {
   constexpr int64_t kAlignment = 256;
+  constexpr int64_t kHugePage = int64_t{2} << 20;
   // Linux grants more than it has and kills the process later, so ask first.
   constexpr int64_t kWorthAsking = int64_t{16} << 20;
   if (bytes >= kWorthAsking && bytes > ReadHostMemory().available) return {};
-  return {.data = std::aligned_alloc(kAlignment, RoundUp(bytes + 1, kAlignment)),
-          .free = std::free};
+  const int64_t alignment = bytes >= kHugePage ? kHugePage : kAlignment;
+  void* data = nullptr;
+  if (posix_memalign(&data, alignment, RoundUp(bytes + 1, kAlignment)) != 0) return {};
+  // Huge pages are faster to fault in and to stream. The advice is free to be refused.
+  if (bytes >= kHugePage) madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);
+  return {.data = data, .free = std::free};
 }
 
 int64_t ReferenceBackend::SpareBytes() const {

@@ -171,7 +171,7 @@ TEST_P(FastAttentionTest, EqualsTheReferenceOnLongSequences) {
   Compare(windowed);
 }
 
-REPROFARM_TEST_ON(FastAttentionTest, "cpu:avx2", "cuda:0");
+REPROFARM_TEST_ON_FAST_BACKENDS(FastAttentionTest);
 
 }  // namespace
 }  // namespace reprofarm

@@ -169,7 +169,7 @@ TEST_P(FastGemmTest, EqualsTheReferenceOnExtremeAspectRatios) {
   }
 }
 
-REPROFARM_TEST_ON(FastGemmTest, "cpu:avx2", "cuda:0");
+REPROFARM_TEST_ON_FAST_BACKENDS(FastGemmTest);
 
 class CudaGemmTest : public BackendTest {
  protected:

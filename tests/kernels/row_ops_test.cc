@@ -242,7 +242,7 @@ TEST_P(FastRowOpsTest, PackedWeightsReadAndFingerprintLikePlainOnes) {
   }
 }
 
-REPROFARM_TEST_ON(FastRowOpsTest, "cpu:avx2", "cuda:0");
+REPROFARM_TEST_ON_FAST_BACKENDS(FastRowOpsTest);
 
 }  // namespace
 }  // namespace reprofarm

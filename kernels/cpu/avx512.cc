@@ -1,0 +1,36 @@
+// The vector layer of `cpu:avx512`, as vector/layer.h describes it.
+#include <immintrin.h>
+
+#define REPROFARM_SIMD [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma")]]
+#include "kernels/cpu/vector/table.h"
+
+namespace reprofarm {
+namespace {
+
+struct Avx512 {
+  static constexpr int kLanes = 16;
+  static constexpr int kRegisters = 32;
+  static constexpr int kTileRows = 12;
+
+  using Floats = __m512;
+  using Words [[gnu::vector_size(sizeof(Floats))]] = uint32_t;
+
+  REPROFARM_SIMD static Floats Broadcast(float value) { return _mm512_set1_ps(value); }
+  REPROFARM_SIMD static Floats Fma(Floats a, Floats b, Floats c) {
+    return _mm512_fmadd_ps(a, b, c);
+  }
+  // GCC 12 warns of an uninitialised value inside the form that takes no mask.
+  REPROFARM_SIMD static Floats LoadF16(const uint16_t* from) {
+    constexpr __mmask16 kAllLanes = 0xFFFF;
+    return _mm512_maskz_cvtph_ps(kAllLanes,
+                                 _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+  }
+};
+
+constexpr SimdKernels kKernels = simd::KernelTable<Avx512>("avx512");
+
+}  // namespace
+
+const SimdKernels& Avx512Kernels() { return kKernels; }
+
+}  // namespace reprofarm

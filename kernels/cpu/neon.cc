@@ -1,0 +1,31 @@
+// The vector layer of `cpu:neon`, as vector/layer.h describes it.
+#include <arm_neon.h>
+
+#define REPROFARM_SIMD  // Every AArch64 processor has NEON.
+#include "kernels/cpu/vector/table.h"
+
+namespace reprofarm {
+namespace {
+
+struct Neon {
+  static constexpr int kLanes = 4;
+  static constexpr int kRegisters = 32;
+  static constexpr int kTileRows = 6;
+
+  using Floats = float32x4_t;
+  using Words = uint32x4_t;
+
+  static Floats Broadcast(float value) { return vdupq_n_f32(value); }
+  static Floats Fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+  static Floats LoadF16(const uint16_t* from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+  }
+};
+
+constexpr SimdKernels kKernels = simd::KernelTable<Neon>("neon");
+
+}  // namespace
+
+const SimdKernels& NeonKernels() { return kKernels; }
+
+}  // namespace reprofarm

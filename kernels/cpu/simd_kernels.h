@@ -1,0 +1,74 @@
+// What an instruction set supplies to the threaded CPU back end. The kernels are in vector/.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "kernels/attention.h"
+#include "kernels/math/generator.h"
+#include "kernels/operands.h"
+
+namespace reprofarm {
+
+// Weights lie as [N / kCpuPanel][K][kCpuPanel]: a vector's lanes are outputs, and each runs through
+// k in order, so the vector width changes no bit.
+inline constexpr int kCpuPanelShift = 5;
+inline constexpr int64_t kCpuPanel = int64_t{1} << kCpuPanelShift;
+
+// Some rows of a product's y, in the columns of some panels.
+struct GemmBlock {
+  // The totals of the largest block and one segment of its x fit any L2 with room to spare.
+  static constexpr int64_t kMaxRows = 144;
+  static constexpr int64_t kMaxPanels = 4;
+
+  const float* packed_x = nullptr;  // These rows of x, as [segment][rows][kSegment].
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  int64_t first_panel = 0;
+  int64_t panels = 0;
+};
+
+// Consecutive queries of one key head, counted by row and then by query head.
+struct QueryRange {
+  static constexpr int kMaxCount = 6;
+
+  int64_t key_head = 0;
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+// Each runs on one thread, under the caller's DefaultFloatEnvironment. One with a namesake in
+// reference.h equals it.
+struct SimdKernels {
+  std::string_view name;
+  int64_t tile_rows;  // The rows of x that share one pass over the weights.
+
+  // Writes the block of y, and does the product's `then` on it.
+  void (*multiply)(const Product& product, const GemmBlock& block);
+  // Takes one key head of a row, with its value head and its query heads.
+  void (*prepare_heads)(const AttentionInput& input, const HeadSteps& steps, int64_t row,
+                        int64_t key_head);
+  void (*attend)(const AttentionInput& input, const QueryRange& range, const Matrix& out);
+
+  void (*normalize_row)(std::span<const float> x, const Norm& norm, float* out);
+  void (*apply)(const Elementwise& operation, const float* y, int64_t count, float* out);
+  int32_t (*argmax)(std::span<const float> row);
+
+  // These take `count` adjacent elements. `first` is the index, or the column, of the first.
+  void (*widen)(DType dtype, const void* elements, int64_t count, float* out);
+  void (*generate)(Generator generator, DType dtype, int64_t first, int64_t count, void* out);
+  uint64_t (*fingerprint)(const float* values, int64_t first, int64_t count);
+
+  // The ceilings. The second returns how many FMAs it did.
+  void (*read_through)(std::span<const std::byte> memory);
+  int64_t (*repeat_fmas)(int64_t rounds);
+};
+
+// Each exists only in builds for its architecture, and runs only on processors that have it.
+const SimdKernels& Avx2Kernels();
+const SimdKernels& Avx512Kernels();
+const SimdKernels& NeonKernels();
+
+}  // namespace reprofarm

@@ -1,0 +1,44 @@
+// Widening, generating and fingerprinting adjacent elements of a tensor.
+#pragma once
+
+#include "kernels/cpu/vector/layer.h"
+#include "kernels/math/fingerprint.h"
+#include "kernels/math/generator.h"
+
+namespace reprofarm::simd {
+
+// V::LoadF16 will not do here: a signalling NaN must keep its bits.
+template <typename V>
+REPROFARM_SIMD void Widen(DType dtype, const void* elements, int64_t count, float* out) {
+  const auto* narrow = static_cast<const uint16_t*>(elements);
+  if (dtype == DType::kF32) {
+    std::memcpy(out, elements, count * sizeof(float));
+  } else if (dtype == DType::kBf16) {
+    for (int64_t i = 0; i < count; ++i) out[i] = WidenBf16(narrow[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) out[i] = WidenF16(narrow[i]);
+  }
+}
+
+template <typename V>
+REPROFARM_SIMD void Generate(Generator generator, DType dtype, int64_t first, int64_t count,
+                             void* out) {
+  if (dtype == DType::kF32) {
+    auto* wide = static_cast<float*>(out);
+    for (int64_t i = 0; i < count; ++i) wide[i] = FloatFromBits(generator.Bits(dtype, first + i));
+  } else {
+    auto* narrow = static_cast<uint16_t*>(out);
+    for (int64_t i = 0; i < count; ++i) {
+      narrow[i] = static_cast<uint16_t>(generator.Bits(dtype, first + i));
+    }
+  }
+}
+
+template <typename V>
+REPROFARM_SIMD uint64_t Fingerprint(const float* values, int64_t first, int64_t count) {
+  uint64_t sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += FingerprintTerm(first + i, values[i]);
+  return sum;
+}
+
+}  // namespace reprofarm::simd

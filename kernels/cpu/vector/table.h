@@ -1,0 +1,35 @@
+// All the kernels, for one vector layer.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/cpu/simd_kernels.h"
+#include "kernels/cpu/vector/argmax.h"
+#include "kernels/cpu/vector/attention.h"
+#include "kernels/cpu/vector/ceilings.h"
+#include "kernels/cpu/vector/elements.h"
+#include "kernels/cpu/vector/elementwise.h"
+#include "kernels/cpu/vector/gemm.h"
+#include "kernels/cpu/vector/norm.h"
+
+namespace reprofarm::simd {
+
+template <typename V>
+constexpr SimdKernels KernelTable(std::string_view name) {
+  static_assert(GemmBlock::kMaxRows % V::kTileRows == 0);
+  return {.name = name,
+          .tile_rows = V::kTileRows,
+          .multiply = Multiply<V>,
+          .prepare_heads = PrepareHeads<V>,
+          .attend = Attend<V>,
+          .normalize_row = NormalizeRow<V>,
+          .apply = Apply<V>,
+          .argmax = Argmax<V>,
+          .widen = Widen<V>,
+          .generate = Generate<V>,
+          .fingerprint = Fingerprint<V>,
+          .read_through = ReadThrough<V>,
+          .repeat_fmas = RepeatFmas<V>};
+}
+
+}  // namespace reprofarm::simd
