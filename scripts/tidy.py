@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,14 @@ ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "reprofarm" / "tidy"
 # Sources that only some builds compile are checked with the flags of a neighbour.
-NEIGHBOURS = {"kernels/cuda/absent.cc": "kernels/devices.cc"}
+NEIGHBOURS = {
+    "kernels/cuda/absent.cc": "kernels/devices.cc",
+    "tests/cross/libraries_absent.cc": "kernels/devices.cc",
+}
+# Where the build is for another processor, this source is checked as its cross compiler sees it.
+NEON_SOURCE = ROOT / "kernels/cpu/neon.cc"
+NEON_TARGET = "aarch64-linux-gnu"
+NEON_COMPILER = f"{NEON_TARGET}-g++"
 
 
 def compile_flags(build: Path) -> dict[Path, list[str]]:
@@ -31,6 +39,11 @@ def compile_flags(build: Path) -> dict[Path, list[str]]:
             flags[source] = command[: command.index("-o")]
     for name, neighbour in NEIGHBOURS.items():
         flags.setdefault(ROOT / name, flags[ROOT / neighbour])
+    if NEON_SOURCE not in flags:
+        if shutil.which(NEON_COMPILER):
+            flags[NEON_SOURCE] = [NEON_COMPILER, *flags[ROOT / "kernels/devices.cc"][1:]]
+        else:
+            print(f"clang-tidy: SKIPPED {NEON_SOURCE.name}, as there is no {NEON_COMPILER}")
     return flags
 
 
@@ -49,6 +62,8 @@ def check(source: Path, flags: list[str], build: Path, settings: str) -> bool:
     if stamp.exists():
         return True
     command = [TIDY, "--quiet", str(source), "--", *flags[1:]]
+    if flags[0] == NEON_COMPILER:
+        command.append(f"--target={NEON_TARGET}")
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

@@ -10,7 +10,7 @@ namespace {
 struct Neon {
   static constexpr int kLanes = 4;
   static constexpr int kRegisters = 32;
-  static constexpr int kTileRows = 6;
+  static constexpr int kTileRows = 5;  // Each row also holds its x in a register.
 
   using Floats = float32x4_t;
   using Words = uint32x4_t;

@@ -19,8 +19,8 @@ inline constexpr int64_t kCpuPanel = int64_t{1} << kCpuPanelShift;
 
 // Some rows of a product's y, in the columns of some panels.
 struct GemmBlock {
-  // The totals of the largest block and one segment of its x fit any L2 with room to spare.
-  static constexpr int64_t kMaxRows = 144;
+  // The totals of the largest block and one segment of its x fit in 256 KiB of L2.
+  static constexpr int64_t kMaxRows = 180;
   static constexpr int64_t kMaxPanels = 4;
 
   const float* packed_x = nullptr;  // These rows of x, as [segment][rows][kSegment].

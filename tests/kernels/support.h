@@ -32,8 +32,10 @@ std::string DeviceTestName(const testing::TestParamInfo<std::string>& info);
 
 #define REPROFARM_TEST_ON(suite, ...) \
   INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(__VA_ARGS__), DeviceTestName)
+
+#define REPROFARM_SIMD_BACKENDS "cpu:avx2", "cpu:avx512", "cpu:neon"
 // All but the reference.
-#define REPROFARM_FAST_BACKENDS "cpu:avx2", "cpu:avx512", "cpu:neon", "cuda:0"
+#define REPROFARM_FAST_BACKENDS REPROFARM_SIMD_BACKENDS, "cuda:0"
 #define REPROFARM_TEST_ON_FAST_BACKENDS(suite) REPROFARM_TEST_ON(suite, REPROFARM_FAST_BACKENDS)
 #define REPROFARM_TEST_ON_ALL_BACKENDS(suite) \
   REPROFARM_TEST_ON(suite, "cpu:scalar", REPROFARM_FAST_BACKENDS)

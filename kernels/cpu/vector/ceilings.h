@@ -11,9 +11,7 @@ namespace reprofarm::simd {
 // Keeps the compiler from dropping the work that made a vector.
 template <typename V>
 REPROFARM_SIMD inline void Keep(typename V::Words words) {
-  uint32_t all = 0;
-  for (int lane = 0; lane < V::kLanes; ++lane) all ^= words[lane];
-  const volatile uint32_t kept = all;
+  const volatile uint32_t kept = OrOfLanes<V>(words);
   static_cast<void>(kept);
 }
 

@@ -7,7 +7,21 @@
 
 namespace reprofarm::simd {
 
-// V::LoadF16 will not do here: a signalling NaN must keep its bits.
+// A signalling NaN must keep its bits, so if there is any NaN, WidenF16 does it all again.
+template <typename V>
+REPROFARM_SIMD void WidenAllF16(const uint16_t* narrow, int64_t count, float* out) {
+  typename V::Words nans = {};
+  int64_t done = 0;
+  for (; done + V::kLanes <= count; done += V::kLanes) {
+    const typename V::Floats wide = V::LoadF16(narrow + done);
+    const auto sizes = reinterpret_cast<typename V::Words>(wide) & ~kSignBit;
+    nans |= (kInfinityBits - sizes) & kSignBit;
+    Store<V>(wide, out + done);
+  }
+  if (OrOfLanes<V>(nans) != 0) done = 0;
+  for (int64_t i = done; i < count; ++i) out[i] = WidenF16(narrow[i]);
+}
+
 template <typename V>
 REPROFARM_SIMD void Widen(DType dtype, const void* elements, int64_t count, float* out) {
   const auto* narrow = static_cast<const uint16_t*>(elements);
@@ -16,7 +30,7 @@ REPROFARM_SIMD void Widen(DType dtype, const void* elements, int64_t count, floa
   } else if (dtype == DType::kBf16) {
     for (int64_t i = 0; i < count; ++i) out[i] = WidenBf16(narrow[i]);
   } else {
-    for (int64_t i = 0; i < count; ++i) out[i] = WidenF16(narrow[i]);
+    WidenAllF16<V>(narrow, count, out);
   }
 }
 

@@ -108,6 +108,18 @@ REPROFARM_SIMD void AddSegment(Tile<kType> tile, int64_t rows) {
   }
 }
 
+// How many elements lie from segment `k` of `panel` to the weights that are asked for meanwhile:
+// the segment whose turn is next. After a block's last, that is the next block's first.
+template <typename V, DType kType>
+constexpr int64_t WeightsAhead(const GemmBlock& block, int64_t depth, int64_t panel, int64_t k) {
+  if (block.panels == 1 && block.rows <= V::kTileRows) {
+    return kStreamAheadBytes / ElementBytes(kType);
+  }
+  if (panel + 1 < block.panels) return depth * kCpuPanel;
+  if (k + kSegment < depth) return (kSegment - (panel * depth)) * kCpuPanel;
+  return (depth - k) * kCpuPanel;
+}
+
 // `totals` is [panels][rows][kCpuPanel].
 template <typename V, DType kType>
 REPROFARM_SIMD void SumBlock(const Tensor& weights, const GemmBlock& block, float* totals) {
@@ -115,15 +127,12 @@ REPROFARM_SIMD void SumBlock(const Tensor& weights, const GemmBlock& block, floa
   const int64_t panel_size = depth * kCpuPanel;
   const auto* first =
       static_cast<const Stored<kType>*>(weights.data) + (block.first_panel * panel_size);
-  const bool is_stream = block.panels == 1 && block.rows <= V::kTileRows;
   std::fill_n(totals, block.panels * block.rows * kCpuPanel, 0.0F);
   for (int64_t k = 0; k < depth; k += kSegment) {
     const int64_t length = std::min<int64_t>(kSegment, depth - k);
     for (int64_t panel = 0; panel < block.panels; ++panel) {
       const Stored<kType>* w = first + (panel * panel_size) + (k * kCpuPanel);
-      const Stored<kType>* next =
-          panel + 1 < block.panels ? w + panel_size : first + ((k + length) * kCpuPanel);
-      if (is_stream) next = w + (kStreamAheadBytes / ElementBytes(kType));
+      const Stored<kType>* next = w + WeightsAhead<V, kType>(block, depth, panel, k);
       AddSegment<V, kType>({.x = block.packed_x + (k * block.rows),
                             .w = w,
                             .length = length,

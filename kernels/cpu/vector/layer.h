@@ -29,7 +29,7 @@ namespace reprofarm::simd {
 
 inline constexpr int64_t kCacheLine = 64;
 // How far ahead of a stream from memory to ask for it: more than is in flight at full speed.
-inline constexpr int64_t kStreamAheadBytes = 2048;
+inline constexpr int64_t kStreamAheadBytes = 4096;
 
 template <typename V>
 REPROFARM_SIMD inline typename V::Floats Load(const float* from) {
@@ -48,6 +48,13 @@ REPROFARM_SIMD inline typename V::Words LoadWords(const void* from) {
 template <typename V>
 REPROFARM_SIMD inline void Store(typename V::Floats floats, float* to) {
   std::memcpy(to, &floats, sizeof(floats));
+}
+
+template <typename V>
+REPROFARM_SIMD inline uint32_t OrOfLanes(typename V::Words words) {
+  uint32_t all = 0;
+  for (int lane = 0; lane < V::kLanes; ++lane) all |= words[lane];
+  return all;
 }
 
 // Neither faults, whatever the address.

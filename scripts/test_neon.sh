@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# On x86-64, checks that AArch64 computes the same bits: cross-builds the kernels and the decoder,
+# runs them under qemu, and compares with build/, which scripts/test.sh makes.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/common.sh
+
+# The check that follows reports a failed install.
+install_packages g++-aarch64-linux-gnu qemu-user || true
+for tool in aarch64-linux-gnu-g++ qemu-aarch64; do
+  if ! command -v "$tool" >/dev/null; then
+    echo "AArch64: SKIPPED, as $tool could not be installed; cpu:neon was not tested"
+    exit 0
+  fi
+done
+
+cross=build/aarch64
+read -ra flags <<<"${REPROFARM_CMAKE_FLAGS:-}"
+cmake -S tests/cross -B "$cross" -G Ninja --toolchain "$PWD/cmake/Aarch64.cmake" \
+  --no-warn-unused-cli "${flags[@]}" >&2
+cmake --build "$cross" --parallel "$(nproc)" >&2
+cmake --build build --parallel "$(nproc)" --target print_results >&2
+
+emulated() { qemu-aarch64 -L /usr/aarch64-linux-gnu "$cross/print_results" "$@"; }
+
+fail() {
+  echo "AArch64: FAILED: $*" >&2
+  exit 1
+}
+
+build/tests/cross/print_results cpu:scalar >"$cross/native.txt"
+[[ -s $cross/native.txt ]] || fail "the native build printed no results"
+
+for device in cpu:neon cpu:scalar; do
+  vectors=0
+  while read -r expected file; do
+    actual=$(emulated "$device" "tests/vectors/$file" | sha256sum)
+    [[ $actual == "$expected "* ]] || fail "$device gives another digest for tests/vectors/$file"
+    ((++vectors))
+  done < <(grep -v '^#' tests/vectors/digests.txt)
+  ((vectors > 0)) || fail "tests/vectors/digests.txt names no products"
+  emulated "$device" | diff "$cross/native.txt" - || fail "$device (>) differs from x86-64 (<)"
+  echo "AArch64: under qemu, $device gives the $vectors known digests," \
+    "and $(wc -l <"$cross/native.txt") results equal to x86-64's"
+done
