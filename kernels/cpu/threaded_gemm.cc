@@ -18,8 +18,8 @@ struct BlockShape {
 };
 
 // Tall blocks read the weights less often, and wide ones x. If there are too few for the threads,
-// they get narrower, and then lower. One tile of rows is bound by memory, and takes a panel at a
-// time so that it reads in one stream.
+// they get narrower, and then lower. One tile's x stays in cache anyway, so it takes a panel at a
+// time.
 BlockShape ChooseBlockShape(int64_t rows, int64_t panels, int64_t tile_rows, int64_t threads) {
   if (rows <= tile_rows) return {.rows = rows, .panels = 1};
   const int64_t wanted = threads * kBlocksPerThread;

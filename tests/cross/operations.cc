@@ -18,9 +18,9 @@ class Trial {
       : backend_(backend), out_(out), seed_(seed), counter_(Mix(seed)) {}
 
   void Product() {
-    const int64_t m = OneOf({1, 2, 3, 4, 5, 6, 7, 13, 25, 190});
+    const int64_t m = OneOf({1, 1, 2, 3, 4, 5, 6, 7, 13, 25, 190});
     const int64_t n = 2 * Between(1, m > 25 ? 20 : 90);
-    const int64_t whole_segments = Between(0, 2);
+    const int64_t whole_segments = Between(0, m == 1 ? 9 : 2);
     const int64_t k = (kSegment * whole_segments) + OneOf({1, 4, 37, 127, 128});
     const DeviceMatrix x = AnyMatrix(m, k);
     const DeviceWeights w = AnyWeights(n, k);

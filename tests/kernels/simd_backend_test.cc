@@ -67,6 +67,14 @@ TEST_P(SimdBackendTest, EveryTileHeightEqualsTheReference) {
   }
 }
 
+TEST_P(SimdBackendTest, OneRowEqualsTheReferenceForAnyNumberOfSegments) {
+  for (const DType dtype : {DType::kF32, DType::kBf16, DType::kF16}) {
+    for (int64_t k = kSegment; k <= 12 * kSegment; k += kSegment / 2) {
+      CompareProduct({.m = 1, .n = 38, .k = k}, dtype);
+    }
+  }
+}
+
 TEST_P(SimdBackendTest, TheLargestBlocksEqualTheReference) {
   for (const int64_t m : {13, 180, 181, 350}) {
     CompareProduct({.m = m, .n = 590, .k = 261}, DType::kBf16);

@@ -15,17 +15,15 @@ REPROFARM_SIMD inline void Keep(typename V::Words words) {
   static_cast<void>(kept);
 }
 
-// Reads several streams at once, as one alone does not fill a core's queues.
 template <typename V>
 REPROFARM_SIMD void ReadThrough(std::span<const std::byte> memory) {
-  constexpr int64_t kStreams = 4;
   constexpr int64_t kVectorBytes = sizeof(typename V::Words);
   const int64_t stream_bytes = std::ssize(memory) / (kStreams * kCacheLine) * kCacheLine;
   typename V::Words seen = {};
   for (int64_t offset = 0; offset < stream_bytes; offset += kCacheLine) {
     for (int64_t stream = 0; stream < kStreams; ++stream) {
       const std::byte* line = memory.data() + (stream * stream_bytes) + offset;
-      PrefetchToL2(line + kStreamAheadBytes);
+      PrefetchToL1(line + kStreamAheadBytes);
       for (int64_t i = 0; i < kCacheLine; i += kVectorBytes) seen ^= LoadWords<V>(line + i);
     }
   }

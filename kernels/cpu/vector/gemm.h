@@ -108,13 +108,55 @@ REPROFARM_SIMD void AddSegment(Tile<kType> tile, int64_t rows) {
   }
 }
 
+// Adds kCount whole segments of one row of x against a panel. It waits for memory alone, so the
+// segments are summed side by side, each a stream of its own, and then added in order.
+template <typename V, DType kType, int kCount>
+REPROFARM_SIMD void AddSideBySide(const float* x, const Stored<kType>* w, float* totals) {
+  using Floats = typename V::Floats;
+  constexpr int kVectors = kCpuPanel / V::kLanes;
+  Floats parts[kCount][kVectors] = {};
+  for (int64_t k = 0; k < kSegment; ++k) {
+    REPROFARM_UNROLL
+    for (int64_t s = 0; s < kCount; ++s) {
+      const Stored<kType>* line = w + (((s * kSegment) + k) * kCpuPanel);
+      PrefetchToL1(line + (kStreamAheadBytes / ElementBytes(kType)));
+      const Floats factor = V::Broadcast(x[(s * kSegment) + k]);
+      REPROFARM_UNROLL
+      for (int v = 0; v < kVectors; v += 2) {
+        Floats pair[2];
+        LoadPair<V, kType>(line + (v * V::kLanes), pair);
+        parts[s][v] = V::Fma(factor, pair[0], parts[s][v]);
+        parts[s][v + 1] = V::Fma(factor, pair[1], parts[s][v + 1]);
+      }
+    }
+  }
+  REPROFARM_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    Floats total = Load<V>(totals + (v * V::kLanes));
+    REPROFARM_UNROLL
+    for (int s = 0; s < kCount; ++s) total += parts[s][v];
+    Store<V>(total, totals + (v * V::kLanes));
+  }
+}
+
+// Adds one row's segments from `k` on, kCount at a time and then fewer, but never one alone.
+// Returns the k that is next.
+template <typename V, DType kType, int kCount>
+REPROFARM_SIMD int64_t AddOneRow(const float* x, const Stored<kType>* w, int64_t k, int64_t depth,
+                                 float* totals) {
+  if constexpr (kCount == 1) {
+    return k;
+  } else {
+    for (; k + (kCount * kSegment) <= depth; k += kCount * kSegment) {
+      AddSideBySide<V, kType, kCount>(x + k, w + (k * kCpuPanel), totals);
+    }
+    return AddOneRow<V, kType, kCount - 1>(x, w, k, depth, totals);
+  }
+}
+
 // How many elements lie from segment `k` of `panel` to the weights that are asked for meanwhile:
 // the segment whose turn is next. After a block's last, that is the next block's first.
-template <typename V, DType kType>
 constexpr int64_t WeightsAhead(const GemmBlock& block, int64_t depth, int64_t panel, int64_t k) {
-  if (block.panels == 1 && block.rows <= V::kTileRows) {
-    return kStreamAheadBytes / ElementBytes(kType);
-  }
   if (panel + 1 < block.panels) return depth * kCpuPanel;
   if (k + kSegment < depth) return (kSegment - (panel * depth)) * kCpuPanel;
   return (depth - k) * kCpuPanel;
@@ -128,11 +170,17 @@ REPROFARM_SIMD void SumBlock(const Tensor& weights, const GemmBlock& block, floa
   const auto* first =
       static_cast<const Stored<kType>*>(weights.data) + (block.first_panel * panel_size);
   std::fill_n(totals, block.panels * block.rows * kCpuPanel, 0.0F);
-  for (int64_t k = 0; k < depth; k += kSegment) {
+  int64_t k = 0;
+  if (block.rows == 1 && block.panels == 1) {
+    constexpr int kWorkingRegisters = 4;  // A factor, a mask and a pair of weights.
+    constexpr int kFitting = (V::kRegisters - kWorkingRegisters) / (kCpuPanel / V::kLanes);
+    k = AddOneRow<V, kType, std::min(kStreams, kFitting)>(block.packed_x, first, 0, depth, totals);
+  }
+  for (; k < depth; k += kSegment) {
     const int64_t length = std::min<int64_t>(kSegment, depth - k);
     for (int64_t panel = 0; panel < block.panels; ++panel) {
       const Stored<kType>* w = first + (panel * panel_size) + (k * kCpuPanel);
-      const Stored<kType>* next = w + WeightsAhead<V, kType>(block, depth, panel, k);
+      const Stored<kType>* next = w + WeightsAhead(block, depth, panel, k);
       AddSegment<V, kType>({.x = block.packed_x + (k * block.rows),
                             .w = w,
                             .length = length,

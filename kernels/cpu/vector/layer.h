@@ -28,8 +28,9 @@
 namespace reprofarm::simd {
 
 inline constexpr int64_t kCacheLine = 64;
-// How far ahead of a stream from memory to ask for it: more than is in flight at full speed.
-inline constexpr int64_t kStreamAheadBytes = 4096;
+// A core reads memory fastest in several streams at once, each asked for a little ahead.
+inline constexpr int kStreams = 4;
+inline constexpr int64_t kStreamAheadBytes = 512;
 
 template <typename V>
 REPROFARM_SIMD inline typename V::Floats Load(const float* from) {
