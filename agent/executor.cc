@@ -78,13 +78,19 @@ void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
   }
 
   outcome.set_library(Printable(workload->Library(), kMaxNameBytes));
+  if (!IsReproducible(spec.arithmetic()) && !backend_.info().is_gpu) {
+    outcome.set_threads(backend_.threads());
+  }
   outcome.set_input_digest(workload->InputDigest());
   v1::Timing timing;
   timing.set_warm_up_microseconds(workload->WarmUp());
   std::vector<double> times;
   do {
     drill_.BeginExecution();
-    const Execution execution = workload->Execute(drill_);
+    Execution execution = workload->Execute(drill_);
+    if (times.empty() && HasTranscript(spec)) {
+      *outcome.mutable_transcript() = std::move(execution.transcript);
+    }
     CountDigest(outcome, execution.digest);
     times.push_back(execution.microseconds);
   } while (std::ssize(times) < task.repeats() && outcome.digests_size() < kMaxDigests);

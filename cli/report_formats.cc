@@ -24,6 +24,7 @@ std::string FormatMatrix(const v1::Report& report) {
     for (const v1::Cell& cell : case_report.cells()) {
       std::string digests = cell.sides().empty() ? "-" : DigestText(cell.sides(0));
       if (cell.sides_size() > 1) digests = Count(cell.sides_size(), "digest");
+      if (cell.sides_size() > 1 && case_report.groups_differ()) digests += " by group";
       row.push_back(Cat(digests, ' ', TimingText(cell)));
     }
     rows.push_back(row);
@@ -49,11 +50,37 @@ std::string FormatFinding(const v1::Finding& finding) {
 template <typename Items, typename Format>
 std::string FormatSome(const Items& items, Format format) {
   std::string text;
-  for (int i = 0; i < std::min(items.size(), kMostShown); ++i) text += format(items[i]);
-  if (items.size() > kMostShown)
-    text += Cat("... and ", items.size() - kMostShown, " more; see --json\n");
+  const auto count = static_cast<int>(items.size());
+  for (int i = 0; i < std::min(count, kMostShown); ++i) text += format(items[i]);
+  if (count > kMostShown) text += Cat("... and ", count - kMostShown, " more; see --json\n");
   return text;
 }
+
+std::string FormatGroups(const v1::CaseReport& case_report) {
+  if (!case_report.groups_differ()) return "";
+  std::string text = Cat("Note: ", Printable(GroupsHeading(case_report)), '\n');
+  for (const std::string& line : GroupLines(case_report)) text += Cat("  ", Printable(line), '\n');
+  return text;
+}
+
+std::string FormatAllGroups(const v1::Report& report) {
+  std::vector<const v1::CaseReport*> differing;
+  for (const v1::CaseReport& case_report : report.cases()) {
+    if (case_report.groups_differ()) differing.push_back(&case_report);
+  }
+  return FormatSome(differing, [](const v1::CaseReport* c) { return FormatGroups(*c); });
+}
+
+std::string FormatDrift(const v1::Report& report) {
+  DriftTable table = TabulateDrift(report);
+  if (table.rows.empty()) return "";
+  table.rows.insert(table.rows.begin(), table.heading);
+  std::string text = "Drift, in prompts whose results differ:\n" + FormatTable(table.rows);
+  for (const std::string& note : table.notes) text += Cat(Printable(note), '\n');
+  return text;
+}
+
+std::string Paragraph(const std::string& lines) { return lines.empty() ? "" : lines + '\n'; }
 
 std::string FormatCoverage(const v1::Coverage& coverage) {
   const auto gaps = [](std::string_view label, const auto& list) {
@@ -62,6 +89,7 @@ std::string FormatCoverage(const v1::Coverage& coverage) {
   };
   return Cat(gaps("Not expected of ", coverage.not_expected()),
              gaps("Retried on ", coverage.retried()), gaps("Missing on ", coverage.missing()),
+             gaps("Not checked on ", coverage.unwitnessed()),
              FormatSome(coverage.shortfalls(), [](const std::string& shortfall) {
                return Cat("Too little evidence: ", Printable(shortfall), '\n');
              }));
@@ -76,14 +104,18 @@ std::string Xml(std::string_view text) {
   return escaped;
 }
 
-// `problem` is "failure", "error" or empty.
+// `problem` is "failure", "error" or empty. `notes` become its output, which fails nothing.
 std::string JunitCase(const std::string& suite, const std::string& name, std::string_view problem,
-                      const std::string& details) {
+                      const std::string& details, const std::string& notes) {
   const std::string open =
       Cat("    <testcase classname=\"", Xml(suite), "\" name=\"", Xml(name), '"');
-  if (problem.empty()) return open + "/>\n";
-  return Cat(open, "><", problem, " message=\"", Xml(details.substr(0, details.find('\n'))), "\">",
-             Xml(details), "</", problem, "></testcase>\n");
+  std::string body;
+  if (!problem.empty()) {
+    body = Cat('<', problem, " message=\"", Xml(details.substr(0, details.find('\n'))), "\">",
+               Xml(details), "</", problem, '>');
+  }
+  if (!notes.empty()) body += Cat("<system-out>", Xml(notes), "</system-out>");
+  return body.empty() ? open + "/>\n" : Cat(open, '>', body, "</testcase>\n");
 }
 
 }  // namespace
@@ -92,12 +124,12 @@ std::string FormatReport(const v1::Report& report) {
   std::string verdict = Word(report.verdict());
   std::ranges::transform(verdict, verdict.begin(), [](unsigned char c) { return std::toupper(c); });
   const v1::Run& run = report.run();
-  const std::string coverage = FormatCoverage(report.coverage());
   return Cat(
       FormatMatrix(report), '\n',
       FormatSome(report.findings(), [](const v1::Finding& f) { return FormatFinding(f) + '\n'; }),
-      coverage, coverage.empty() ? "" : "\n", verdict, ": run ", run.id(), " of \"", run.suite(),
-      '"', run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
+      Paragraph(FormatAllGroups(report)), Paragraph(FormatDrift(report)),
+      Paragraph(FormatCoverage(report.coverage())), verdict, ": run ", run.id(), " of \"",
+      run.suite(), '"', run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
       CoverageText(report), '\n');
 }
 
@@ -106,12 +138,14 @@ std::string FormatJunit(const v1::Report& report) {
   std::string cases;
   int failures = 0;
   int errors = 0;
-  const auto add = [&](const std::string& name, v1::Verdict verdict, const std::string& details) {
+  const auto add = [&](const std::string& name, v1::Verdict verdict, const std::string& details,
+                       const std::string& notes) {
     if (verdict == v1::VERDICT_PASS) {
-      cases += JunitCase(suite, name, "", "");
+      cases += JunitCase(suite, name, "", "", notes);
     } else {
       ++(verdict == v1::VERDICT_FAIL ? failures : errors);
-      cases += JunitCase(suite, name, verdict == v1::VERDICT_FAIL ? "failure" : "error", details);
+      cases +=
+          JunitCase(suite, name, verdict == v1::VERDICT_FAIL ? "failure" : "error", details, notes);
     }
   };
   for (const v1::CaseReport& case_report : report.cases()) {
@@ -120,12 +154,13 @@ std::string FormatJunit(const v1::Report& report) {
       if (finding.case_id() == case_report.id()) findings += FormatFinding(finding);
     }
     add(case_report.name(), case_report.verdict(),
-        findings.empty() ? "too few witnesses" : findings);
+        findings.empty() ? "too few witnesses" : findings, FormatGroups(case_report));
   }
   const bool is_covered =
       report.coverage().shortfalls().empty() && report.run().state() == v1::RUN_STATE_FINISHED;
+  const std::string coverage = FormatCoverage(report.coverage());
   add("coverage", is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE,
-      Cat("the run is incomplete\n", FormatCoverage(report.coverage())));
+      Cat("the run is incomplete\n", coverage), is_covered ? coverage : "");
   const std::string counts = Cat("tests=\"", report.cases_size() + 1, "\" failures=\"", failures,
                                  "\" errors=\"", errors, '"');
   return Cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,

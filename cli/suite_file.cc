@@ -71,6 +71,15 @@ v1::WeightType ReadWeightType(const TomlValue& value) {
   throw value.Bad(R"("weights" must be "bf16", "f16" or "f32", not ")", name, '"');
 }
 
+v1::Agreement ReadAgreement(const TomlValue& table) {
+  const std::optional<TomlValue> value = table.Find("agree");
+  const std::string name = value ? value->String() : "promised";
+  if (name == "promised") return v1::AGREEMENT_PROMISED;
+  if (name == "everywhere") return v1::AGREEMENT_EVERYWHERE;
+  throw value.value_or(table).Bad(R"("agree" must be "promised" or "everywhere", not ")", name,
+                                  '"');
+}
+
 double ReadPercentage(const TomlValue& value) {
   const std::string text = value.IsString() ? value.String() : "";
   double percent = -1;
@@ -141,8 +150,8 @@ class SuiteReader {
 
  private:
   void ReadGemm(const TomlValue& table) {
-    table.CheckKeys("[[gemm]]",
-                    {"m", "n", "k", "weights", "arithmetic", "seed", "threads", "repeats"});
+    table.CheckKeys("[[gemm]]", {"m", "n", "k", "weights", "arithmetic", "seed", "threads",
+                                 "repeats", "agree"});
     std::vector<v1::Case> cases = ReadArithmetics(table);
     for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
     for (const auto& [key, set] : {std::pair("m", &v1::GemmCase::set_m),
@@ -166,7 +175,7 @@ class SuiteReader {
   void ReadModel(const TomlValue& table) {
     std::vector<std::string> keys = SuiteModels::Keys();
     keys.insert(keys.end(),
-                {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats"});
+                {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats", "agree"});
     table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
     const v1::ModelCase model = models_.Read(table);
@@ -181,12 +190,19 @@ class SuiteReader {
     const auto repeats =
         static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
     const std::vector<v1::Variation> variations = ReadVariations(table);
+    const v1::Agreement agree = ReadAgreement(table);
     for (const v1::Case& spec : cases) {
       table.Blame([&] { CheckCase(spec); });
       const Digest id = CaseId(spec);
       v1::SuiteCase*& suite_case = cases_[id];
-      if (suite_case == nullptr) suite_case = loaded_.suite.add_cases();
+      if (suite_case == nullptr) {
+        suite_case = loaded_.suite.add_cases();
+      } else if (suite_case->agree() != agree && !IsReproducible(spec.arithmetic())) {
+        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "agree"; )",
+                        "give both the same");
+      }
       *suite_case->mutable_spec() = spec;
+      suite_case->set_agree(agree);
       suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
       for (const v1::Variation& variation : variations) {
         if (variations_.emplace(id, VariationName(variation)).second)

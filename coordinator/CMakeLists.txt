@@ -15,7 +15,9 @@ add_library(coordinator STATIC
   store/schema.cc
   store/tasks.cc
   verdict/coverage.cc
+  verdict/drift.cc
   verdict/findings.cc
+  verdict/groups.cc
   verdict/judge.cc
   verdict/testimony.cc)
 target_link_libraries(coordinator PUBLIC proto)

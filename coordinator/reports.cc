@@ -1,5 +1,6 @@
 #include "coordinator/reports.h"
 
+#include "coordinator/verdict/drift.h"
 #include "coordinator/verdict/judge.h"
 
 namespace reprofarm {
@@ -21,7 +22,12 @@ v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
 }
 
 v1::Report BuildReport(Store& store, int64_t run, Time now) {
-  v1::Report report = Judge(store.LoadEvidence(run)).report;
+  const Evidence evidence = store.LoadEvidence(run);
+  v1::Report report = Judge(evidence).report;
+  const auto find_transcript = [&](const Digest& digest) { return store.FindTranscript(digest); };
+  for (v1::Drift& drift : MeasureDrift(evidence, find_transcript)) {
+    *report.add_drift() = std::move(drift);
+  }
   for (const StoredDevice& device : store.Roster(run))
     *report.add_devices() = DescribeDevice(device, now);
   return report;

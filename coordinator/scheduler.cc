@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "coordinator/known_answers.h"
 #include "coordinator/reports.h"
+#include "coordinator/verdict/drift.h"
 #include "proto/case.h"
 #include "proto/json.h"
 
@@ -52,6 +53,12 @@ void Sanitize(v1::Outcome& outcome) {
     const std::string& reason = outcome.problem().reason();
     outcome.mutable_problem()->set_reason(reason.empty() ? "no reason given"
                                                          : Printable(reason, kMaxReasonBytes));
+  }
+  outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
+  // One transcript serves for every result with its digest, so no agent's word is taken for it.
+  if (outcome.digests().empty() ||
+      !IsTranscriptOf(outcome.transcript(), outcome.digests(0).digest())) {
+    outcome.clear_transcript();
   }
   const v1::Timing& timing = outcome.timing();
   if (!std::isfinite(timing.warm_up_microseconds() + timing.median_microseconds() +
@@ -123,7 +130,9 @@ void Scheduler::Enlist(OpenRun& run, const StoredDevice& device) {
   const double cap = device.hello.cost_cap();
   std::vector<int> cases;
   for (int index = 0; index < suite.cases_size(); ++index) {
-    if (!(cap > 0) || Cost(suite.cases(index)) <= cap) cases.push_back(index);
+    const v1::SuiteCase& suite_case = suite.cases(index);
+    if (!ExistsOn(suite_case.spec(), device.hello.environment().architecture())) continue;
+    if (!(cap > 0) || Cost(suite_case) <= cap) cases.push_back(index);
   }
   store_.Enlist(run.stored, device, cases);
   run.judgement.reset();
@@ -168,9 +177,9 @@ std::string Scheduler::Record(int64_t device, v1::Result result) {
   const std::optional<StoredTask> task = store_.FindLeasedTask(result.lease(), device);
   if (!task) return "this device was never granted that lease";
   Sanitize(*result.mutable_outcome());
-  if (!store_.AddResult(result, clock_())) return "";
-
   const bool has_failed = result.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED;
+  if (!store_.AddResult(std::move(result), clock_())) return "";
+
   if (has_failed) store_.CountFailure(*task);
   if (!has_failed || task->failures + 1 >= kMaxFailures) store_.FinishTask(*task);
   if (const auto run = open_.find(task->run); run != open_.end()) {

@@ -108,7 +108,25 @@ Json MatrixRow(const v1::CaseReport& case_report) {
   return {{"name", case_report.name()},
           {"verdict", Word(case_report.verdict())},
           {"has_known_answer", !case_report.known_answer().empty()},
+          {"by_group", !case_report.groups().empty()},
           {"cells", cells}};
+}
+
+Json GroupValues(const v1::Report& report) {
+  Json list = Json::array();
+  for (const v1::CaseReport& case_report : report.cases()) {
+    if (!case_report.groups_differ()) continue;
+    list.push_back({{"heading", GroupsHeading(case_report)}, {"lines", GroupLines(case_report)}});
+  }
+  return list;
+}
+
+Json DriftValues(const v1::Report& report) {
+  const DriftTable table = TabulateDrift(report);
+  if (table.rows.empty()) return nullptr;
+  Json rows = Json::array();
+  for (const std::vector<std::string>& row : table.rows) rows.push_back({{"cells", row}});
+  return {{"heading", table.heading}, {"rows", rows}, {"notes", table.notes}};
 }
 
 Json GapValues(const google::protobuf::RepeatedPtrField<v1::Gap>& gaps) {
@@ -138,6 +156,9 @@ std::string RenderRun(const v1::Report& report) {
   values["missing"] = GapValues(coverage.missing());
   values["not_expected"] = GapValues(coverage.not_expected());
   values["retried"] = GapValues(coverage.retried());
+  values["unwitnessed"] = GapValues(coverage.unwitnessed());
+  values["groups"] = GroupValues(report);
+  values["drift"] = DriftValues(report);
   values["columns"] = report.architectures();
   values["devices"] = DeviceValues(report.devices());
   for (const v1::CaseReport& case_report : report.cases())

@@ -16,6 +16,7 @@ constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
 
 constexpr size_t kMaxModelNameBytes = 4096;
+constexpr const char* kGpuOnlyArithmetic = "vendor-bf16";
 
 std::string_view WeightsName(v1::WeightType type) {
   if (type == v1::WEIGHT_TYPE_F32) return "f32";
@@ -57,9 +58,23 @@ void CheckModel(const v1::ModelCase& model) {
 }  // namespace
 
 const std::vector<std::string>& Arithmetics() {
-  static const std::vector<std::string> kNames = {kOrderedArithmetic, "vendor-bf16", "vendor-fp32",
-                                                  "layercast"};
+  static const std::vector<std::string> kNames = {kOrderedArithmetic, kGpuOnlyArithmetic,
+                                                  "vendor-fp32", "layercast"};
   return kNames;
+}
+
+bool IsJudgedByGroup(const v1::SuiteCase& suite_case) {
+  return !IsReproducible(suite_case.spec().arithmetic()) &&
+         suite_case.agree() != v1::AGREEMENT_EVERYWHERE;
+}
+
+bool ExistsOn(const v1::Case& spec, std::string_view architecture) {
+  return spec.arithmetic() != kGpuOnlyArithmetic || architecture.starts_with("sm_");
+}
+
+bool HasTranscript(const v1::Case& spec) {
+  return spec.has_model() &&
+         spec.model().prompts_size() * spec.model().new_tokens() <= kMaxTranscriptSteps;
 }
 
 v1::Case NewCase(const std::string& arithmetic) {
@@ -180,6 +195,9 @@ void CheckSuite(const v1::Suite& suite) {
     CheckCase(suite_case.spec());
     if (!ids.insert(CaseId(suite_case.spec())).second) {
       throw BadInput(CaseName(suite_case.spec()), " is in the suite twice");
+    }
+    if (!v1::Agreement_IsValid(suite_case.agree())) {
+      throw BadInput("a case has a value of \"agree\" that this release does not know");
     }
     CheckRange("repeats", suite_case.repeats(), 1, kMaxRepeats);
     CheckRange("a case's number of variations", suite_case.variations_size(), 1,

@@ -21,6 +21,8 @@ inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
 inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
 inline constexpr int64_t kMaxStopTokens = 1024;
 inline constexpr int64_t kMaxNameBytes = 128;
+// Prompts times new tokens. A transcript of this many steps takes at most 5 MiB.
+inline constexpr int64_t kMaxTranscriptSteps = int64_t{1} << 18;
 
 // Every arithmetic's name, `ordered` first.
 const std::vector<std::string>& Arithmetics();
@@ -28,6 +30,15 @@ const std::vector<std::string>& Arithmetics();
 // Whether an arithmetic promises the same bits on every device and in every variation. The vendors'
 // do not.
 inline bool IsReproducible(std::string_view arithmetic) { return arithmetic == kOrderedArithmetic; }
+
+// Whether a case's results must agree only inside each group, and not all with each other.
+bool IsJudgedByGroup(const v1::SuiteCase& suite_case);
+
+// False for a CPU and an arithmetic that only GPUs have.
+bool ExistsOn(const v1::Case& spec, std::string_view architecture);
+
+// Whether a case is a model's, and small enough for its results to carry a transcript.
+bool HasTranscript(const v1::Case& spec);
 
 // A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
 v1::Case NewCase(const std::string& arithmetic);

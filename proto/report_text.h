@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "proto/report.pb.h"
 
@@ -18,6 +19,21 @@ std::string GapText(const v1::Gap& gap);
 std::string DigestText(const v1::Side& side);
 // The median; empty if there is none.
 std::string TimingText(const v1::Cell& cell);
+
+// For a case whose groups differ: a sentence that says so, and a line for each of the first
+// platforms, with its devices and its digests.
+std::string GroupsHeading(const v1::CaseReport& case_report);
+std::vector<std::string> GroupLines(const v1::CaseReport& case_report);
+
+struct DriftTable {
+  std::vector<std::string> heading;
+  std::vector<std::vector<std::string>> rows;
+  std::vector<std::string> notes;  // On what the rows leave out.
+};
+
+// It has no rows unless some differ or the report has a vendor's model case, and never more than a
+// few screens of them.
+DriftTable TabulateDrift(const v1::Report& report);
 
 // "a=1, b=2", sorted.
 std::string PairsText(const google::protobuf::Map<std::string, std::string>& pairs);

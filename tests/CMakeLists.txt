@@ -21,7 +21,9 @@ add_executable(farm_test
   base/url_test.cc
   cli/gpu_census_test.cc
   cli/suite_file_test.cc
+  coordinator/drift_test.cc
   coordinator/farm_test.cc
+  coordinator/groups_test.cc
   coordinator/judge_test.cc
   coordinator/known_answers_test.cc
   coordinator/schema_test.cc

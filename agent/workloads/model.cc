@@ -4,6 +4,17 @@
 namespace reprofarm {
 namespace {
 
+v1::Transcript TranscriptOf(const Generation& generation) {
+  v1::Transcript transcript;
+  for (const GeneratedSequence& sequence : generation.sequences) {
+    v1::Continuation& continuation = *transcript.add_continuations();
+    continuation.mutable_tokens()->Add(sequence.tokens.begin(), sequence.tokens.end());
+    continuation.mutable_fingerprints()->Add(sequence.fingerprints.begin(),
+                                             sequence.fingerprints.end());
+  }
+  return transcript;
+}
+
 class ModelWorkload final : public Workload {
  public:
   ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
@@ -42,7 +53,9 @@ class ModelWorkload final : public Workload {
       drill.Corrupt(model_.backend(), logits);
     };
     const Generation generation = Generate(model_, request);
-    return {.digest = generation.CombinedDigest(), .microseconds = generation.microseconds};
+    return {.digest = generation.CombinedDigest(),
+            .microseconds = generation.microseconds,
+            .transcript = TranscriptOf(generation)};
   }
 
  private:

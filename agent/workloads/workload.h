@@ -8,13 +8,14 @@
 #include "agent/model/device_model.h"
 #include "base/crypto.h"
 #include "kernels/backend.h"
-#include "proto/suite.pb.h"
+#include "proto/task.pb.h"
 
 namespace reprofarm {
 
 struct Execution {
   Digest digest;
   double microseconds = 0;
+  v1::Transcript transcript;  // Of a model.
 };
 
 // What it was made from must outlive it.

@@ -50,8 +50,20 @@ Evidence Store::LoadEvidence(int64_t run) {
         work.attempts.push_back({.variation = static_cast<int>(row.Integer(2)),
                                  .environment = row.Integer(4),
                                  .outcome = row.Parse<v1::Outcome>(5)});
+        evidence.environments.try_emplace(row.Integer(4));
       });
+  for (auto& entry : evidence.environments) {
+    database_.ForEachRow("SELECT environment FROM environments WHERE id = ?", {entry.first},
+                         [&](Row row) { entry.second = row.Parse<v1::Environment>(0); });
+  }
   return evidence;
+}
+
+std::optional<v1::Transcript> Store::FindTranscript(const Digest& digest) {
+  std::optional<v1::Transcript> transcript;
+  database_.ForEachRow("SELECT transcript FROM transcripts WHERE digest = ?", {Blob{digest}},
+                       [&](Row row) { transcript = row.Parse<v1::Transcript>(0); });
+  return transcript;
 }
 
 }  // namespace reprofarm

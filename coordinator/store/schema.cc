@@ -88,10 +88,16 @@ CREATE TABLE results (
   task INTEGER NOT NULL REFERENCES tasks,
   attempt INTEGER NOT NULL,
   environment INTEGER NOT NULL REFERENCES environments,
-  outcome BLOB NOT NULL,                  -- v1.Outcome
+  outcome BLOB NOT NULL,                  -- v1.Outcome, without its transcript
   received_at INTEGER NOT NULL,
   PRIMARY KEY (task, attempt)
 ) STRICT, WITHOUT ROWID;
+
+-- One for all the results, of any run, that have the digest.
+CREATE TABLE transcripts (
+  digest BLOB PRIMARY KEY,
+  transcript BLOB NOT NULL                -- v1.Transcript
+) STRICT;
 )sql";
 
 constexpr std::array kMigrations = {kFirstSchema};

@@ -102,13 +102,15 @@ class Store {
   std::optional<StoredTask> LeaseNextTask(int64_t device);
   // None unless the lease was granted to this device.
   std::optional<StoredTask> FindLeasedTask(const v1::Lease& lease, int64_t device);
-  // Returns false, and changes nothing, if this lease already has its result.
-  bool AddResult(const v1::Result& result, Time now);
+  // Returns false, and changes nothing, if this lease already has its result. A transcript is kept
+  // apart, once for each digest, so it must be that of the first digest.
+  bool AddResult(v1::Result result, Time now);
   void CountFailure(const StoredTask& task);
   void FinishTask(const StoredTask& task);
 
   // evidence.cc
   Evidence LoadEvidence(int64_t run);
+  std::optional<v1::Transcript> FindTranscript(const Digest& digest);
   // Each device with the environment of its last result in the run.
   std::vector<StoredDevice> Roster(int64_t run);
 

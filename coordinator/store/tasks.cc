@@ -1,5 +1,6 @@
 // A task's state is written out as a number, so that SQLite can use the index of pending tasks.
 #include <map>
+#include <memory>
 
 #include "base/text.h"
 #include "coordinator/store/store.h"
@@ -106,12 +107,19 @@ std::optional<StoredTask> Store::FindLeasedTask(const v1::Lease& lease, int64_t 
   return task;
 }
 
-bool Store::AddResult(const v1::Result& result, Time now) {
-  return database_.Execute(
-             "INSERT OR IGNORE INTO results (task, attempt, environment, outcome, received_at)"
-             " VALUES (?, ?, ?, ?, ?)",
-             {result.lease().task(), result.lease().attempt(), EnvironmentId(result.environment()),
-              Blob{result.outcome().SerializeAsString()}, now}) > 0;
+bool Store::AddResult(v1::Result result, Time now) {
+  v1::Outcome& outcome = *result.mutable_outcome();
+  const std::unique_ptr<v1::Transcript> transcript(outcome.release_transcript());
+  const int64_t added = database_.Execute(
+      "INSERT OR IGNORE INTO results (task, attempt, environment, outcome, received_at)"
+      " VALUES (?, ?, ?, ?, ?)",
+      {result.lease().task(), result.lease().attempt(), EnvironmentId(result.environment()),
+       Blob{outcome.SerializeAsString()}, now});
+  if (added > 0 && transcript != nullptr) {
+    database_.Execute("INSERT OR IGNORE INTO transcripts (digest, transcript) VALUES (?, ?)",
+                      {Blob{outcome.digests(0).digest()}, Blob{transcript->SerializeAsString()}});
+  }
+  return added > 0;
 }
 
 void Store::CountFailure(const StoredTask& task) {

@@ -19,53 +19,113 @@ void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out
   }
 }
 
-}  // namespace
-
-bool CoverageCounter::AddCase(int case_index, const std::vector<const Testimony*>& testimonies) {
-  const std::string name = CaseName(evidence_.suite.cases(case_index).spec());
-  int64_t devices = 0;
-  std::set<std::string> architectures;
-  for (const Testimony* testimony : testimonies) {
-    AddTestimony(*testimony, name);
-    if (!testimony->finished) continue;
-    ++devices;
-    architectures.insert(testimony->witness->architecture);
-  }
-
-  bool is_covered = true;
-  const auto fall_short = [&](bool& met, const std::string& how) {
-    cases_by_shortfall_[how].push_back(name);
-    is_covered = met = false;
-  };
-  if (devices == 0) {
-    fall_short(has_two_witnesses_, "no device finished");
-  } else if (devices == 1 && evidence_.known_answers[case_index].empty()) {
-    fall_short(has_two_witnesses_, "one witness is too few, and there is no known answer, for");
-  }
-  const v1::Requirements& required = evidence_.suite.require();
-  if (devices < required.devices()) {
-    fall_short(meets_requirements_, Cat("the suite requires ", Count(required.devices(), "device"),
-                                        ", and ", devices, " finished"));
-  }
-  for (const std::string& architecture : required.architectures()) {
-    if (architectures.contains(architecture)) continue;
-    fall_short(meets_requirements_,
-               Cat("the suite requires ", architecture, ", and no such device finished"));
-  }
-  return is_covered;
+template <typename Gaps>
+std::set<std::string> DevicesOf(const Gaps& gaps) {
+  std::set<std::string> devices;
+  for (const auto& [key, cases] : gaps) devices.insert(key.first);
+  return devices;
 }
 
-void CoverageCounter::AddTestimony(const Testimony& testimony, const std::string& case_name) {
+}  // namespace
+
+void CoverageCounter::Tally::Add(const Witness& witness) {
+  ++devices;
+  architectures.insert(witness.architecture);
+}
+
+bool CoverageCounter::AddCase(int case_index, const std::vector<const Testimony*>& testimonies,
+                              const std::vector<Group>& groups) {
+  const v1::SuiteCase& suite_case = evidence_.suite.cases(case_index);
+  const std::string name = CaseName(suite_case.spec());
+  const std::set<const Witness*> alone = AddGroups(groups, name);
+  Tally finished;
+  Tally witnessed;
+  for (const Testimony* testimony : testimonies) {
+    AddTestimony(*testimony, suite_case.spec(), name);
+    if (!IsJudgedByGroup(suite_case)) AddExecutions(*testimony);
+    if (!testimony->finished) continue;
+    finished.Add(*testimony->witness);
+    if (!alone.contains(testimony->witness)) witnessed.Add(*testimony->witness);
+  }
+
+  std::vector<std::string> shortfalls = WitnessShortfalls(case_index, finished, witnessed);
+  if (!shortfalls.empty() || !alone.empty()) has_two_witnesses_ = false;
+  std::vector<std::string> unmet = RequirementShortfalls(suite_case.spec(), finished, "finished");
+  if (!unmet.empty()) {
+    meets_requirements_ = false;
+  } else {
+    // The required devices have come. What they lack is a witness, for which a run waits briefly.
+    unmet = RequirementShortfalls(suite_case.spec(), witnessed, "had a second witness for");
+  }
+  shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
+  for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
+  return shortfalls.empty();
+}
+
+std::set<const Witness*> CoverageCounter::AddGroups(const std::vector<Group>& groups,
+                                                    const std::string& case_name) {
+  std::set<const Witness*> alone;
+  std::set<Gaps::key_type> gaps;
+  for (const Group& group : groups) {
+    const bool is_witnessed = group.IsWitnessed();
+    for (const Testimony& member : group.members) {
+      if (is_witnessed) {
+        AddExecutions(member);
+      } else if (member.finished) {
+        alone.insert(member.witness);
+        gaps.emplace(member.witness->name, Cat("no second witness with ", group.platform));
+      }
+    }
+  }
+  for (const Gaps::key_type& gap : gaps) unwitnessed_[gap].push_back(case_name);
+  return alone;
+}
+
+std::vector<std::string> CoverageCounter::WitnessShortfalls(int case_index, const Tally& finished,
+                                                            const Tally& witnessed) const {
+  if (finished.devices == 0) return {"no device finished"};
+  if (IsJudgedByGroup(evidence_.suite.cases(case_index))) {
+    if (witnessed.devices > 0) return {};
+    return {"no device had a second witness in its group, in every variation, for"};
+  }
+  if (finished.devices > 1 || !evidence_.known_answers[case_index].empty()) return {};
+  return {"one witness is too few, and there is no known answer, for"};
+}
+
+std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& spec,
+                                                                const Tally& tally,
+                                                                std::string_view did) const {
+  const v1::Requirements& required = evidence_.suite.require();
+  std::vector<std::string> shortfalls;
+  if (tally.devices < required.devices()) {
+    shortfalls.push_back(Cat("the suite requires ", Count(required.devices(), "device"), ", and ",
+                             tally.devices, ' ', did));
+  }
+  for (const std::string& architecture : required.architectures()) {
+    if (tally.architectures.contains(architecture) || !ExistsOn(spec, architecture)) continue;
+    shortfalls.push_back(Cat("the suite requires ", architecture, ", and no such device ", did));
+  }
+  return shortfalls;
+}
+
+void CoverageCounter::AddExecutions(const Testimony& testimony) {
   for (const auto& [answer, executions] : testimony.answers) {
     if (answer != kNonFiniteAnswer) counts_.set_executions(counts_.executions() + executions);
   }
+}
+
+void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& spec,
+                                   const std::string& case_name) {
   const std::string& device = testimony.witness->name;
   if (testimony.finished) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_ran(counts_.ran() + 1);
     if (!testimony.problem.empty()) retried_[{device, testimony.problem}].push_back(case_name);
   } else if (!testimony.work->assigned) {
-    not_expected_[{device, "above its cost cap; raise it with --cost-cap"}].push_back(case_name);
+    const std::string reason = ExistsOn(spec, testimony.witness->architecture)
+                                   ? "above its cost cap; raise it with --cost-cap"
+                                   : Cat(spec.arithmetic(), " needs a GPU");
+    not_expected_[{device, reason}].push_back(case_name);
   } else if (testimony.work->withdrawn && testimony.problem.empty()) {
     not_expected_[{device, "its --once agent left"}].push_back(case_name);
   } else {
@@ -80,6 +140,26 @@ std::string CoverageCounter::WhyMissing(const Testimony& testimony) const {
   return evidence_.state == v1::RUN_STATE_RUNNING ? "not finished yet" : "the run ended first";
 }
 
+// A result that was compared with nothing checks its device no more than a missing one does, so
+// both draw on allow_missing.
+void CoverageCounter::AddRosterShortfalls(v1::Coverage& coverage) const {
+  const std::set<std::string> missing = DevicesOf(missing_);
+  const std::set<std::string> unwitnessed = DevicesOf(unwitnessed_);
+  std::set<std::string> unchecked = missing;
+  unchecked.insert(unwitnessed.begin(), unwitnessed.end());
+  // The small term keeps 29% of 100 from being 28.
+  const double allowed =
+      std::floor((evidence_.suite.require().allow_missing() * coverage.roster_size()) + 1e-9);
+  if (static_cast<double>(unchecked.size()) <= allowed) return;
+  const auto add = [&](const std::set<std::string>& devices, std::string_view what) {
+    if (devices.empty()) return;
+    coverage.add_shortfalls(Cat(devices.size(), " of ", Count(coverage.roster_size(), "device"),
+                                ' ', what, ": ", ListSome(devices)));
+  };
+  add(missing, "left cases undone");
+  add(unwitnessed, "gave results that no second device of the same group checked");
+}
+
 v1::Coverage CoverageCounter::Finish() const {
   v1::Coverage coverage = counts_;
   std::set<std::string> roster;
@@ -88,20 +168,13 @@ v1::Coverage CoverageCounter::Finish() const {
   CopyGaps(missing_, *coverage.mutable_missing());
   CopyGaps(not_expected_, *coverage.mutable_not_expected());
   CopyGaps(retried_, *coverage.mutable_retried());
+  CopyGaps(unwitnessed_, *coverage.mutable_unwitnessed());
 
   if (evidence_.state == v1::RUN_STATE_CANCELLED) coverage.add_shortfalls("the run was cancelled");
   if (roster.empty())
     coverage.add_shortfalls("no device is on the roster; start an agent that the suite selects");
   for (const std::string& untested : evidence_.untested) coverage.add_shortfalls(untested);
-  std::set<std::string> missing;
-  for (const auto& [key, cases] : missing_) missing.insert(key.first);
-  // The small term keeps 29% of 100 from being 28.
-  const double allowed = std::floor(
-      (evidence_.suite.require().allow_missing() * static_cast<double>(roster.size())) + 1e-9);
-  if (static_cast<double>(missing.size()) > allowed) {
-    coverage.add_shortfalls(Cat(missing.size(), " of ", Count(std::ssize(roster), "device"),
-                                " left cases undone: ", ListSome(missing)));
-  }
+  AddRosterShortfalls(coverage);
   for (const auto& [how, cases] : cases_by_shortfall_) {
     coverage.add_shortfalls(
         Cat(how, ' ', Count(std::ssize(cases), "case"), ": ", ListSome(cases, 3)));

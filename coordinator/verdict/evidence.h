@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,12 +19,12 @@ inline constexpr int kMaxFailures = 3;
 struct Attempt {
   int variation = 0;
   int64_t environment = 0;  // Equal for equal environments.
-  v1::Outcome outcome;
+  v1::Outcome outcome;      // Without its transcript.
 };
 
 // One device's part in one case.
 struct CaseWork {
-  bool assigned = false;   // False for a case above the device's cost cap.
+  bool assigned = false;   // False for a case above its cost cap, or for GPUs only.
   bool withdrawn = false;  // Its --once agent left before it was done.
   std::vector<Attempt> attempts;
 };
@@ -41,7 +42,8 @@ struct Evidence {
   v1::Suite suite;
   std::vector<Digest> known_answers;  // As in the suite; empty where there is none.
   std::vector<Witness> witnesses;
-  std::vector<std::string> untested;  // From the submitter.
+  std::map<int64_t, v1::Environment> environments;  // Those of the attempts.
+  std::vector<std::string> untested;                // From the submitter.
   v1::RunState state = v1::RUN_STATE_FINISHED;
 };
 

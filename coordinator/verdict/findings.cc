@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -44,26 +45,38 @@ class CaseExaminer {
         all_(all),
         answering_(Where(all, [](const Testimony& t) { return !t.answers.empty(); })) {}
 
-  std::vector<v1::Finding> Examine() && {
+  // What must hold under any arithmetic: equal inputs, and no device that alone keeps failing.
+  std::vector<v1::Finding> ExamineConditions() && {
     FindStaleCopies();
     FindErrors();
+    if (!HaveOneInput()) ReportInputMismatch();
+    return std::move(findings_);
+  }
+
+  std::vector<v1::Finding> ExamineAnswers() && {
     FindSelfDisagreements();
     // Outputs are comparable only where the inputs were the same.
     std::map<std::set<Digest>, Testimonies> by_input;
-    std::set<Digest> inputs;
     for (const Testimony* testimony : answering_) {
-      inputs.insert(testimony->inputs.begin(), testimony->inputs.end());
       if (testimony->answers.size() == 1) by_input[testimony->inputs].push_back(testimony);
     }
-    if (inputs.size() > 1) ReportInputMismatch();
+    const bool have_one_input = HaveOneInput();
     for (const auto& [input, steady] : by_input) {
       const std::optional<Bloc> agreed = ComparePeers(steady);
-      if (agreed && inputs.size() == 1) CompareWithKnownAnswer(*agreed);
+      if (agreed && have_one_input) CompareWithKnownAnswer(*agreed);
     }
     return std::move(findings_);
   }
 
  private:
+  bool HaveOneInput() const {
+    std::set<Digest> inputs;
+    for (const Testimony* testimony : answering_) {
+      inputs.insert(testimony->inputs.begin(), testimony->inputs.end());
+    }
+    return inputs.size() <= 1;
+  }
+
   void Report(v1::FindingKind kind, const Testimonies& blamed, const std::string& summary,
               const std::vector<v1::Side>& sides) {
     v1::Finding& finding = findings_.emplace_back();
@@ -141,7 +154,7 @@ class CaseExaminer {
   // Devices vote inside their environment, environments inside their architecture, and then the
   // architectures: the number of cards of one kind never counts against another kind.
   std::optional<Bloc> ComparePeers(const Testimonies& steady) {
-    std::map<std::string, std::map<int64_t, std::vector<Bloc>>> tree;
+    std::map<std::string, std::map<EnvironmentKey, std::vector<Bloc>>> tree;
     for (const Testimony* testimony : steady) {
       tree[testimony->witness->architecture][testimony->environment].push_back(
           {.answer = testimony->answers.begin()->first, .members = {testimony}});
@@ -236,7 +249,44 @@ class CaseExaminer {
 std::vector<v1::Finding> FindDisagreements(const v1::SuiteCase& suite_case,
                                            const Digest& known_answer,
                                            const Testimonies& testimonies) {
-  return CaseExaminer(suite_case, known_answer, testimonies).Examine();
+  std::vector<v1::Finding> findings =
+      CaseExaminer(suite_case, known_answer, testimonies).ExamineConditions();
+  std::ranges::move(CaseExaminer(suite_case, known_answer, testimonies).ExamineAnswers(),
+                    std::back_inserter(findings));
+  return findings;
+}
+
+std::vector<v1::Finding> FindDisagreementsInGroups(const v1::SuiteCase& suite_case,
+                                                   const Testimonies& testimonies,
+                                                   const std::vector<Group>& groups) {
+  // A fault that shows in several variations is one finding, with the sides of the first.
+  struct Cause {
+    v1::Finding finding;
+    std::vector<std::string> variations;
+  };
+  std::map<std::tuple<std::string, v1::FindingKind, std::string>, Cause> causes;
+  const Digest no_known_answer;
+  for (const Group& group : groups) {
+    const Testimonies members = group.Testimonies();
+    for (v1::Finding& found : CaseExaminer(suite_case, no_known_answer, members).ExamineAnswers()) {
+      Cause& cause = causes[{group.platform, found.kind(), Join(found.devices(), "\n")}];
+      if (cause.variations.empty()) cause.finding = std::move(found);
+      const std::string variation =
+          Cat('"', VariationName(suite_case.variations(group.variation)), '"');
+      if (cause.variations.empty() || cause.variations.back() != variation) {
+        cause.variations.push_back(variation);
+      }
+    }
+  }
+
+  std::vector<v1::Finding> findings =
+      CaseExaminer(suite_case, no_known_answer, testimonies).ExamineConditions();
+  for (auto& [key, cause] : causes) {
+    *cause.finding.mutable_summary() += Cat(" This is inside one group (", std::get<0>(key),
+                                            "), in ", ListSome(cause.variations), '.');
+    findings.push_back(std::move(cause.finding));
+  }
+  return findings;
 }
 
 }  // namespace reprofarm

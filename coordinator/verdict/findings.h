@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "coordinator/verdict/testimony.h"
+#include "coordinator/verdict/groups.h"
 
 namespace reprofarm {
 
@@ -11,5 +11,11 @@ namespace reprofarm {
 std::vector<v1::Finding> FindDisagreements(const v1::SuiteCase& suite_case,
                                            const Digest& known_answer,
                                            const std::vector<const Testimony*>& testimonies);
+
+// The same for a case whose answers must agree only inside each of `groups`. Inputs and crashes are
+// still compared over all devices.
+std::vector<v1::Finding> FindDisagreementsInGroups(const v1::SuiteCase& suite_case,
+                                                   const std::vector<const Testimony*>& testimonies,
+                                                   const std::vector<Group>& groups);
 
 }  // namespace reprofarm

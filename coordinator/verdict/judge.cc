@@ -47,6 +47,22 @@ v1::Cell MakeCell(const std::string& architecture, Testimonies testimonies,
   return cell;
 }
 
+void DescribeGroups(const v1::SuiteCase& suite_case, const std::vector<Group>& groups,
+                    v1::CaseReport& case_report) {
+  std::set<Digest> leading_digests;
+  for (const Group& group : groups) {
+    v1::Group& described = *case_report.add_groups();
+    described.set_platform(group.platform);
+    described.set_variation(VariationName(suite_case.variations(group.variation)));
+    for (v1::Side& side : AnswerSides(group.Testimonies())) {
+      *described.add_sides() = std::move(side);
+    }
+    described.set_witnessed(group.IsWitnessed());
+    leading_digests.insert(described.sides(0).digest());
+  }
+  case_report.set_groups_differ(leading_digests.size() > 1);
+}
+
 v1::Verdict VerdictOf(bool has_findings, bool is_covered) {
   if (has_findings) return v1::VERDICT_FAIL;
   return is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE;
@@ -62,7 +78,14 @@ void JudgeCase(const Evidence& evidence, int index, CoverageCounter& coverage, v
     testimonies.push_back(&owned.emplace_back(witness, suite_case, index));
   }
 
-  std::vector<v1::Finding> findings = FindDisagreements(suite_case, known_answer, testimonies);
+  std::vector<Group> groups;
+  std::vector<v1::Finding> findings;
+  if (IsJudgedByGroup(suite_case)) {
+    groups = FormGroups(evidence, testimonies);
+    findings = FindDisagreementsInGroups(suite_case, testimonies, groups);
+  } else {
+    findings = FindDisagreements(suite_case, known_answer, testimonies);
+  }
   for (v1::Finding& finding : findings) {
     finding.set_id(Cat(evidence.run, '-', report.findings_size() + 1));
     *report.add_findings() = finding;
@@ -71,7 +94,9 @@ void JudgeCase(const Evidence& evidence, int index, CoverageCounter& coverage, v
   case_report.set_name(CaseName(suite_case.spec()));
   case_report.set_id(CaseId(suite_case.spec()));
   case_report.set_known_answer(known_answer);
-  case_report.set_verdict(VerdictOf(!findings.empty(), coverage.AddCase(index, testimonies)));
+  case_report.set_verdict(
+      VerdictOf(!findings.empty(), coverage.AddCase(index, testimonies, groups)));
+  DescribeGroups(suite_case, groups, case_report);
   for (const std::string& architecture : report.architectures()) {
     *case_report.add_cells() = MakeCell(architecture, testimonies, known_answer);
   }

@@ -5,8 +5,8 @@
 namespace reprofarm {
 
 struct Judgement {
-  v1::Report report;  // Without `run` and `devices`.
-  // Whether every case has what [require] asks for, and whether it has two witnesses.
+  v1::Report report;  // Without `run`, `devices` and `drift`.
+  // Whether every case has what [require] asks for, and whether no result lacks a second witness.
   bool meets_requirements = false;
   bool has_two_witnesses = false;
 };

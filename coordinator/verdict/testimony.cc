@@ -5,31 +5,35 @@
 namespace reprofarm {
 
 Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int case_index)
-    : witness(&of), work(&of.cases[case_index]) {
+    : Testimony(of, of.cases[case_index]) {
   std::set<int> clean_variations;
   std::map<int, int> failures;
   for (const Attempt& attempt : work->attempts) {
     const v1::Outcome& outcome = attempt.outcome;
-    const auto add = [&](const Answer& answer, int64_t executions) {
-      answers[answer] += executions;
-      by_variation[attempt.variation].insert(answer);
-      inputs.insert(outcome.input_digest());
-      environment = std::max(environment, attempt.environment);
-    };
-    for (const v1::DigestCount& digest : outcome.digests()) add(digest.digest(), digest.count());
-    if (!outcome.has_problem()) {
-      if (!outcome.digests().empty()) clean_variations.insert(attempt.variation);
-      continue;
-    }
+    AddAnswers(attempt);
+    if (IsClean(outcome)) clean_variations.insert(attempt.variation);
+    if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();
     if (problem.empty() || found.reason() < problem) problem = found.reason();
-    if (found.kind() == v1::PROBLEM_KIND_NON_FINITE) add(kNonFiniteAnswer, 1);
     if (found.kind() == v1::PROBLEM_KIND_STALE_MODEL) stale_copies.insert(found.found_hash());
     if (found.kind() == v1::PROBLEM_KIND_FAILED && ++failures[attempt.variation] == kMaxFailures) {
       gave_up = true;
     }
   }
   finished = std::ssize(clean_variations) == suite_case.variations_size();
+}
+
+void Testimony::AddAnswers(const Attempt& attempt) {
+  const v1::Outcome& outcome = attempt.outcome;
+  const auto add = [&](const Answer& answer, int64_t executions) {
+    answers[answer] += executions;
+    by_variation[attempt.variation].insert(answer);
+    inputs.insert(outcome.input_digest());
+    environment = std::max(
+        environment, EnvironmentKey(attempt.environment, outcome.library(), outcome.threads()));
+  };
+  for (const v1::DigestCount& digest : outcome.digests()) add(digest.digest(), digest.count());
+  if (outcome.problem().kind() == v1::PROBLEM_KIND_NON_FINITE) add(kNonFiniteAnswer, 1);
 }
 
 std::vector<v1::Side> FormSides(

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "coordinator/verdict/evidence.h"
@@ -16,15 +17,31 @@ namespace reprofarm {
 using Answer = std::string;
 inline constexpr const char* kNonFiniteAnswer = "non-finite";
 
+// An attempt's environment, with the vendor's library and its threads, which only an outcome tells.
+using EnvironmentKey = std::tuple<int64_t, std::string, int>;
+
+inline bool HasAnswer(const v1::Outcome& outcome) {
+  return !outcome.digests().empty() || outcome.problem().kind() == v1::PROBLEM_KIND_NON_FINITE;
+}
+
+inline bool IsClean(const v1::Outcome& outcome) {
+  return !outcome.digests().empty() && !outcome.has_problem();
+}
+
 struct Testimony {
+  // Of all the device's results.
   Testimony(const Witness& of, const v1::SuiteCase& suite_case, int case_index);
+  // Of none, until answers are added.
+  Testimony(const Witness& of, const CaseWork& its_work) : witness(&of), work(&its_work) {}
+
+  void AddAnswers(const Attempt& attempt);
 
   const Witness* witness;
   const CaseWork* work;
   std::map<Answer, int64_t> answers;             // With their executions.
   std::map<int, std::set<Answer>> by_variation;  // The same answers.
   std::set<Digest> inputs;                       // The input digests behind them.
-  int64_t environment = 0;                       // Of the answers.
+  EnvironmentKey environment;                    // Of the answers.
   std::set<Digest> stale_copies;                 // Content hashes other than the pinned one.
   bool finished = false;                         // Every variation gave digests and no problem.
   bool gave_up = false;                          // Some variation failed kMaxFailures times.

@@ -64,6 +64,24 @@ def test_the_overview_leads_to_the_matrix_and_the_faulty_device(farm, browse):
     assert overview.xpath("//i") + page.xpath("//i") == []
 
 
+def test_differences_between_groups_are_notes_beside_the_drift(farm, browse):
+    farm.start_agent("a", device="cpu:scalar")
+    farm.start_agent("b", device="cpu:scalar")
+    farm.start_agent(MARKUP, "--inject", "flip", state="odd")
+    suite = "require.allow_missing = '34%'\n[[model]]\nmodel = 'seeded:tiny'\ntokens = [1, 2]\n"
+    report = farm.run(suite=suite + "new_tokens = 2\narithmetic = 'layercast'\nthreads = 2")
+
+    page = browse(f"{farm.page}runs/{report['run']['id']}")
+    assert texts(page, "//*[@id='verdict']") == ["pass"]
+    assert texts(page, "//*[@class='finding']") == []
+    assert "fails nothing" in texts(page, "//*[@class='note']/p")[0]
+    assert len(texts(page, "//*[@class='note']//li")) == 2
+    assert texts(page, "//*[@id='unwitnessed']/li")[0].startswith(f"{MARKUP}: no second witness")
+    assert texts(page, "//*[@id='drift']//th")[-2:] == ["logits differ", "from step"]
+    assert texts(page, "//*[@id='drift']//td")[-2:] == ["1 (100%)", "1"]
+    assert page.xpath("//i") == []
+
+
 def test_it_is_read_only_and_knows_its_routes(farm):
     assert status_of(farm, "/style.css?v=1", "HEAD") == 200
     assert status_of(farm, "/", "POST") == 405

@@ -50,6 +50,17 @@ TEST(SuiteFileTest, ReadsWhatTheRunDemands) {
   EXPECT_EQ(suite.require().allow_missing(), 0.05);
 }
 
+TEST(SuiteFileTest, AgreeDecidesHowAVendorsCaseIsJudgedAndIsNoPartOfItsId) {
+  const std::string gemm = "[[gemm]]\nm = 1\nn = 1\nk = 1\narithmetic = ['ordered', 'layercast']\n";
+  const v1::Suite promised = Load(gemm);
+  const v1::Suite everywhere = Load(gemm + "agree = 'everywhere'");
+  EXPECT_FALSE(IsJudgedByGroup(promised.cases(0)));
+  EXPECT_TRUE(IsJudgedByGroup(promised.cases(1)));
+  EXPECT_FALSE(IsJudgedByGroup(everywhere.cases(1)));
+  EXPECT_EQ(CaseId(promised.cases(1).spec()), CaseId(everywhere.cases(1).spec()));
+  EXPECT_EQ(Load(gemm + "agree = 'promised'").SerializeAsString(), promised.SerializeAsString());
+}
+
 TEST(SuiteFileTest, AMistakeIsReportedWithItsLineAndCause) {
   const std::string gemm = "[[gemm]]\nm = 1\nn = 1\nk = 1\n";
   const std::string model = "[[model]]\nmodel = 'seeded:tiny'\nnew_tokens = 1\n";
@@ -72,6 +83,10 @@ TEST(SuiteFileTest, AMistakeIsReportedWithItsLineAndCause) {
        ":3: the lists multiply out to more"},
       {gemm + "weights = 'fp8'", R"(:5: "weights" must be "bf16")"},
       {gemm + "arithmetic = 'fast'", ":5: unknown arithmetic \"fast\""},
+      {model + "tokens = [1]\nagree = 'always'", R"(:5: "agree" must be "promised" or)"},
+      {Cat(gemm, "arithmetic = 'layercast'\n", gemm,
+           "arithmetic = 'layercast'\nagree = 'everywhere'"),
+       R"(:6: gemm 1x1x1 bf16 layercast is in an earlier table with another "agree")"},
       {gemm + "repeats = 0", ":5: \"repeats\" must be an integer from 1"},
       {model + "new_token = 1",
        R"(:4: unknown key "new_token" in [[model]]; did you mean "new_tokens"?)"},

@@ -151,6 +151,36 @@ TEST_F(FarmTest, EachDeviceGetsEveryCaseAndVariation) {
   EXPECT_EQ(Status(run), "pass");
 }
 
+TEST_F(FarmTest, ACpuGetsNoTaskInAnArithmeticThatOnlyGpusHave) {
+  v1::Hello hello = HelloOf("cpu");
+  hello.mutable_environment()->set_architecture("x86_64-avx2");
+  const Agent cpu = Join(hello);
+  const Agent a = Join("a");
+  const Agent b = Join("b");
+  v1::Suite suite = SuiteOf(2);
+  suite.mutable_cases(1)->mutable_spec()->set_arithmetic("vendor-bf16");
+  const int64_t run = Submit(suite);
+  EXPECT_EQ(WorkOff(cpu), 1);
+  EXPECT_EQ(WorkOff(a) + WorkOff(b), 4);
+  EXPECT_EQ(Status(run), "pass");
+}
+
+TEST_F(FarmTest, ATranscriptThatDoesNotGiveItsDigestIsDroppedAndTheDigestKept) {
+  const Agent a = Join("a");
+  const int64_t run = Submit(ModelSuiteOf("layercast", /*prompts=*/1, /*batches=*/2));
+  for (const char* letter : {"A", "B"}) {
+    v1::Outcome outcome = Answers(letter);
+    v1::Continuation& continuation = *outcome.mutable_transcript()->add_continuations();
+    continuation.add_tokens(1);
+    continuation.add_fingerprints(2);
+    Deliver(a, AskForWork(a), outcome);
+  }
+  const v1::Report report = Report(run);
+  EXPECT_EQ(report.coverage().ran(), 1);
+  ASSERT_EQ(report.drift_size(), 1);
+  EXPECT_THAT(report.drift(0).why_no_detail(), HasSubstr("without its tokens"));
+}
+
 TEST_F(FarmTest, ARepeatedSubmissionMakesOneRun) {
   EXPECT_EQ(Submit(SuiteOf(1), "key"), Submit(SuiteOf(1), "key"));
 }

@@ -3,7 +3,10 @@
 
 #include <string_view>
 
+#include "base/text.h"
 #include "proto/case.h"
+#include "proto/json.h"
+#include "proto/report.pb.h"
 #include "proto/task.pb.h"
 
 namespace reprofarm {
@@ -26,6 +29,23 @@ inline v1::Suite SuiteOf(int cases, int variations = 1) {
   return suite;
 }
 
+// One model case, in the variations "batch 1" to "batch `batches`".
+inline v1::Suite ModelSuiteOf(const std::string& arithmetic, int prompts, int batches) {
+  v1::Suite suite;
+  suite.set_name("test");
+  v1::SuiteCase& suite_case = *suite.add_cases();
+  *suite_case.mutable_spec() = NewCase(arithmetic);
+  v1::ModelCase& model = *suite_case.mutable_spec()->mutable_model();
+  model.set_model("seeded:tiny");
+  model.set_content_hash(Digest(kDigestBytes, 'm'));
+  model.set_parameters(1000);
+  model.set_new_tokens(4);
+  for (int i = 0; i < prompts; ++i) model.add_prompts()->add_tokens(i);
+  suite_case.set_repeats(1);
+  for (int batch = 1; batch <= batches; ++batch) suite_case.add_variations()->set_batch(batch);
+  return suite;
+}
+
 inline Digest DigestOf(char letter) { return Digest(kDigestBytes, letter); }
 
 // One execution for each letter.
@@ -45,6 +65,15 @@ inline v1::Outcome Trouble(v1::ProblemKind kind) {
   outcome.mutable_problem()->set_kind(kind);
   outcome.mutable_problem()->set_reason("trouble");
   return outcome;
+}
+
+// The verdict, then each finding's kind and those blamed: "fail device_fault(a3)".
+inline std::string RulingOf(const v1::Report& report) {
+  std::string text = Word(report.verdict());
+  for (const v1::Finding& finding : report.findings()) {
+    text += Cat(' ', Word(finding.kind()), '(', Join(finding.devices(), ","), ')');
+  }
+  return text;
 }
 
 }  // namespace reprofarm

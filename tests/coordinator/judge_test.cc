@@ -4,7 +4,6 @@
 #include <random>
 #include <set>
 
-#include "proto/json.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
 
@@ -44,16 +43,7 @@ class Scene {
 
   Evidence& evidence() { return evidence_; }
   v1::Report Report() const { return Judge(evidence_).report; }
-
-  // The verdict, then each finding's kind and those blamed: "fail device_fault(a3)".
-  std::string Ruling() const {
-    const v1::Report report = Report();
-    std::string text = Word(report.verdict());
-    for (const v1::Finding& finding : report.findings()) {
-      text += Cat(' ', Word(finding.kind()), '(', Join(finding.devices(), ","), ')');
-    }
-    return text;
-  }
+  std::string Ruling() const { return RulingOf(Report()); }
 
  private:
   Evidence evidence_;

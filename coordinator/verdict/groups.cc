@@ -1,0 +1,66 @@
+#include "coordinator/verdict/groups.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+
+namespace reprofarm {
+namespace {
+
+// The settings of an environment that can change which kernels cuBLAS runs.
+constexpr std::array kSteeringSettings = {"sm_count", "CUBLAS_WORKSPACE_CONFIG",
+                                          "CUDA_FORCE_PTX_JIT", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                          "NVIDIA_TF32_OVERRIDE"};
+
+// The architecture is left out: a GPU's follows from its model, and the back ends of one processor
+// call the same library.
+std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& outcome) {
+  std::string platform = Cat(environment.model(), ", ", outcome.library());
+  for (const char* key : kSteeringSettings) {
+    const auto setting = environment.settings().find(key);
+    if (setting != environment.settings().end()) platform += Cat(", ", key, '=', setting->second);
+  }
+  if (outcome.threads() > 0) platform += Cat(", ", Count(outcome.threads(), "thread"));
+  return platform;
+}
+
+}  // namespace
+
+std::vector<const Testimony*> Group::Testimonies() const {
+  std::vector<const Testimony*> testimonies;
+  testimonies.reserve(members.size());
+  for (const Testimony& member : members) testimonies.push_back(&member);
+  return testimonies;
+}
+
+bool Group::IsWitnessed() const { return std::ranges::count_if(members, &Testimony::finished) > 1; }
+
+std::vector<Group> FormGroups(const Evidence& evidence,
+                              const std::vector<const Testimony*>& testimonies) {
+  std::map<std::pair<std::string, int>, std::vector<Testimony>> members_by_key;
+  for (const Testimony* whole : testimonies) {
+    for (const Attempt& attempt : whole->work->attempts) {
+      if (!HasAnswer(attempt.outcome)) continue;
+      std::vector<Testimony>& members = members_by_key[{
+          PlatformOf(evidence.environments.at(attempt.environment), attempt.outcome),
+          attempt.variation}];
+      if (members.empty() || members.back().witness != whole->witness) {
+        members.emplace_back(*whole->witness, *whole->work);
+      }
+      members.back().AddAnswers(attempt);
+      if (whole->finished && IsClean(attempt.outcome)) members.back().finished = true;
+    }
+  }
+  std::vector<Group> groups;
+  groups.reserve(members_by_key.size());
+  for (auto& [key, members] : members_by_key) {
+    groups.push_back(
+        {.platform = key.first, .variation = key.second, .members = std::move(members)});
+  }
+  return groups;
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,29 @@
+// The sets of results inside which a vendor's arithmetic promises equal bits.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "coordinator/verdict/testimony.h"
+
+namespace reprofarm {
+
+// One variation of a case on one platform: a model of device, a library, and all else that steers
+// the library's choice of kernels. The driver and our own build are no part of that, so a split
+// that follows them is a finding.
+struct Group {
+  std::string platform;
+  int variation = 0;
+  // What each device answered in this group alone. A member is `finished` if it finished the whole
+  // case, and this variation here.
+  std::vector<Testimony> members;
+
+  std::vector<const Testimony*> Testimonies() const;
+  bool IsWitnessed() const;
+};
+
+// Sorts every answer into its group. The groups come by platform, then by variation.
+std::vector<Group> FormGroups(const Evidence& evidence,
+                              const std::vector<const Testimony*>& testimonies);
+
+}  // namespace reprofarm
