@@ -10,8 +10,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int64_t kMaxFileBytes = int64_t{256} << 20;
+constexpr int64_t kMaxFileBytes = int64_t{64} << 20;
+// A tokenizer of 260,000 tokens and twice as many merges has 1.8 million values.
+constexpr int64_t kMaxValues = 3'000'000;
+constexpr size_t kMaxKeys = 1'000'000;  // Of one object.
 constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxPlaceBytes = 120;
 
 // A pass that builds nothing, and throws for what the document's own parser would let through.
 class Screen final : public Json::json_sax_t {
@@ -31,8 +35,11 @@ class Screen final : public Json::json_sax_t {
   bool end_array() override { return Leave(); }
 
   bool key(std::string& name) override {
+    if (keys_.back().size() == kMaxKeys) {
+      throw BadInput(source_, ": an object has more than the limit of ", kMaxKeys, " keys");
+    }
     if (keys_.back().insert(name).second) return true;
-    throw BadInput(source_, ": the key \"", name, "\" appears twice");
+    throw BadInput(source_, ": the key \"", Printable(name, 200), "\" appears twice");
   }
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
@@ -57,24 +64,63 @@ class Screen final : public Json::json_sax_t {
   std::vector<std::unordered_set<std::string>> keys_;
 };
 
-// Spells bare non-finite numbers as transformers 5 does.
-std::string TagNonFinite(std::string_view text) {
-  std::string tagged;
-  bool is_in_string = false;
-  for (size_t i = 0; i < text.size();) {
-    std::string_view piece = text.substr(i, is_in_string && text[i] == '\\' ? 2 : 1);
-    if (piece == "\"") is_in_string = !is_in_string;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (!is_in_string && text.substr(i).starts_with(word)) piece = word;
-    }
-    if (piece.size() > 2) {
-      tagged += Cat(R"({"__float__":")", piece, "\"}");
-    } else {
-      tagged += piece;
-    }
-    i += piece.size();
+// Where the string whose opening quote is at `quote` ends, or the text does.
+size_t ClosingQuote(std::string_view text, size_t quote) {
+  size_t i = quote + 1;
+  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+  return i;
+}
+
+std::string_view LeadingNonFinite(std::string_view text) {
+  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+    if (text.starts_with(word)) return word;
   }
-  return tagged;
+  return {};
+}
+
+// Refuses too many values before any takes memory. Returns the bare non-finite numbers.
+std::vector<std::string_view> Survey(std::string_view text, std::string_view source) {
+  std::vector<std::string_view> non_finite;
+  int64_t values = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char next = text[i];
+    if (next == '"') {
+      i = ClosingQuote(text, i);
+    } else if (next == ',' || next == '[' || next == '{') {
+      ++values;
+    } else if (const size_t length = LeadingNonFinite(text.substr(i)).size(); length > 0) {
+      non_finite.push_back(text.substr(i, length));
+      i += length - 1;
+      ++values;
+    }
+    if (values > kMaxValues) {
+      throw BadInput(source, ": has more than the limit of ", kMaxValues, " values");
+    }
+  }
+  return non_finite;
+}
+
+// Spells these numbers, which are pieces of `text`, as transformers 5 does.
+std::string TagNonFinite(std::string_view text, const std::vector<std::string_view>& numbers) {
+  std::string tagged;
+  const auto* done = text.begin();
+  for (const std::string_view number : numbers) {
+    tagged.append(done, number.begin()).append(Cat(R"({"__float__":")", number, "\"}"));
+    done = number.end();
+  }
+  return tagged.append(done, text.end());
+}
+
+// Leaves out the middle of a long place, since each value below it keeps a copy.
+std::string Abridge(std::string place) {
+  if (place.size() <= kMaxPlaceBytes) return place;
+  const auto character_at = [&](size_t i) {
+    while (i > 0 && (place[i] & 0xC0) == 0x80) --i;
+    return i;
+  };
+  const std::string_view whole = place;
+  return Cat(whole.substr(0, character_at(kMaxPlaceBytes / 3)), "...",
+             whole.substr(character_at(whole.size() - (kMaxPlaceBytes / 2))));
 }
 
 }  // namespace
@@ -85,7 +131,7 @@ struct JsonValue::Document {
 };
 
 JsonValue::JsonValue(std::shared_ptr<const Document> document, const Json& value, std::string place)
-    : document_(std::move(document)), value_(&value), place_(std::move(place)) {}
+    : document_(std::move(document)), value_(&value), place_(Abridge(std::move(place))) {}
 
 JsonValue JsonValue::Parse(std::string_view text, std::string source) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
@@ -96,9 +142,8 @@ JsonValue JsonValue::Parse(std::string_view text, std::string source) {
     throw BadInput(source, ": is not valid JSON: byte ", nul, " is NUL");
   }
   std::string tagged;
-  if (text.find("NaN") != std::string_view::npos ||
-      text.find("Infinity") != std::string_view::npos) {
-    text = tagged = TagNonFinite(text);
+  if (const auto non_finite = Survey(text, source); !non_finite.empty()) {
+    text = tagged = TagNonFinite(text, non_finite);
   }
   Screen screen(source);
   Json::sax_parse(text, &screen);
@@ -124,8 +169,9 @@ bool JsonValue::Bool() const {
 int64_t JsonValue::Integer(int64_t low, int64_t high) const {
   const bool fits = value_->is_number_unsigned() ? std::in_range<int64_t>(value_->get<uint64_t>())
                                                  : value_->is_number_integer();
-  Expect(fits && value_->get<int64_t>() >= low && value_->get<int64_t>() <= high,
-         Cat("an integer from ", low, " to ", high));
+  if (!fits || value_->get<int64_t>() < low || value_->get<int64_t>() > high) {
+    Expect(false, Cat("an integer from ", low, " to ", high));
+  }
   return value_->get<int64_t>();
 }
 

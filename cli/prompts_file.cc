@@ -10,6 +10,8 @@ namespace reprofarm {
 namespace {
 
 constexpr int64_t kMaxFileBytes = int64_t{256} << 20;
+constexpr size_t kMaxLineBytes = size_t{8} << 20;
+constexpr size_t kMaxTakenBytes = size_t{32} << 20;  // Of the lines that become prompts.
 constexpr int64_t kMaxPrompts = 1'000'000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -34,12 +36,20 @@ void RefuseOtherFormats(const Path& path, std::string_view text) {
 
 // Takes the first line off `text`.
 std::string_view TakeLine(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  std::string_view line(text.begin(),
+                        std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; }));
   text.remove_prefix(line.size());
   text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
   // Files that were joined have a mark at the start of each.
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   return line;
+}
+
+void CheckLine(std::string_view line, const std::string& place) {
+  if (line.size() > kMaxLineBytes) {
+    throw BadInput(place, ": is longer than the limit of ", kMaxLineBytes, " bytes");
+  }
+  if (!IsUtf8(line)) throw BadInput(place, ": is not UTF-8; save the file as UTF-8");
 }
 
 std::variant<std::string, Tokens> ParseRecord(std::string_view line, const std::string& place,
@@ -81,15 +91,19 @@ std::vector<Prompt> ReadPrompts(const PromptsFile& file) {
                        extension == ".json";
   std::vector<Prompt> prompts;
   std::string_view rest = text;
+  size_t taken_bytes = 0;
   for (int64_t number = 1; !rest.empty() && (file.limit == 0 || std::ssize(prompts) < file.limit);
        ++number) {
     const std::string_view line = TakeLine(rest);
     if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
     Prompt& prompt = prompts.emplace_back();
     prompt.place = Cat(file.path.string(), ':', number);
-    if (!IsUtf8(line)) throw BadInput(prompt.place, ": is not UTF-8; save the file as UTF-8");
-    if (std::ssize(prompts) > kMaxPrompts)
-      throw BadInput(prompt.place, ": is past the limit of ", kMaxPrompts, " prompts");
+    taken_bytes += line.size();
+    CheckLine(line, prompt.place);
+    if (std::ssize(prompts) > kMaxPrompts || taken_bytes > kMaxTakenBytes) {
+      throw BadInput(prompt.place, ": is past the limit of ", kMaxPrompts, " prompts or ",
+                     kMaxTakenBytes, " bytes; take fewer with max_prompts or --max-prompts");
+    }
     prompt.content =
         is_json ? ParseRecord(line, prompt.place, file.field.empty() ? "prompt" : file.field)
                 : std::string(line);

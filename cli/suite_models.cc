@@ -1,13 +1,23 @@
 #include "cli/suite_models.h"
 
 #include <algorithm>
+#include <climits>
 
-#include "agent/model/named_model.h"
 #include "cli/prompts_file.h"
 #include "proto/case.h"
 
 namespace reprofarm {
 namespace {
+
+constexpr int64_t kMaxModelTables = 1000;
+
+// The system would take a NUL for the end of the name, and open another file.
+void CheckPath(const TomlValue& value) {
+  const std::string name = value.String();
+  if (name.size() > PATH_MAX || name.find('\0') != std::string::npos) {
+    throw value.Bad("a name may have at most ", PATH_MAX, " bytes, and no NUL");
+  }
+}
 
 std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
   const std::optional<TomlValue> path = table.Find("prompts_file");
@@ -17,6 +27,7 @@ std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
     if (field || limit) throw table.Bad(R"("prompt_field" and "max_prompts" need "prompts_file")");
     return {};
   }
+  CheckPath(*path);
   const PromptsFile file{.path = base / path->String(),
                          .field = field ? field->String() : "",
                          .limit = limit ? limit->Integer(1, kMaxSuiteTokens) : 0};
@@ -42,8 +53,7 @@ std::vector<Prompt> ReadAllPrompts(const TomlValue& table, const Path& base) {
 }
 
 void AddPrompts(const std::vector<Prompt>& prompts, const Tokenizer* tokenizer,
-                const ModelConfig& config, v1::ModelCase& model) {
-  int64_t total = 0;
+                const ModelConfig& config, v1::ModelCase& model, int64_t& total) {
   for (const Prompt& prompt : prompts) {
     const Tokens tokens = EncodePrompt(prompt, tokenizer, config, model.new_tokens());
     total += std::ssize(tokens);
@@ -63,7 +73,11 @@ std::vector<std::string> SuiteModels::Keys() {
 }
 
 v1::ModelCase SuiteModels::Read(const TomlValue& table) {
+  if (++tables_ > kMaxModelTables) {
+    throw table.Bad("the suite has more than the limit of ", kMaxModelTables, " [[model]] tables");
+  }
   const TomlValue place = table.Get("model");
+  CheckPath(place);
   v1::ModelCase model;
   model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
   if (const auto seed = table.Find("seed")) {
@@ -86,9 +100,9 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   if (prompts.empty())
     throw table.Bad(R"(this [[model]] needs "prompts", "tokens" or "prompts_file")");
   const ModelDescription& description = *named.description;
-  const auto tokenizer =
-      place.Blame([&] { return query.needs_tokenizer ? description.OpenTokenizer() : nullptr; });
-  AddPrompts(prompts, tokenizer.get(), description.config(), model);
+  const Tokenizer* tokenizer =
+      place.Blame([&] { return query.needs_tokenizer ? &TokenizerOf(named) : nullptr; });
+  AddPrompts(prompts, tokenizer, description.config(), model, prompt_tokens_);
   const Tokens stop_tokens =
       place.Blame([&] { return stops ? description.StopTokens() : Tokens(); });
   model.mutable_stop_tokens()->Add(stop_tokens.begin(), stop_tokens.end());
@@ -100,6 +114,12 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   model.set_content_hash(hash);
   if (!named.root.empty()) roots_.push_back(named.root);
   return model;
+}
+
+const Tokenizer& SuiteModels::TokenizerOf(const NamedModel& model) {
+  std::unique_ptr<Tokenizer>& tokenizer = tokenizers_[{model.name, model.commit}];
+  if (tokenizer == nullptr) tokenizer = model.description->OpenTokenizer();
+  return *tokenizer;
 }
 
 }  // namespace reprofarm

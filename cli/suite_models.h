@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "agent/model/named_model.h"
 #include "base/crypto.h"
 #include "cli/suite_file.h"
 #include "cli/toml_reader.h"
@@ -27,10 +29,16 @@ class SuiteModels {
   const std::vector<Path>& roots() const { return roots_; }
 
  private:
+  const Tokenizer& TokenizerOf(const NamedModel& model);
+
   Path base_;
   ModelLookup lookup_;
   std::vector<Path> roots_;
   std::map<std::pair<std::string, uint64_t>, Digest> content_hashes_;  // By name and seed.
+  // By name and commit.
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<Tokenizer>> tokenizers_;
+  int64_t tables_ = 0;
+  int64_t prompt_tokens_ = 0;
 };
 
 }  // namespace reprofarm

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "agent/model/file_hash.h"
+#include "agent/model/model_json.h"
 #include "agent/model/safetensors.h"
 #include "agent/model/source.h"
 #include "agent/model/weight_files.h"
@@ -50,7 +51,8 @@ WeightFiles ListWeightFiles(const Path& folder) {
 Tokens ReadStopTokens(const Path& folder) {
   for (const char* file : {"generation_config.json", "config.json"}) {
     if (!IsListed(folder / file)) continue;
-    const std::optional<JsonValue> value = JsonValue::Read(folder / file).Find("eos_token_id");
+    const std::optional<JsonValue> value =
+        ReadModelJson(folder / file, kMaxConfigBytes).Find("eos_token_id");
     if (!value) continue;
     std::set<int32_t> ids;
     for (const JsonValue& id : value->IsList() ? value->Items() : std::vector{*value}) {
@@ -82,7 +84,7 @@ class CheckpointFolder : public Base {
       throw Error(ErrorKind::kNotFound, path.string(),
                   " is missing; add it, or give token ids in place of text");
     }
-    return ParseTokenizer(JsonValue::Read(path));
+    return ParseTokenizer(ReadModelJson(path));
   }
 
   Tokens StopTokens() const final { return ReadStopTokens(folder_); }

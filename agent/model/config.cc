@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/model/model_json.h"
 #include "agent/model/rope_config.h"
 
 namespace reprofarm {
@@ -209,7 +210,7 @@ class ConfigReader {
 ModelConfig ParseModelConfig(const JsonValue& json) { return ConfigReader(json).Read(); }
 
 ModelConfig ReadModelConfig(const Path& folder) {
-  return ParseModelConfig(JsonValue::Read(folder / "config.json"));
+  return ParseModelConfig(ReadModelJson(folder / "config.json", kMaxConfigBytes));
 }
 
 // Floats are written as their bits.

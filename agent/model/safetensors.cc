@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr size_t kMaxDimensions = 64;
 constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
 
 int64_t BitsPerElement(const JsonValue& type) {
@@ -48,7 +49,11 @@ std::string ReadHeader(const InputFile& file) {
 StoredTensor ParseEntry(const std::string& name, const JsonValue& entry, int64_t data_start) {
   StoredTensor tensor{.name = name, .type = entry.Get("dtype").String()};
   int64_t bits = BitsPerElement(entry.Get("dtype"));
-  for (const JsonValue& extent : entry.Get("shape").Items()) {
+  const std::vector<JsonValue> extents = entry.Get("shape").Items();
+  if (extents.size() > kMaxDimensions) {
+    throw entry.Bad("the shape has more than ", kMaxDimensions, " dimensions");
+  }
+  for (const JsonValue& extent : extents) {
     tensor.shape.push_back(extent.Integer(0, kMaxInteger));
     if (__builtin_mul_overflow(bits, tensor.shape.back(), &bits)) {
       throw entry.Bad("the shape is too large");
@@ -59,9 +64,12 @@ StoredTensor ParseEntry(const std::string& name, const JsonValue& entry, int64_t
   const int64_t begin = offsets[0].Integer(0, kMaxInteger / 2);
   tensor.offset = data_start + begin;
   tensor.bytes = offsets[1].Integer(begin, kMaxInteger / 2) - begin;
-  if (bits % 8 != 0 || bits / 8 != tensor.bytes) {
-    throw entry.Bad(tensor.type, ' ', ShapeText(tensor.shape), " takes ", bits / 8,
-                    " bytes, but data_offsets span ", tensor.bytes);
+  if (bits % 8 != 0) {
+    throw entry.Bad(tensor.type, ' ', ShapeText(tensor.shape), " does not fill whole bytes");
+  }
+  if (bits / 8 != tensor.bytes) {
+    throw entry.Bad(tensor.type, ' ', ShapeText(tensor.shape), " takes ", Count(bits / 8, "byte"),
+                    ", but data_offsets span ", tensor.bytes);
   }
   return tensor;
 }

@@ -1,8 +1,9 @@
 #include "agent/model/weight_files.h"
 
 #include <algorithm>
+#include <climits>
 
-#include "base/json_reader.h"
+#include "agent/model/model_json.h"
 
 namespace reprofarm {
 namespace {
@@ -14,6 +15,9 @@ constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 std::string NameWithinFolder(const JsonValue& value, std::string_view noun) {
   const std::string& text = value.String();
   if (text.find('\0') != std::string::npos) throw value.Bad("the ", noun, "'s name holds a NUL");
+  if (text.size() > PATH_MAX) {
+    throw value.Bad("the ", noun, "'s name is longer than ", PATH_MAX, " bytes");
+  }
   const Path name = text;
   if (name.is_absolute() || std::ranges::find(name, "..") != name.end()) {
     throw value.Bad("the ", noun, " \"", text, "\" lies outside the model's folder");
@@ -32,7 +36,7 @@ WeightFiles ListedBy(const Path& folder, const std::string& listing) {
     files.tensors_by_file.try_emplace(listing);
     return files;
   }
-  const JsonValue map = JsonValue::Read(folder / listing).Get("weight_map");
+  const JsonValue map = ReadModelJson(folder / listing).Get("weight_map");
   for (const auto& [tensor, file] : map.Members()) {
     const std::string name = NameWithinFolder(file, "shard");
     if (!name.ends_with(kWeightsEnding)) throw NotSafetensors(file);
@@ -46,7 +50,8 @@ WeightFiles ListedBy(const Path& folder, const std::string& listing) {
 
 std::optional<WeightFiles> PickWeightFiles(const Path& folder,
                                            const std::function<bool(const std::string&)>& exists) {
-  if (const auto named = JsonValue::Read(folder / "config.json").Find("transformers_weights")) {
+  const JsonValue config = ReadModelJson(folder / "config.json", kMaxConfigBytes);
+  if (const auto named = config.Find("transformers_weights")) {
     const std::string name = NameWithinFolder(*named, "file");
     if (!name.ends_with(kWeightsEnding) && !name.ends_with(kIndexEnding)) {
       throw NotSafetensors(*named);
