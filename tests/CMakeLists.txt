@@ -27,7 +27,10 @@ add_executable(farm_test
   coordinator/judge_test.cc
   coordinator/known_answers_test.cc
   coordinator/schema_test.cc
+  fuzz/replay_test.cc
+  fuzz/targets.cc
   proto/case_test.cc)
 target_link_libraries(farm_test cli GTest::gmock_main)
 target_compile_options(farm_test PRIVATE -O0)
+set_property(SOURCE fuzz/replay_test.cc PROPERTY COMPILE_DEFINITIONS REPROFARM_ROOT="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(farm_test DISCOVERY_MODE PRE_TEST)
