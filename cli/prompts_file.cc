@@ -104,11 +104,14 @@ std::vector<Prompt> ReadPrompts(const PromptsFile& file) {
       throw BadInput(prompt.place, ": is past the limit of ", kMaxPrompts, " prompts or ",
                      kMaxTakenBytes, " bytes; take fewer with max_prompts or --max-prompts");
     }
-    prompt.content =
-        is_json ? ParseRecord(line, prompt.place, file.field.empty() ? "prompt" : file.field)
-                : std::string(line);
+    prompt.content = std::string(line);
   }
   if (prompts.empty()) throw BadInput(file.path.string(), ": has no prompts");
+  if (!is_json) return prompts;
+  for (Prompt& prompt : prompts) {
+    prompt.content = ParseRecord(std::get<std::string>(prompt.content), prompt.place,
+                                 file.field.empty() ? "prompt" : file.field);
+  }
   return prompts;
 }
 
