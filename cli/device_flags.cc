@@ -9,7 +9,9 @@
 namespace reprofarm {
 
 void DeviceFlags::Declare(Flags& flags) {
-  flags.Text("--device", "DEVICE", "cuda:N, a GPU's UUID, cpu, cpu:avx2 or cpu:scalar", device_)
+  flags
+      .Text("--device", "DEVICE",
+            "cuda:N, a GPU's UUID, cpu, or cpu:avx512, :avx2, :neon or :scalar", device_)
       .Required();
   flags.Integer("--threads", "Threads of a CPU back end (default: every core)", threads_, 1,
                 kMaxThreads);

@@ -55,11 +55,15 @@ std::vector<v1::Variation> ReadVariations(const TomlValue& table) {
 
 // One case for each arithmetic, with no workload yet.
 std::vector<v1::Case> ReadArithmetics(const TomlValue& table) {
-  std::vector<v1::Case> cases = {NewCase(kOrderedArithmetic)};
-  MultiplyOut<v1::Case>(cases, table, "arithmetic", [](v1::Case& spec, const TomlValue& value) {
+  const std::optional<TomlValue> list = table.Find("arithmetic");
+  if (!list) return {NewCase(kOrderedArithmetic)};
+  std::vector<v1::Case> cases;
+  for (const TomlValue& value : list->Items()) {
     const std::string name = value.String();
-    spec = value.Blame([&] { return NewCase(name); });
-  });
+    if (std::ranges::count(cases, name, &v1::Case::arithmetic) == 0) {
+      cases.push_back(value.Blame([&] { return NewCase(name); }));
+    }
+  }
   return cases;
 }
 
@@ -191,6 +195,11 @@ class SuiteReader {
         static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
     const std::vector<v1::Variation> variations = ReadVariations(table);
     const v1::Agreement agree = ReadAgreement(table);
+    combinations_ += std::ssize(cases) * std::ssize(variations);
+    if (combinations_ > kMaxSuiteVariations) {
+      throw table.Bad("the suite has more than the limit of ", kMaxSuiteVariations,
+                      " cases and variations");
+    }
     for (const v1::Case& spec : cases) {
       table.Blame([&] { CheckCase(spec); });
       const Digest id = CaseId(spec);
@@ -205,12 +214,9 @@ class SuiteReader {
       suite_case->set_agree(agree);
       suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
       for (const v1::Variation& variation : variations) {
-        if (variations_.emplace(id, VariationName(variation)).second)
+        if (variations_.emplace(id, VariationName(variation)).second) {
           *suite_case->add_variations() = variation;
-      }
-      if (std::ssize(variations_) > kMaxSuiteVariations) {
-        throw table.Bad("the suite has more than the limit of ", kMaxSuiteVariations,
-                        " cases and variations");
+        }
       }
     }
   }
@@ -218,6 +224,7 @@ class SuiteReader {
   const Path& path_;
   SuiteModels models_;
   LoadedSuite loaded_;
+  int64_t combinations_ = 0;  // Of cases and variations, counting those that come twice.
   std::map<Digest, v1::SuiteCase*> cases_;
   std::set<std::pair<Digest, std::string>> variations_;
 };

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Runs every GPU test and benchmark on cuda:0, and fails if there is no GPU.
 #
-#   scripts/gpu_check.sh [kernels] [sanitize] [product] [bench] [sweep]     (default: all of them)
+#   scripts/gpu_check.sh [STEP...]     (default: all of them)
 #
-# kernels, sanitize and sweep build kernels/ here, and need only CMake, nvcc and GoogleTest. product
-# and bench run REPROFARM_BINARY (default: build/reprofarm), which may have been built elsewhere;
-# product needs the Python packages in tests/requirements.txt. With no network, name a Llama
-# checkpoint's folder in REPROFARM_CHECKPOINT.
+# kernels, sanitize, jit and sweep build kernels/ here, and need only CMake, nvcc and GoogleTest.
+# product, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
+# elsewhere; product needs the Python packages in tests/requirements.txt. With no network, name a
+# Llama checkpoint's folder in REPROFARM_CHECKPOINT. Results go to REPROFARM_RESULTS (default:
+# build-results).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,44 +16,83 @@ export REPROFARM_BINARY=${REPROFARM_BINARY:-build/reprofarm}
 python=python3
 if [[ -x .venv/bin/python ]]; then python=.venv/bin/python; fi
 
+results=${REPROFARM_RESULTS:-build-results}
+mkdir -p "$results"
+
+# Takes a folder and the architectures.
 build_kernels() {
-  cmake -S kernels -B build-kernels -DCMAKE_CUDA_ARCHITECTURES=native >/dev/null
-  cmake --build build-kernels --parallel "$(nproc)" >/dev/null
+  cmake -S kernels -B "$1" -DCMAKE_CUDA_ARCHITECTURES="$2" >/dev/null
+  cmake --build "$1" --parallel "$(nproc)" >/dev/null
 }
 
-# Takes a filter, and then the command that wraps the test binary, if any.
+# Takes a build's folder, a filter, and then the command that wraps the test binary, if any.
 run_kernel_tests() {
-  local filter=$1
-  shift
-  "$@" build-kernels/tests/kernels_test --gtest_brief=1 --gtest_filter="$filter"
+  local folder=$1 filter=$2
+  shift 2
+  "$@" "$folder/tests/kernels_test" --gtest_brief=1 --gtest_filter="$filter"
 }
 
+# Takes the name of a result, and then the arguments of `reprofarm bench`.
+bench() {
+  local name=$1
+  shift
+  "$REPROFARM_BINARY" bench "$@" --device cuda:0 --json >"$results/$name.json"
+  echo "wrote $results/$name.json"
+}
+
+# One GPU is no second witness for the vendors' arithmetics, so an incomplete run is as good as any.
+run_drift() {
+  cp deploy/suites/drift.* "$results"
+  if [[ -n ${REPROFARM_CHECKPOINT:-} ]]; then
+    sed -i "s|^model = .*|model = '$(realpath "$REPROFARM_CHECKPOINT")'|" "$results/drift.toml"
+  fi
+  "$REPROFARM_BINARY" local "$results/drift.toml" --device cuda:0 --device cpu || (($? == 3))
+}
+
+all_steps=(kernels sanitize jit product bench drift sweep)
 steps=("$@")
-((${#steps[@]} > 0)) || steps=(kernels sanitize product bench sweep)
+((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 for step in "${steps[@]}"; do
   echo "== $step"
   case $step in
     kernels)
-      build_kernels
-      run_kernel_tests '*cuda*'
+      build_kernels build-kernels native
+      run_kernel_tests build-kernels '*cuda*'
       ;;
     sanitize)
-      build_kernels
-      for tool in memcheck racecheck; do
-        run_kernel_tests '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*' \
+      build_kernels build-kernels native
+      for tool in memcheck racecheck synccheck; do
+        run_kernel_tests build-kernels \
+          '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*' \
           compute-sanitizer --tool "$tool" --error-exitcode 1
       done
       ;;
-    product) "$python" -m pytest -q -m gpu tests/end_to_end ;;
-    bench) "$REPROFARM_BINARY" bench gemm --device cuda:0 --m 1,8,32,128,512,4096 --llama ;;
+    jit)
+      # With PTX alone, the driver compiles what an Ampere card would run.
+      build_kernels build-kernels-ptx 80-virtual
+      run_kernel_tests build-kernels-ptx '*cuda*:-*Sweep*'
+      ;;
+    product)
+      "$python" -m pytest -q -m gpu tests/end_to_end
+      CUDA_FORCE_PTX_JIT=1 "$REPROFARM_BINARY" local --device cuda:0
+      ;;
+    bench)
+      bench gemm gemm --m 1,2,4,8,16,32,64,65,128,512,4096 \
+        --arithmetic ordered,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \
+        --model seeded:qwen3-4b --model seeded:llama-3.1-8b
+      bench ragged gemm --m 1,7,100,333,1000 --n 1000,50257 --k 768,1000,1001 \
+        --arithmetic ordered,vendor-fp32
+      bench model model --batch 1,32
+      ;;
+    drift) run_drift ;;
     sweep)
-      build_kernels
-      build-kernels/bench/gemm_kernels_bench 1 2 4 8 16 32 64 128 512 4096 >build-kernels/sweep.tsv
-      echo "wrote build-kernels/sweep.tsv"
+      build_kernels build-kernels native
+      build-kernels/bench/gemm_kernels_bench 1 2 4 8 16 32 64 128 512 2048 >"$results/sweep.tsv"
+      echo "wrote $results/sweep.tsv"
       ;;
     *)
-      echo "unknown step \"$step\"; the steps are kernels, sanitize, product, bench and sweep" >&2
+      echo "unknown step \"$step\"; the steps are: ${all_steps[*]}" >&2
       exit 2
       ;;
   esac

@@ -1,6 +1,5 @@
 # The tests in Python (end_to_end/ and browser/) are run by scripts/test.sh.
 add_subdirectory(kernels)
-target_sources(kernels_test PRIVATE kernels/simd_backend_test.cc)
 add_subdirectory(bench)
 add_subdirectory(cross)
 

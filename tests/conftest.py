@@ -51,7 +51,7 @@ def confined_binary(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=["cpu:scalar", "cpu:avx2", "cuda:0"])
+@pytest.fixture(params=["cpu:scalar", "cpu:avx2", "cpu:avx512", "cpu:neon", "cuda:0"])
 def device(request):
     return usable(request.param)
 

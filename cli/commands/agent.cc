@@ -49,7 +49,7 @@ class AgentCommand final : public Command {
     connection_.Declare(flags);
     flags
         .Text("--device", "DEVICE",
-              "cuda:N, a GPU's UUID, all (every GPU), cpu, cpu:avx2 or cpu:scalar",
+              "cuda:N, a GPU's UUID, all (every GPU), cpu, or cpu:avx512, :avx2, :neon or :scalar",
               options_.worker.device)
         .Required();
     flags.Text("--state", "DIR", "For the device's identity and its undelivered results", state_)

@@ -11,9 +11,6 @@ namespace {
 constexpr int kLaneQueries = 2;
 constexpr int kQueries = 2 * kLaneQueries;
 constexpr int kLoads = 32;
-// A layer's cache of up to this size is fetched while the kernel before still runs. A larger one
-// would be out of L2 again before its turn.
-constexpr int64_t kPrefetchedBytes = int64_t{16} << 20;
 
 // A partial result is its sums, and then these.
 enum PartialTail { kMax, kWeight };
@@ -23,22 +20,11 @@ __device__ float* PartialOf(const AttentionInput& input, int slot, int64_t head)
          (slot / kKeyBlock * input.heads.queries + head) * input.heads.PartialSize();
 }
 
-__device__ void PrefetchBlock(const AttentionInput& input, int key_head, int slot) {
-  constexpr int kLineFloats = kCacheLineBytes / sizeof(float);
-  for (int i = threadIdx.x * kLineFloats; i < input.heads.size * kKeyBlock;
-       i += kWarpSize * kLineFloats) {
-    PrefetchToL2(input.CachedKey(key_head, slot) + i);
-    PrefetchToL2(input.CachedValue(key_head, slot) + i);
-  }
-}
-
 // The grid is (key block × tile of a key head's query heads, key head, row).
 template <int kRuns>
-__global__ void __launch_bounds__(kWarpSize)
-    AttendBlocks(const AttentionInput input, int group, bool prefetches) {
+__global__ void __launch_bounds__(kWarpSize) AttendBlocks(const AttentionInput input, int group) {
   using Tile = QueryTile<kLaneQueries, kRuns, kLoads>;
   __shared__ typename Tile::Shared shared;
-  if (prefetches) AdmitNextKernel();
   const int tiles = static_cast<int>(CeilDiv(group, kQueries));
   const int start = blockIdx.x / tiles * kKeyBlock;
   const int first = blockIdx.x % tiles * kQueries;
@@ -46,7 +32,6 @@ __global__ void __launch_bounds__(kWarpSize)
   const TokenPlace place = input.places[blockIdx.z];  // Uploaded, and written by no kernel.
   const int first_seen = input.scoring.FirstSeen(place.position);
   const bool is_seen = start <= place.position && start + kKeyBlock > first_seen;
-  if (is_seen && prefetches && first == 0) PrefetchBlock(input, key_head, place.first_slot + start);
   AwaitOperands();
   if (!is_seen) return;
 
@@ -118,9 +103,7 @@ void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue&
                                                      : AttendBlocks<4>;
   const dim3 blocks(CeilDiv(input.positions, kKeyBlock) * CeilDiv(group, kQueries), heads.keys,
                     out.rows);
-  const int64_t cache_bytes = 2 * input.cache.slots * heads.keys * heads.size * sizeof(float);
-  Launch(queue, kernel, {blocks, kWarpSize}, input, group,
-         cache_bytes <= kPrefetchedBytes && !getenv("X_NO_KV"));
+  Launch(queue, kernel, {blocks, kWarpSize}, input, group);
   Launch(queue, MergeBlocks, {dim3(heads.queries, out.rows), static_cast<int>(heads.size)}, input,
          out);
 }

@@ -120,7 +120,7 @@ class CudaBackend final : public Backend {
   std::function<void()> Record(std::function<void()> work) override {
     std::shared_ptr<GraphExec::element_type> graph;
     try {
-      queue_.overlaps = KernelsCanOverlap() && getenv("X_NO_PDL") == nullptr;
+      queue_.overlaps = RunsHopperCode();
       graph = Capture(work, stream());
       queue_.overlaps = false;
     } catch (...) {

@@ -113,9 +113,9 @@ cudaDeviceProp SelectGpu(std::string_view device) {
               Join(choices, ", "));
 }
 
-bool KernelsCanOverlap() {
-  constexpr int kFirstWithGridDependencies = 90;
-  return KernelAttributes().ptxVersion >= kFirstWithGridDependencies;
+bool RunsHopperCode() {
+  constexpr int kHopper = 90;
+  return KernelAttributes().ptxVersion >= kHopper;
 }
 
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {

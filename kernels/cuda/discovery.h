@@ -11,8 +11,9 @@ namespace reprofarm::cuda {
 // Makes "cuda:N" or the GPU with this UUID the calling thread's device.
 cudaDeviceProp SelectGpu(std::string_view device);
 
-// Whether AwaitOperands does anything in the code that the selected GPU runs.
-bool KernelsCanOverlap();
+// Whether the code that the selected GPU runs was compiled for sm_90 or later. Only that has
+// clusters, and lets kernels overlap.
+bool RunsHopperCode();
 
 // Describes the selected GPU.
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties);

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/discovery.h"
+
 namespace reprofarm::cuda {
 namespace {
 
 // What a runner loses at the changes between its tiles, as if K were so much longer.
-constexpr double kRelayDepth = 150;
+constexpr double kRelayDepth = 160;
 // What a team with no segment in the last round costs, beside one that has.
-constexpr double kIdleCost = 0.15;
+constexpr double kIdleCost = 0.2;
 
 int64_t Tiles(const GemmKernel& kernel, const Matrix& y) {
   return CeilDiv(y.rows, kernel.tile_rows) * CeilDiv(y.columns, kernel.tile_columns);
@@ -47,6 +49,7 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& 
   for (const auto& family : {StreamKernels(), SplitKernels(), PipedKernels(), TiledKernels()}) {
     for (GemmKernel kernel : family) {
       if (kernel.shared_bytes > properties.sharedMemPerBlockOptin) continue;
+      if (kernel.tile_blocks > 1 && !RunsHopperCode()) continue;
       if (!options.gemm_kernel.empty() && kernel.name != options.gemm_kernel) continue;
       for (const void* function : kernel.functions) {
         Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -74,8 +77,8 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& 
 GemmDispatch::Plan GemmDispatch::PlanWholeTiles(const GemmKernel& kernel,
                                                 const Product& product) const {
   const int64_t tiles = Tiles(kernel, product.y);
-  const double depth = TileDepth(kernel, product.x.columns);
-  const int64_t most = CeilDiv(tiles, multiprocessors_);
+  const double depth = TileDepth(kernel, product.x.columns) / kernel.tile_blocks;
+  const int64_t most = CeilDiv(tiles * kernel.tile_blocks, multiprocessors_);
   const int64_t full_waves = (most - 1) / kernel.blocks_per_multiprocessor;
   return {.kernel = &kernel,
           .relay = {.whole_tiles = static_cast<int>(tiles)},
@@ -120,14 +123,17 @@ void GemmDispatch::Launch(const Product& product, const Queue& queue) const {
   Plan plan = Choose(product);
   // A kernel that starts early has its blocks placed unevenly, which only one that is bound by
   // memory can bear.
-  const Queue own{.stream = queue.stream, .overlaps = queue.overlaps && !plan.kernel->can_relay};
+  const Queue own{.stream = queue.stream,
+                  .overlaps = queue.overlaps && plan.kernel->is_bound_by_memory};
   Product argument = product;
   std::array<void*, 2> arguments = {&argument, &plan.relay};
-  LaunchFunction(own, plan.kernel->functions[static_cast<size_t>(product.w.dtype)],
-                 {.blocks = dim3(plan.relay.whole_tiles + plan.relay.runners),
-                  .threads = plan.kernel->threads,
-                  .shared_bytes = plan.kernel->shared_bytes},
-                 arguments.data());
+  LaunchFunction(
+      own, plan.kernel->functions[static_cast<size_t>(product.w.dtype)],
+      {.blocks = dim3((plan.relay.whole_tiles * plan.kernel->tile_blocks) + plan.relay.runners),
+       .threads = plan.kernel->threads,
+       .shared_bytes = plan.kernel->shared_bytes,
+       .cluster_blocks = plan.kernel->tile_blocks},
+      arguments.data());
 }
 
 }  // namespace reprofarm::cuda

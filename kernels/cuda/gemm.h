@@ -39,13 +39,15 @@ struct GemmKernel {
   std::string name;
   int tile_rows;
   int tile_columns;
-  int tile_depth;  // The k in one round, in which each of a block's teams takes a segment.
+  int tile_depth;       // The k in one round, in which each of a block's teams takes a segment.
+  int tile_blocks = 1;  // Above 1, a cluster.
   bool can_relay = false;
+  bool is_bound_by_memory = false;
   KernelSpeed speed;
   int blocks_per_multiprocessor;
   int threads;
   size_t shared_bytes;
-  // By DType. Each takes a Product, and then a Relay if it can.
+  // By DType. Each takes a Product, and may take a Relay after it.
   std::array<const void*, 3> functions;
 };
 
@@ -61,8 +63,8 @@ struct Relay {
 };
 
 std::vector<GemmKernel> StreamKernels();  // A few rows: bound by reading the weights.
+std::vector<GemmKernel> PipedKernels();   // About eight rows: bound by that and by FMAs.
 std::vector<GemmKernel> SplitKernels();   // Too few tiles to fill the GPU: warps share out K.
-std::vector<GemmKernel> PipedKernels();   // Likewise, with asynchronous copies.
 std::vector<GemmKernel> TiledKernels();   // Many rows: bound by FMAs.
 
 // The kernels that the selected GPU can run.

@@ -1,5 +1,6 @@
-// The product for tens of rows, in rounds. A team is one warp. It keeps asynchronous copies of its
-// next steps in flight, of the operands as they lie in memory, and widens weights as it uses them.
+// The product for about eight rows, where both reading the weights and the FMAs count. It works in
+// rounds. A team is one warp. It keeps asynchronous copies of its next steps in flight, of the
+// operands as they lie in memory, and widens weights as it uses them.
 #include "kernels/cuda/gemm_rounds.cuh"
 
 namespace reprofarm::cuda {
@@ -7,16 +8,14 @@ namespace {
 
 constexpr int kGroupsPerStep = 2;
 
-// A thread's rows and columns are interleaved with those of the other lanes.
-template <int kRowCount, int kColumnCount, int kThreadRowCount, int kStageCount>
+// A lane has every row of the tile, and every 32nd column.
+template <int kColumnCount, int kStageCount>
 struct PipeShape {
-  static constexpr int kRows = kRowCount;
+  static constexpr int kRows = 8;
   static constexpr int kColumns = kColumnCount;
-  static constexpr int kThreadRows = kThreadRowCount;
-  static constexpr int kLanesDown = kRows / kThreadRows;
-  static constexpr int kLanesAcross = kWarpSize / kLanesDown;
-  static constexpr int kThreadColumns = kColumns / kLanesAcross;
   static constexpr int kThreads = kWarpSize;
+  static constexpr int kThreadRows = kRows;
+  static constexpr int kThreadColumns = kColumns / kThreads;
   static constexpr int kStages = kStageCount;
 };
 
@@ -26,8 +25,7 @@ class PipeTeam {
   using Shape = TeamShape;
 
   struct Stage {
-    // Of the same size for every type. The spare vector puts neighbouring rows in different banks.
-    float4 x[Shape::kRows][kGroupsPerStep * kGroup<DType::kBf16> / 4 + (Shape::kLanesDown > 2)];
+    float4 x[Shape::kRows][kGroupsPerStep * kGroup<DType::kBf16> / 4];  // Enough for any type.
     uint4 w[kGroupsPerStep][Shape::kColumns];
   };
   struct Shared {
@@ -40,14 +38,11 @@ class PipeTeam {
       : stride_(stride),
         next_k_(stride.begin),
         is_aligned_(HasAlignedRows(product.x)),
-        shared_(shared) {
+        shared_(shared),
+        x_(product.x.Row(min(origin.m + XRow(), product.x.rows - 1))) {
 #pragma unroll
-    for (int i = 0; i < kXCopies; ++i)
-      x_[i] = product.x.Row(min(origin.m + XRow(i), product.x.rows - 1));
-#pragma unroll
-    for (int i = 0; i < kWCopies; ++i) {
-      w_[i] =
-          FirstGroup<kType>(product.w, min(origin.n + i * kWarpSize + Lane(), product.w.rows - 1));
+    for (int c = 0; c < Shape::kThreadColumns; ++c) {
+      w_[c] = FirstGroup<kType>(product.w, min(origin.n + Column(c), product.w.rows - 1));
     }
 #pragma unroll 1
     for (int s = 0; s < Shape::kStages - 1; ++s) StartStep(shared.stages[s]);
@@ -71,49 +66,43 @@ class PipeTeam {
     for (int r = 0; r < Shape::kThreadRows; ++r) {
 #pragma unroll
       for (int c = 0; c < Shape::kThreadColumns; ++c)
-        out[Row(r) * Shape::kColumns + Column(c)] = parts[r][c];
+        out[r * Shape::kColumns + Column(c)] = parts[r][c];
     }
   }
 
  private:
   static constexpr int kDepth = kGroupsPerStep * kGroup<kType>;
   static constexpr int kVectorsPerRow = kDepth / 4;
-  static constexpr int kXCopies = CeilDiv(Shape::kRows * kVectorsPerRow, kWarpSize);
-  static constexpr int kWCopies = Shape::kColumns / kWarpSize;
 
   __device__ static unsigned Lane() { return threadIdx.x % kWarpSize; }
-  __device__ static int Row(int r) { return r * Shape::kLanesDown + Lane() / Shape::kLanesAcross; }
-  __device__ static int Column(int c) {
-    return c * Shape::kLanesAcross + Lane() % Shape::kLanesAcross;
-  }
-  __device__ static int XRow(int i) { return (i * kWarpSize + Lane()) / kVectorsPerRow; }
+  __device__ static int Column(int c) { return c * kWarpSize + Lane(); }
+  // A lane copies at most one vector of x in a step, of this row.
+  __device__ static int XRow() { return Lane() / kVectorsPerRow; }
 
-  // Starts the copies of the next step, if there is one. Columns past the edge of x are zeros.
+  // Starts the copies of the next step, if there is one.
   __device__ __forceinline__ void StartStep(Stage& stage) {
     if (next_k_ < stride_.end) {
+      const int64_t first_group = static_cast<unsigned>(next_k_) / kGroup<kType>;
 #pragma unroll
-      for (int i = 0; i < kGroupsPerStep * kWCopies; ++i) {
-        const int64_t group = static_cast<unsigned>(next_k_) / kGroup<kType> + i / kWCopies;
-        StartCopy<16>(&stage.w[i / kWCopies][i % kWCopies * kWarpSize + Lane()],
-                      w_[i % kWCopies] + group * kPanel);
-      }
-      const int k = next_k_ + Lane() % kVectorsPerRow * 4;
+      for (int g = 0; g < kGroupsPerStep; ++g) {
 #pragma unroll
-      for (int i = 0; i < kXCopies; ++i) {
-        if (Shape::kRows * kVectorsPerRow < kWarpSize && XRow(i) >= Shape::kRows) break;
-        auto* to = reinterpret_cast<float*>(&stage.x[XRow(i)][Lane() % kVectorsPerRow]);
-        if (is_aligned_) {
-          StartCopy<16>(to, x_[i] + min(k, stride_.end - 4), k < stride_.end);
-          continue;
-        }
-#pragma unroll 1
-        for (int j = 0; j < 4; ++j)
-          StartCopy<4>(to + j, x_[i] + min(k + j, stride_.end - 1), k + j < stride_.end);
+        for (int c = 0; c < Shape::kThreadColumns; ++c)
+          StartCopy<16>(&stage.w[g][Column(c)], w_[c] + (first_group + g) * kPanel);
       }
+      if (XRow() < Shape::kRows) StartVectorOfX(stage.x[XRow()][Lane() % kVectorsPerRow]);
       next_k_ += kDepth;
       if (next_k_ % kSegment == 0) next_k_ += stride_.step - kSegment;
     }
     EndCopyGroup();
+  }
+
+  // Columns past the edge of x are zeros.
+  __device__ __forceinline__ void StartVectorOfX(float4& to) const {
+    const int k = next_k_ + Lane() % kVectorsPerRow * 4;
+    if (is_aligned_) return StartCopy<16>(&to, x_ + min(k, stride_.end - 4), k < stride_.end);
+#pragma unroll 1
+    for (int j = 0; j < 4; ++j)
+      StartCopy<4>(&to.x + j, x_ + min(k + j, stride_.end - 1), k + j < stride_.end);
   }
 
   __device__ static __forceinline__ void Accumulate(
@@ -126,7 +115,7 @@ class PipeTeam {
     for (int i = 0; i < kGroup<kType>; i += 4) {
 #pragma unroll
       for (int r = 0; r < Shape::kThreadRows; ++r) {
-        const float4 four = stage.x[Row(r)][(group * kGroup<kType> + i) / 4];
+        const float4 four = stage.x[r][(group * kGroup<kType> + i) / 4];
         const float x[4] = {four.x, four.y, four.z, four.w};
 #pragma unroll
         for (int j = 0; j < 4; ++j) {
@@ -143,8 +132,8 @@ class PipeTeam {
   int stage_ = 0;
   bool is_aligned_;
   Shared& shared_;
-  const float* x_[kXCopies];
-  const uint4* w_[kWCopies];
+  const float* x_;
+  const uint4* w_[Shape::kThreadColumns];
 };
 
 template <typename Shape, int kTeams, int kBlocksPerSm>
@@ -155,15 +144,8 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> PipedKernels() {
-  return {Describe<PipeShape<8, 32, 4, 6>, 8, 2>({1, 1, 1}),
-          Describe<PipeShape<8, 64, 8, 4>, 8, 2>({1, 1, 1}),
-          Describe<PipeShape<8, 128, 8, 3>, 4, 3>({1, 1, 1}),
-          Describe<PipeShape<16, 32, 8, 4>, 8, 2>({1, 1, 1}),
-          Describe<PipeShape<16, 64, 8, 3>, 8, 2>({1, 1, 1}),
-          Describe<PipeShape<16, 128, 8, 3>, 8, 1>({1, 1, 1}),
-          Describe<PipeShape<32, 32, 8, 3>, 8, 2>({1, 1, 1}),
-          Describe<PipeShape<32, 64, 16, 3>, 8, 1>({1, 1, 1}),
-          Describe<PipeShape<32, 64, 8, 3>, 8, 1>({1, 1, 1})};
+  return {Describe<PipeShape<64, 4>, 8, 2>({27.1, 1.23, 62}),
+          Describe<PipeShape<128, 3>, 4, 3>({29.1, 1.16, 34})};
 }
 
 }  // namespace reprofarm::cuda

@@ -40,6 +40,9 @@ class TileTeam {
       parts.Accumulate(stage);
       if constexpr (kStages == 1) Sync();
     }
+    // A team with a short segment or none keeps the block's barriers company.
+    for (int step = max(end, begin_); kStages > 1 && step < begin_ + kStepsPerSegment; ++step)
+      Sync();
     Sync();
     begin_ += step_;
 #pragma unroll
@@ -57,7 +60,7 @@ class TileTeam {
     if constexpr (Shape::kThreads == kWarpSize) {
       __syncwarp();
     } else {
-      SyncSome<Shape::kThreads>(1 + threadIdx.x / Shape::kThreads);
+      SyncBlockFromAnywhere();
     }
   }
 
@@ -69,19 +72,18 @@ class TileTeam {
   Shared& shared_;
 };
 
-template <typename Shape, int kTeams, int kBlocksPerSm>
+template <typename Shape, int kTeams, int kBlocksPerSm, int kBlocks = 1>
 GemmKernel Describe(KernelSpeed speed) {
-  return DescribeRounds<TileTeam, Shape, kTeams, kBlocksPerSm>("split", speed);
+  return DescribeRounds<TileTeam, Shape, kTeams, kBlocksPerSm, kBlocks>("split", speed);
 }
 
 }  // namespace
 
 std::vector<GemmKernel> SplitKernels() {
-  return {Describe<TileShape<16, 32, 4, 4>, 8, 3>({26.3, 1.37, 40}),
-          Describe<TileShape<16, 64, 4, 8>, 8, 2>({32.4, 1.13, 26}),
-          Describe<TileShape<32, 64, 8, 8>, 8, 1>({38.1, 1.0, 161}),
-          Describe<TileShape<32, 128, 8, 8>, 4, 1>({39.5, 1.0, 116}),
-          Describe<TileShape<64, 128, 8, 8>, 2, 1>({41.1, 1.0, 138})};
+  return {Describe<TileShape<16, 64, 4, 8>, 8, 2>({32.9, 1.13, 46}),
+          Describe<TileShape<32, 64, 8, 8>, 8, 1>({38.7, 1.0, 175}),
+          Describe<TileShape<32, 64, 8, 8>, 8, 1, 2>({38.7, 1.0, 400}),
+          Describe<TileShape<32, 128, 8, 8>, 4, 1>({40.6, 1.0, 144})};
 }
 
 }  // namespace reprofarm::cuda

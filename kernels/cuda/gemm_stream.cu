@@ -205,6 +205,7 @@ GemmKernel Describe(KernelSpeed speed) {
       .tile_rows = Shape::kRows,
       .tile_columns = Shape::kColumns,
       .tile_depth = Shape::kTeams * kSegment,
+      .is_bound_by_memory = true,
       .speed = speed,
       .blocks_per_multiprocessor = kBlocksPerSm,
       .threads = Shape::kThreads,
@@ -217,15 +218,14 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> StreamKernels() {
-  return {Describe<StreamShape<1, 8, 1, 4, 8>, 4>({4.8, 1.82, 170}),
-          Describe<StreamShape<1, 16, 1, 8, 4>, 4>({4.8, 1.3, 140}),
-          Describe<StreamShape<2, 16, 1, 8, 8>, 2>({11.6, 1.29, 1301}),
-          Describe<StreamShape<2, 16, 1, 8, 4>, 4>({9.1, 1.23, 140}),
+  return {Describe<StreamShape<1, 8, 1, 4, 8>, 4>({5.3, 2.53, 801}),
+          Describe<StreamShape<1, 16, 1, 8, 4>, 4>({4.2, 1.25, 66}),
+          Describe<StreamShape<2, 16, 1, 8, 8>, 2>({10.1, 1.21, 617}),
+          Describe<StreamShape<2, 16, 1, 8, 4>, 4>({8.4, 1.18, 71}),
           Describe<StreamShape<4, 8, 2, 4, 8>, 2>({20.5, 1.53, 1307}),
-          Describe<StreamShape<4, 16, 2, 4, 8>, 2>({20.3, 1.29, 601}),
-          Describe<StreamShape<4, 16, 2, 4, 4>, 4>({18.2, 2.19, 146}),
-          Describe<StreamShape<8, 16, 2, 2, 16>, 1>({28.2, 1.0, 900}),
-          Describe<StreamShape<8, 16, 2, 2, 4>, 4>({25.6, 2.38, 223})};
+          Describe<StreamShape<4, 16, 2, 4, 8>, 2>({19.6, 1.24, 441}),
+          Describe<StreamShape<4, 16, 2, 4, 4>, 4>({17.1, 1.71, 142}),
+          Describe<StreamShape<8, 16, 2, 2, 16>, 1>({23.6, 1.0, 306})};
 }
 
 }  // namespace reprofarm::cuda

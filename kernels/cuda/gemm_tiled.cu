@@ -103,7 +103,7 @@ GemmKernel Describe(KernelSpeed speed) {
 }  // namespace
 
 std::vector<GemmKernel> TiledKernels() {
-  return {Describe<TileShape<64, 128, 8, 8>, 3>({45.6, 1.49, 95})};
+  return {Describe<TileShape<64, 128, 8, 8>, 3>({45.2, 1.49, 82})};
 }
 
 }  // namespace reprofarm::cuda

@@ -21,6 +21,7 @@ struct Grid {
   dim3 blocks;
   int threads = 0;
   size_t shared_bytes = 0;
+  int cluster_blocks = 1;
 };
 
 void LaunchFunction(const Queue& queue, const void* function, const Grid& grid, void** arguments);

@@ -5,8 +5,6 @@
 
 namespace reprofarm::cuda {
 
-inline constexpr int kCacheLineBytes = 128;
-
 // Lets the next kernel start while this one still runs; see Queue.
 __device__ __forceinline__ void AdmitNextKernel() {
 #if __CUDA_ARCH__ >= 900
@@ -23,10 +21,32 @@ __device__ __forceinline__ void AwaitOperands() {
   AdmitNextKernel();
 }
 
-// A barrier for kThreads threads, whole warps, that all give the same `id` from 1 to 15.
-template <int kThreads>
-__device__ __forceinline__ void SyncSome(int id) {
-  asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(kThreads) : "memory");
+// Like __syncthreads, but the block's warps may reach it at different places in the code.
+__device__ __forceinline__ void SyncBlockFromAnywhere() {
+  asm volatile("barrier.sync 0;" ::: "memory");
+}
+
+#if __CUDA_ARCH__ >= 900
+inline constexpr bool kHasClusters = true;
+#else
+inline constexpr bool kHasClusters = false;
+#endif
+
+// A barrier for a cluster of kBlocks blocks. A lone block needs no cluster.
+template <int kBlocks>
+__device__ __forceinline__ void SyncCluster() {
+  if constexpr (kBlocks == 1) {
+    __syncthreads();
+  } else {
+    asm volatile("barrier.cluster.arrive;\n\tbarrier.cluster.wait;" ::: "memory");
+  }
+}
+
+// What lies at `shared` in the shared memory of the cluster's block `rank`.
+template <int kBlocks, typename T>
+__device__ __forceinline__ T* InBlockOfCluster(T* shared, int rank) {
+  if constexpr (kBlocks > 1) asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
+  return shared;
 }
 
 // Starts copying kBytes, 4 or 16, from global to shared memory; zeros take their place unless
@@ -63,11 +83,6 @@ __device__ __forceinline__ void AwaitCopyGroups() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
-}
-
-// A hint, and so allowed before AwaitOperands.
-__device__ __forceinline__ void PrefetchToL2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 }  // namespace reprofarm::cuda

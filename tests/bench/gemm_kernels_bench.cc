@@ -21,7 +21,7 @@ constexpr const char* kDevice = "cuda:0";
 bool Suits(const std::string& kernel, int64_t m) {
   const int64_t tile_rows = std::stoi(kernel.substr(kernel.find('-') + 1));
   if (kernel.starts_with("stream")) return m <= 4 * tile_rows && tile_rows < 2 * m;
-  if (!kernel.starts_with("tiled")) return m >= tile_rows && m <= 8 * tile_rows;
+  if (!kernel.starts_with("tiled")) return m >= tile_rows && m <= 16 * tile_rows;
   return m >= tile_rows;
 }
 

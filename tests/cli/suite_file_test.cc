@@ -38,6 +38,11 @@ TEST(SuiteFileTest, ACaseThatComesTwiceGetsTheVariationsOfBoth) {
   EXPECT_EQ(suite.cases(0).repeats(), 3);
 }
 
+TEST(SuiteFileTest, AnArithmeticThatIsListedAgainCountsOnce) {
+  const std::string names = Join(std::vector<std::string>(20'000, "'ordered'"), ",");
+  EXPECT_EQ(Load(Cat("[[gemm]]\nm = 1\nn = 1\nk = 1\narithmetic = [", names, ']')).cases_size(), 1);
+}
+
 TEST(SuiteFileTest, ReadsWhatTheRunDemands) {
   const v1::Suite suite = Load(
       "select = { pool = 'a' }\nopen_for = '1h'\n[require]\narchitectures = ['sm_90']\ndevices = "
@@ -81,6 +86,8 @@ TEST(SuiteFileTest, AMistakeIsReportedWithItsLineAndCause) {
       {"[[gemm]]\nm = 1\nn = 99999999\nk = 99999999", ":1: n × k is"},
       {Cat("[[gemm]]\nm = ", many, "\nn = ", many, "\nk = 1"),
        ":3: the lists multiply out to more"},
+      {Cat("[[gemm]]\nm = ", many, "\nthreads = ", many, "\nn = 1\nk = 1"),
+       ":1: the suite has more than the limit"},
       {gemm + "weights = 'fp8'", R"(:5: "weights" must be "bf16")"},
       {gemm + "arithmetic = 'fast'", ":5: unknown arithmetic \"fast\""},
       {model + "tokens = [1]\nagree = 'always'", R"(:5: "agree" must be "promised" or)"},

@@ -92,7 +92,10 @@ def test_help_has_an_example(name):
         (["gemm", VECTOR, "--device", "cpu", "--out", "/no/y"], "/no/y: cannot write it"),
         (["gemm", "absent", "--device", "cpu"], "absent: cannot open it"),
         (["generate", "--model", "m", "--device", "cpu", "--new-tokens", 0], "--new-tokens: "),
-        (["generate", "--model", "m", "--device", "cpu", "--new-tokens", 1], "--prompt or"),
+        (
+            ["generate", "--model", "m", "--device", "cpu", "--new-tokens", 1],
+            "at least one --prompt",
+        ),
         (["bench", "gemm", "--device", "cpu", "--m", "1,,2"], '--m: "" is not an integer'),
         (["local", "absent.toml"], "absent.toml: cannot open it"),
         (["local", "--timeout", "30"], '--timeout: "30" is not a duration'),

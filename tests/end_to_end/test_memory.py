@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from harness.binary import INCOMPLETE, command, generate, run, run_json, wait_for
@@ -18,10 +19,13 @@ def decode(model, device, *flags):
 
 
 def peak_host_bytes(*arguments):
-    with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss * 1024
+    """A child's peak counts that of its parent, so a small process starts it."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", script, *command(*arguments)]))
 
 
 @pytest.fixture(scope="module")

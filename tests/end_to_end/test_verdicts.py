@@ -130,7 +130,7 @@ def test_a_lack_of_memory_costs_one_case(farm, device):
     farm.start_agent("a", "--cost-cap", 0, device=device)
     too_big = f"[[gemm]]\nm = 1\nn = {2**20}\nk = {2**20}\n"
     coverage = farm.run("--only", "a", suite=too_big + ONE_CASE, expect=INCOMPLETE)["coverage"]
-    assert "out of memory" in coverage["missing"][0]["reason"]
+    assert "too little memory: the case needs" in coverage["missing"][0]["reason"]
     assert coverage["ran"] == 1
 
 

@@ -7,6 +7,7 @@ add_executable(kernels_test
   gemm_test.cc
   multiplier_test.cc
   row_ops_test.cc
+  simd_backend_test.cc
   support.cc
   thread_pool_test.cc)
 if(REPROFARM_HAS_CUDA)
