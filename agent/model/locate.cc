@@ -17,9 +17,9 @@ std::vector<Path> Snapshots(const Path& repository, const std::string& revision)
   for (const auto& entry : fs::directory_iterator(repository / "snapshots", ignored)) {
     snapshots.push_back(entry.path());
   }
-  std::ranges::sort(snapshots);
-  std::ranges::stable_partition(
-      snapshots, [&](const Path& snapshot) { return IsSnapshotOf(snapshot, revision); });
+  std::ranges::sort(snapshots, {}, [&](const Path& snapshot) {
+    return std::pair(!IsSnapshotOf(snapshot, revision), snapshot);
+  });
   return snapshots;
 }
 
