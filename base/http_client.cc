@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/client_socket.h"
+#include "base/encoding.h"
 #include "base/error.h"
 
 namespace reprofarm {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "base/encoding.h"
 #include "base/format.h"
 
 namespace reprofarm {
@@ -134,9 +135,7 @@ JsonValue::JsonValue(std::shared_ptr<const Document> document, const Json& value
     : document_(std::move(document)), value_(&value), place_(Abridge(std::move(place))) {}
 
 JsonValue JsonValue::Parse(std::string_view text, std::string source) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw BadInput(source, ": is UTF-16; save it as UTF-8");
-  }
+  RefuseUtf16(text, source);
   // The parser would take a NUL for the end of the text.
   if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
     throw BadInput(source, ": is not valid JSON: byte ", nul, " is NUL");

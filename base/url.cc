@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/encoding.h"
 #include "base/environment.h"
 #include "base/error.h"
 
@@ -147,14 +148,6 @@ std::string PercentEncode(std::string_view text, std::string_view kept) {
     } else {
       out += {'%', kDigits[byte / 16], kDigits[byte % 16]};
     }
-  }
-  return out;
-}
-
-std::string LowerCase(std::string_view ascii) {
-  std::string out(ascii);
-  for (char& character : out) {
-    if (character >= 'A' && character <= 'Z') character = static_cast<char>(character - 'A' + 'a');
   }
   return out;
 }

@@ -31,8 +31,6 @@ struct Url {
 // Escapes all but letters, digits, "-._~" and the characters of `kept`.
 std::string PercentEncode(std::string_view text, std::string_view kept = "");
 
-std::string LowerCase(std::string_view ascii);
-
 // The proxy that https_proxy, http_proxy or all_proxy names, unless no_proxy exempts the host.
 // Throws ErrorKind::kBadInput if it is not an http:// proxy.
 std::optional<Url> ProxyFor(const Url& url);

@@ -1,9 +1,9 @@
 #include "cli/prompts_file.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "agent/model/generation.h"
+#include "base/encoding.h"
 #include "base/format.h"
 
 namespace reprofarm {
@@ -15,18 +15,11 @@ constexpr size_t kMaxTakenBytes = size_t{32} << 20;  // Of the lines that become
 constexpr int64_t kMaxPrompts = 1'000'000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-std::string Extension(const Path& path) {
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
+std::string Extension(const Path& path) { return LowerCase(path.extension().string()); }
 
 void RefuseOtherFormats(const Path& path, std::string_view text) {
   RefuseLfsPointer(text, path);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw BadInput(path.string(), ": is UTF-16; save it as UTF-8");
-  }
+  RefuseUtf16(text, path.string());
   const std::string extension = Extension(path);
   if (extension == ".csv" || extension == ".tsv" || text.find('\0') != std::string_view::npos) {
     throw BadInput(path.string(),

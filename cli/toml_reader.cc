@@ -17,6 +17,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/encoding.h"
 #include "base/format.h"
 
 namespace reprofarm {
@@ -141,9 +142,7 @@ struct TomlValue::Node {
 };
 
 TomlValue TomlValue::Parse(std::string_view text, const std::string& source) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw BadInput(source, ": is UTF-16; save it as UTF-8");
-  }
+  RefuseUtf16(text, source);
   Screen(text, source).Run();
   try {
     const auto document = std::make_shared<const Document>(source, toml::parse(text));

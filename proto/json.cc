@@ -4,10 +4,10 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/format.h"
 
@@ -92,9 +92,7 @@ std::string JsonText(const pb::Message& message) { return JsonText(ToJson(messag
 std::string Word(const pb::EnumDescriptor& type, int number) {
   const pb::EnumValueDescriptor* value = type.FindValueByNumber(number);
   if (value == nullptr) return "unknown";
-  std::string word = value->name().substr(type.value(0)->name().rfind('_') + 1);
-  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
-  return word;
+  return LowerCase(value->name().substr(type.value(0)->name().rfind('_') + 1));
 }
 
 std::string TimeText(const pb::Timestamp& time) {

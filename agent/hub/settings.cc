@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/encoding.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"

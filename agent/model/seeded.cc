@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <map>
 
 #include "agent/model/source.h"
 #include "base/embedded.h"
+#include "base/encoding.h"
 #include "base/format.h"
 
 namespace reprofarm {
@@ -64,8 +64,7 @@ class SeededModel final : public ModelSource {
 }  // namespace
 
 std::unique_ptr<ModelSource> OpenSeededModel(std::string_view model, uint64_t seed) {
-  std::string shape(model.substr(model.find(':') + 1));
-  std::ranges::transform(shape, shape.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string shape = LowerCase(model.substr(model.find(':') + 1));
   std::vector<std::string> names;
   for (const auto& [name, config] :
        JsonValue::Parse(EmbeddedFile(kShapesFile), kShapesFile).Members()) {

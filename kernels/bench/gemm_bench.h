@@ -14,8 +14,6 @@ namespace reprofarm {
 struct WeightsShape {
   int64_t n = 0;
   int64_t k = 0;
-
-  auto operator<=>(const WeightsShape&) const = default;
 };
 
 // The microseconds of one product for each number of rows. `vendor-bf16` is timed at its best, with
