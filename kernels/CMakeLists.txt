@@ -18,6 +18,7 @@ add_library(kernels_reference STATIC
   reference/attention.cc
   reference/gemm.cc
   reference/host.cc
+  reference/integer.cc
   reference/reference_backend.cc
   reference/row_ops.cc)
 
@@ -28,6 +29,7 @@ add_library(kernels STATIC
   cpu/simd_backend.cc
   cpu/thread_pool.cc
   cpu/threaded_gemm.cc
+  cpu/threaded_integer.cc
   cpu/threaded_tensors.cc
   vendor/cublas.cc
   vendor/nvml.cc
@@ -56,6 +58,10 @@ if(REPROFARM_HAS_CUDA)
     cuda/gemm_stream.cu
     cuda/gemm_tiled.cu
     cuda/heads.cu
+    cuda/integer.cc
+    cuda/integer_mma.cu
+    cuda/integer_round.cu
+    cuda/integer_wgmma.cu
     cuda/launch.cc
     cuda/norm.cu
     cuda/row_summary.cu)

@@ -78,7 +78,7 @@ class Backend {
   virtual void Upload(std::span<const std::byte> host, void* device) = 0;
   virtual void Download(const void* device, std::span<std::byte> host) = 0;
 
-  // How Gemm wants weights with K columns to lie.
+  // How Gemm, or for kFixed16 IntegerGemm, wants weights with K columns to lie.
   virtual Layout WeightLayout(DType dtype, int64_t k) const = 0;
   // Copies between tensors of one shape, whatever their layouts. `to` has the type of `from`, or
   // FP32 or BF16.
@@ -87,6 +87,12 @@ class Backend {
 
   // The `ordered` product. Any of M, N and K may be zero.
   virtual void Gemm(const Product& product) = 0;
+
+  // The `integer` product, with K at most kMaxIntegerDepth. Any of M, N and K may be zero.
+  // Fills `to`, which is kFixed16 and holds zeros, from weights of its shape.
+  virtual void RoundWeights(const Tensor& from, const Tensor& to) = 0;
+  virtual int64_t IntegerScratchBytes(int64_t m, int64_t k) const = 0;
+  virtual void IntegerGemm(const Product& product, void* scratch) = 0;
 
   // The other operations of a decoder. Their operands have at least one row and one column.
   // Row i of `out` becomes row `indices[i]` of `table`, widened.
@@ -101,7 +107,8 @@ class Backend {
   // The lowest index of each row's largest element, or kNonFiniteRow.
   virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
 
-  // The fingerprint of each row's widened elements, whatever the layout.
+  // The fingerprint of each row's widened elements, whatever the layout. An element of kFixed16
+  // is RoundSum of its integer and its row's exponent.
   virtual std::vector<uint64_t> FingerprintRows(const Tensor& tensor) = 0;
 
   // Returns a function that does what `work` would, with less cost to the host where the device can

@@ -21,6 +21,8 @@ class Multiplier {
   // The vendor's library and its version, such as "cuBLAS 13.0.2". Empty if the bits are the same
   // on every device and for every batch size.
   virtual std::string Library() const = 0;
+  // Whether Multiply heeds a product's SelfCheck.
+  virtual bool ChecksItself() const { return false; }
 
   // Turns stored weights into those that Multiply takes.
   virtual DeviceWeights Prepare(DeviceWeights stored) = 0;
@@ -35,7 +37,7 @@ class Multiplier {
   virtual void Multiply(const Product& product, void* scratch) = 0;
 };
 
-// `arithmetic` is "ordered", "vendor-bf16", "vendor-fp32" or "layercast". Throws
+// `arithmetic` is "ordered", "integer", "vendor-bf16", "vendor-fp32" or "layercast". Throws
 // ErrorKind::kNotFound, with the cause, if this device cannot compute it.
 std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view arithmetic);
 

@@ -55,6 +55,25 @@ struct Elementwise {
   }
 };
 
+// Has an `integer` product check its sums against the weights' checksums.
+struct SelfCheck {
+  static constexpr int64_t kNoFlip = -1;
+
+  // [M], or none. A row's is set to zero if its sums are right.
+  uint64_t* residuals = nullptr;
+
+  // For drills and tests: flips one bit in the accumulators of y[m,n], before they are checked and
+  // rounded. `flip_bit` counts through all that a kernel has for one output, and wraps round.
+  int64_t flip_m = kNoFlip;
+  int64_t flip_n = 0;
+  int flip_bit = 0;
+
+  // For kernels whose accumulator is the sum itself.
+  int64_t WithFlip(int64_t sum, int64_t m, int64_t n) const {
+    return m == flip_m && n == flip_n ? sum ^ (int64_t{1} << (flip_bit % 64)) : sum;
+  }
+};
+
 // y = x wᵀ + bias, and then an operation on y, which a back end may do in the same kernel.
 struct Product {
   Matrix x;
@@ -64,8 +83,9 @@ struct Product {
   Elementwise then;
   // Whether the back end may leave y unwritten. It needs a `then`.
   bool y_is_scratch = false;
+  SelfCheck check;
 
-  // What is stored in column n once all segments are in `total`.
+  // What is stored in column n, given the whole sum.
   REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {
     return Canonical(bias == nullptr ? total : total + bias[n]);
   }

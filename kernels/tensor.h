@@ -10,7 +10,9 @@
 
 namespace reprofarm {
 
-enum class DType { kF32, kBf16, kF16 };
+// kFixed16 is the weights of `integer` arithmetic. A tensor of that type is always whole, and is read
+// through IntegerWeights alone.
+enum class DType { kF32, kBf16, kF16, kFixed16 };
 
 REPROFARM_HOST_DEVICE constexpr int64_t ElementBytes(DType dtype) {
   return dtype == DType::kF32 ? 4 : 2;
@@ -68,7 +70,12 @@ struct Tensor {
            row_step == 1;
   }
 
-  int64_t StoredBytes() const { return layout.Elements(rows) * ElementBytes(dtype); }
+  int64_t StoredBytes() const {
+    const int64_t bytes = layout.Elements(rows) * ElementBytes(dtype);
+    if (dtype != DType::kFixed16) return bytes;
+    return RoundUp(bytes, sizeof(uint64_t)) + (layout.padded_columns * int64_t{sizeof(uint64_t)}) +
+           (rows * int64_t{sizeof(int32_t)});
+  }
 
   REPROFARM_HOST_DEVICE uint32_t LoadBits(int64_t row, int64_t column) const {
     const int64_t offset = layout.Offset(first_row + (row * row_step), column);
@@ -99,6 +106,19 @@ struct Tensor {
     const float value = Load(row, column);
     return wanted == DType::kF32 ? BitsOf(value) : NarrowToBf16(value);
   }
+};
+
+// The parts of a kFixed16 tensor [N,K], in the order in which they lie.
+struct IntegerWeights {
+  explicit IntegerWeights(const Tensor& w)
+      : integers(static_cast<int16_t*>(w.data)),
+        checksums(reinterpret_cast<uint64_t*>(integers + RoundUp(w.layout.Elements(w.rows), 4))),
+        exponents(reinterpret_cast<int32_t*>(checksums + w.layout.padded_columns)) {}
+
+  // In the tensor's layout. Within a panel's group, a GPU has an order of its own.
+  int16_t* integers;
+  uint64_t* checksums;  // For each k, the sum over n of CheckFactor(n) * integer.
+  int32_t* exponents;   // [N]
 };
 
 // Row-major FP32: activations.

@@ -13,6 +13,7 @@ struct Avx2 {
   static constexpr int kTileRows = 6;
 
   using Floats = __m256;
+  using Doubles = __m256d;
   using Words [[gnu::vector_size(sizeof(Floats))]] = uint32_t;
 
   REPROFARM_SIMD static Floats Broadcast(float value) { return _mm256_set1_ps(value); }
@@ -21,6 +22,14 @@ struct Avx2 {
   }
   REPROFARM_SIMD static Floats LoadF16(const uint16_t* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  }
+
+  REPROFARM_SIMD static Doubles Broadcast(double value) { return _mm256_set1_pd(value); }
+  REPROFARM_SIMD static Doubles Fma(Doubles a, Doubles b, Doubles c) {
+    return _mm256_fmadd_pd(a, b, c);
+  }
+  REPROFARM_SIMD static Doubles LoadIntegers(const int16_t* from) {
+    return _mm256_cvtepi32_pd(_mm_cvtepi16_epi32(_mm_loadu_si64(from)));
   }
 };
 

@@ -13,6 +13,7 @@ struct Avx512 {
   static constexpr int kTileRows = 12;
 
   using Floats = __m512;
+  using Doubles = __m512d;
   using Words [[gnu::vector_size(sizeof(Floats))]] = uint32_t;
 
   REPROFARM_SIMD static Floats Broadcast(float value) { return _mm512_set1_ps(value); }
@@ -24,6 +25,16 @@ struct Avx512 {
     constexpr __mmask16 kAllLanes = 0xFFFF;
     return _mm512_maskz_cvtph_ps(kAllLanes,
                                  _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+  }
+
+  REPROFARM_SIMD static Doubles Broadcast(double value) { return _mm512_set1_pd(value); }
+  REPROFARM_SIMD static Doubles Fma(Doubles a, Doubles b, Doubles c) {
+    return _mm512_fmadd_pd(a, b, c);
+  }
+  REPROFARM_SIMD static Doubles LoadIntegers(const int16_t* from) {
+    constexpr __mmask8 kAllLanes = 0xFF;
+    return _mm512_maskz_cvtepi32_pd(
+        kAllLanes, _mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
   }
 };
 

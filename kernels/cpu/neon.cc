@@ -13,12 +13,19 @@ struct Neon {
   static constexpr int kTileRows = 5;  // Each row also holds its x in a register.
 
   using Floats = float32x4_t;
+  using Doubles = float64x2_t;
   using Words = uint32x4_t;
 
   static Floats Broadcast(float value) { return vdupq_n_f32(value); }
   static Floats Fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
   static Floats LoadF16(const uint16_t* from) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+  }
+
+  static Doubles Broadcast(double value) { return vdupq_n_f64(value); }
+  static Doubles Fma(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+  static Doubles LoadIntegers(const int16_t* from) {
+    return vcvtq_f64_s64(int64x2_t{from[0], from[1]});
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/cpu/threaded_gemm.h"
+#include "kernels/cpu/threaded_integer.h"
 #include "kernels/cpu/threaded_tensors.h"
 #include "kernels/reference/host.h"
 #include "kernels/reference/reference_backend.h"
@@ -55,11 +56,21 @@ class SimdBackend final : public ReferenceBackend {
   }
 
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
-    if (HasColumnGroups(tensor)) return ReferenceBackend::FingerprintRows(tensor);
+    if (HasColumnGroups(tensor) || tensor.dtype == DType::kFixed16) {
+      return ReferenceBackend::FingerprintRows(tensor);
+    }
     return threaded::FingerprintRows(kernels_, *pool_, tensor);
   }
 
   void Gemm(const Product& product) override { gemm_.Multiply(*pool_, product); }
+
+  int64_t IntegerScratchBytes(int64_t m, int64_t k) const override {
+    return threaded::IntegerScratchBytes(m, k);
+  }
+
+  void IntegerGemm(const Product& product, void* scratch) override {
+    threaded::IntegerGemm(kernels_, *pool_, product, scratch);
+  }
 
   void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override {
     ForEachRowOf(x, [&](int64_t row) {

@@ -30,6 +30,25 @@ struct GemmBlock {
   int64_t panels = 0;
 };
 
+// The x of an `integer` product, rounded.
+struct RoundedRows {
+  double* Row(int64_t m) const { return integers + (m * stride); }
+
+  double* integers = nullptr;
+  int64_t stride = 0;
+  int32_t* exponents = nullptr;
+};
+
+// Some rows of an `integer` product's y, in the columns of one panel.
+struct IntegerBlock {
+  static constexpr int64_t kMaxRows = 60;
+
+  RoundedRows x;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  int64_t first_column = 0;
+};
+
 // Consecutive queries of one key head, counted by row and then by query head.
 struct QueryRange {
   static constexpr int kMaxCount = 6;
@@ -47,6 +66,10 @@ struct SimdKernels {
 
   // Writes the block of y, and does the product's `then` on it.
   void (*multiply)(const Product& product, const GemmBlock& block);
+  // The same, and it adds to any residuals.
+  void (*multiply_integers)(const Product& product, const IntegerBlock& block);
+  // Returns the row's exponent.
+  int32_t (*round_row)(std::span<const float> x, double* integers);
   // Takes one key head of a row, with its value head and its query heads.
   void (*prepare_heads)(const AttentionInput& input, const HeadSteps& steps, int64_t row,
                         int64_t key_head);

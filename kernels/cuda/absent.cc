@@ -23,4 +23,6 @@ std::unique_ptr<Backend> OpenCudaBackend(std::string_view /*device*/,
 
 std::vector<std::string> ListGemmKernels(std::string_view /*device*/) { throw NoCuda(); }
 
+std::vector<std::string> ListIntegerKernels(std::string_view /*device*/) { throw NoCuda(); }
+
 }  // namespace reprofarm

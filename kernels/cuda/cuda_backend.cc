@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/discovery.h"
 #include "kernels/cuda/gemm.h"
+#include "kernels/cuda/integer.h"
 #include "kernels/cuda/ops.h"
 #include "kernels/cuda/runtime.h"
 
@@ -58,7 +59,8 @@ class CudaBackend final : public Backend {
         multiprocessors_(properties.multiProcessorCount),
         stream_(options.stream != nullptr ? Stream(static_cast<cudaStream_t>(options.stream))
                                           : MakeStream()),
-        gemm_(properties, options) {}
+        gemm_(properties, options),
+        integer_(properties, options) {}
 
   const DeviceInfo& info() const override { return info_; }
   void* NativeStream() override { return stream(); }
@@ -79,13 +81,26 @@ class CudaBackend final : public Backend {
     Check(cudaStreamSynchronize(stream()), "finish its work");
   }
 
-  Layout WeightLayout(DType dtype, int64_t k) const override { return PackedLayout(dtype, k); }
+  Layout WeightLayout(DType dtype, int64_t k) const override {
+    return dtype == DType::kFixed16 ? IntegerLayout(k) : PackedLayout(dtype, k);
+  }
   void Repack(const Tensor& from, const Tensor& to) override { cuda::Repack(from, to, queue_); }
   void Generate(const Generator& generator, const Tensor& out) override {
     cuda::Generate(generator, out, queue_);
   }
 
   void Gemm(const Product& product) override { gemm_.Launch(product, queue_); }
+
+  void RoundWeights(const Tensor& from, const Tensor& to) override {
+    cuda::RoundWeights(from, to, queue_);
+  }
+  int64_t IntegerScratchBytes(int64_t m, int64_t k) const override {
+    return ActivationDigits::Bytes(m, k);
+  }
+  void IntegerGemm(const Product& product, void* scratch) override {
+    integer_.Launch(product, scratch, queue_);
+  }
+
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
     cuda::Gather(table, indices, out, queue_);
   }
@@ -200,9 +215,18 @@ class CudaBackend final : public Backend {
   Stream stream_;
   Queue queue_{.stream = stream()};
   GemmDispatch gemm_;
+  IntegerDispatch integer_;
   Buffer summaries_;
   int64_t summary_bytes_ = -1;
 };
+
+template <typename Dispatch>
+std::vector<std::string> KernelNames(std::string_view device) {
+  const Dispatch dispatch(SelectGpu(device), {});
+  std::vector<std::string> names;
+  for (const auto& kernel : dispatch.kernels()) names.push_back(kernel.name);
+  return names;
+}
 
 }  // namespace
 }  // namespace cuda
@@ -212,10 +236,11 @@ std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, const CudaOpti
 }
 
 std::vector<std::string> ListGemmKernels(std::string_view device) {
-  const cuda::GemmDispatch dispatch(cuda::SelectGpu(device), {});
-  std::vector<std::string> names;
-  for (const cuda::GemmKernel& kernel : dispatch.kernels()) names.push_back(kernel.name);
-  return names;
+  return cuda::KernelNames<cuda::GemmDispatch>(device);
+}
+
+std::vector<std::string> ListIntegerKernels(std::string_view device) {
+  return cuda::KernelNames<cuda::IntegerDispatch>(device);
 }
 
 }  // namespace reprofarm

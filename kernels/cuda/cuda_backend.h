@@ -23,6 +23,8 @@ std::vector<std::string> ListGpus();
 struct CudaOptions {
   std::string gemm_kernel;     // One of ListGemmKernels, for every product in place of the fastest.
   std::optional<bool> relays;  // Whether blocks share tiles wherever they can, or nowhere.
+  std::string integer_kernel;  // Keeps only those of ListIntegerKernels that start with this.
+  int integer_splits = 0;      // The parts of K for the `integer` tiles of the last wave.
   int multiprocessors = 0;     // To plan for, in place of the GPU's own number.
   void* stream = nullptr;      // A cudaStream_t to run on, which the back end then owns.
 };
@@ -32,5 +34,6 @@ std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, const CudaOpti
 
 // The product kernels that this GPU can run.
 std::vector<std::string> ListGemmKernels(std::string_view device);
+std::vector<std::string> ListIntegerKernels(std::string_view device);
 
 }  // namespace reprofarm

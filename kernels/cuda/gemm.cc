@@ -29,15 +29,6 @@ double WaveTime(const GemmKernel& kernel, int64_t blocks, double depth) {
          kernel.tile_columns * depth / kernel.speed.outputs_per_microsecond;
 }
 
-Handle<void*, cudaFree> AllocateZeros(size_t bytes) {
-  void* memory = nullptr;
-  Check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), "allocate memory");
-  Handle<void*, cudaFree> owner(memory);
-  Check(cudaMemset(memory, 0, bytes), "fill memory");
-  Check(cudaDeviceSynchronize(), "fill memory");
-  return owner;
-}
-
 }  // namespace
 
 GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& options)

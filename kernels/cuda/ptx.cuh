@@ -1,9 +1,13 @@
-// The inline PTX. None of it computes anything.
+// The inline PTX for copies and barriers. None of it computes anything.
 #pragma once
 
 #include <type_traits>
 
 namespace reprofarm::cuda {
+
+__device__ __forceinline__ unsigned SharedAddress(const void* shared) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(shared));
+}
 
 // Lets the next kernel start while this one still runs; see Queue.
 __device__ __forceinline__ void AdmitNextKernel() {
@@ -54,7 +58,7 @@ __device__ __forceinline__ T* InBlockOfCluster(T* shared, int rank) {
 template <int kBytes>
 __device__ __forceinline__ void StartCopy(void* to, const void* from, bool exists = true) {
 #if __CUDA_ARCH__ >= 800
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  const unsigned address = SharedAddress(to);
   if constexpr (kBytes == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
                  "r"(exists ? 16 : 0)

@@ -1,5 +1,6 @@
 // Fingerprints and argmax. Both reduce a row to a 64-bit integer by an operation that is free of
 // order, so each warp takes a piece of a row and the pieces meet in integer atomics.
+#include "kernels/cuda/integer_layout.h"
 #include "kernels/cuda/ops.h"
 #include "kernels/cuda/ptx.cuh"
 #include "kernels/cuda/warp.cuh"
@@ -34,8 +35,20 @@ struct Argmax {
   __device__ static void Publish(Word* result, Word value) { atomicMax(result, value); }
 };
 
-template <typename Summary>
-__global__ void SummarizePieces(Tensor tensor, Word* results) {
+// A kFixed16 tensor, read as the values that it stands for.
+struct RoundedWeights {
+  __device__ float Load(int64_t n, int64_t k) const {
+    const auto* low = reinterpret_cast<const int8_t*>(digits.LowDigit(n, k));
+    return RoundSum(low[0] + 256 * low[kWeightDigitBytes], digits.parts.exponents[n]);
+  }
+
+  WeightDigits digits;
+  int64_t rows;
+  int64_t columns;
+};
+
+template <typename Summary, typename Source>
+__global__ void SummarizePieces(Source tensor, Word* results) {
   AwaitOperands();
   const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
   const int64_t row = warp % tensor.rows;
@@ -50,18 +63,20 @@ __global__ void SummarizePieces(Tensor tensor, Word* results) {
   if (threadIdx.x % kWarpSize == 0) Summary::Publish(&results[row], summary);
 }
 
-template <typename Summary>
-void Summarize(const Tensor& tensor, uint64_t* results, const Queue& queue) {
+template <typename Summary, typename Source>
+void Summarize(const Source& tensor, uint64_t* results, const Queue& queue) {
   const int64_t warps = tensor.rows * CeilDiv(tensor.columns, kPiece);
   if (warps == 0) return;
-  Launch(queue, SummarizePieces<Summary>, {dim3(CeilDiv(warps, kWarps)), kWarps * kWarpSize},
+  Launch(queue, SummarizePieces<Summary, Source>, {dim3(CeilDiv(warps, kWarps)), kWarps * kWarpSize},
          tensor, reinterpret_cast<Word*>(results));
 }
 
 }  // namespace
 
 void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue) {
-  Summarize<Fingerprint>(tensor, sums, queue);
+  if (tensor.dtype != DType::kFixed16) return Summarize<Fingerprint>(tensor, sums, queue);
+  Summarize<Fingerprint>(RoundedWeights{WeightDigits(tensor), tensor.rows, tensor.columns}, sums,
+                         queue);
 }
 
 void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue) {

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -32,5 +33,15 @@ using Stream = Handle<cudaStream_t, cudaStreamDestroy>;
 using Event = Handle<cudaEvent_t, cudaEventDestroy>;
 using Graph = Handle<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+// For the few bytes that kernels keep between launches, which no back end counts.
+inline Handle<void*, cudaFree> AllocateZeros(size_t bytes) {
+  void* memory = nullptr;
+  Check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), "allocate memory");
+  Handle<void*, cudaFree> owner(memory);
+  Check(cudaMemset(memory, 0, bytes), "fill memory");
+  Check(cudaDeviceSynchronize(), "fill memory");
+  return owner;
+}
 
 }  // namespace reprofarm::cuda

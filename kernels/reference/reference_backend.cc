@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "kernels/float_environment.h"
 #include "kernels/reference/host.h"
+#include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
 
 namespace reprofarm {
@@ -70,6 +71,21 @@ void ReferenceBackend::Gemm(const Product& product) {
   Apply(product.y, product.then);
 }
 
+void ReferenceBackend::RoundWeights(const Tensor& from, const Tensor& to) {
+  constexpr int64_t kColumnsPerTask = 256;
+  ForEachRow(to, [&](int64_t row) { reference::RoundWeightRow(from, to, row); });
+  ForEach(CeilDiv(to.columns, kColumnsPerTask), [&](int64_t task) {
+    const int64_t first = task * kColumnsPerTask;
+    reference::SumWeightColumns(to, first, std::min(kColumnsPerTask, to.columns - first));
+  });
+}
+
+void ReferenceBackend::IntegerGemm(const Product& product, void* /*scratch*/) {
+  const DefaultFloatEnvironment environment;
+  reference::IntegerGemm(product);
+  Apply(product.y, product.then);
+}
+
 void ReferenceBackend::Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
   reference::Gather(table, indices, out);
 }
@@ -108,7 +124,9 @@ std::vector<int32_t> ReferenceBackend::Argmax(const Matrix& logits) {
 
 std::vector<uint64_t> ReferenceBackend::FingerprintRows(const Tensor& tensor) {
   std::vector<uint64_t> sums(tensor.rows);
-  ForEachRow(tensor, [&](int64_t row) { sums[row] = reference::FingerprintRow(tensor, row); });
+  const auto fingerprint = tensor.dtype == DType::kFixed16 ? reference::FingerprintIntegerRow
+                                                           : reference::FingerprintRow;
+  ForEachRow(tensor, [&](int64_t row) { sums[row] = fingerprint(tensor, row); });
   return sums;
 }
 

@@ -23,6 +23,10 @@ class ReferenceBackend : public Backend {
   void Generate(const Generator& generator, const Tensor& out) override;
 
   void Gemm(const Product& product) override;
+  void RoundWeights(const Tensor& from, const Tensor& to) override;
+  int64_t IntegerScratchBytes(int64_t /*m*/, int64_t /*k*/) const override { return 0; }
+  void IntegerGemm(const Product& product, void* scratch) override;
+
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override;
   void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override;
   void Apply(const Matrix& y, const Elementwise& operation) override;

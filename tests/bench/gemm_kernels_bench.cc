@@ -1,9 +1,10 @@
 // Times every CUDA product kernel that suits a shape beside the one that is chosen and beside
-// cuBLAS. These are the measurements behind the choice in kernels/cuda/gemm.cc.
+// cuBLAS. These are the measurements behind the choices in kernels/cuda/gemm.cc and integer.cc.
 //
-//   gemm_kernels_bench M... > kernels.tsv
+//   gemm_kernels_bench ordered|integer M... > kernels.tsv
 #include <array>
 #include <exception>
+#include <functional>
 #include <iostream>
 #include <span>
 #include <string>
@@ -45,10 +46,40 @@ constexpr std::array<WeightsShape, 17> kShapes = {{{5120, 3072},
                                                    {1000, 1000},
                                                    {50257, 768}}};
 
+// One way to force a product, and the numbers of rows that it suits.
+struct Variant {
+  std::string name;
+  CudaOptions options;
+  std::function<bool(int64_t m)> suits;
+};
+
+std::vector<Variant> OrderedVariants() {
+  std::vector<Variant> variants;
+  for (const std::string& kernel : ListGemmKernels(kDevice)) {
+    const auto suits = [kernel](int64_t m) { return Suits(kernel, m); };
+    variants.push_back({kernel, {.gemm_kernel = kernel, .relays = false}, suits});
+    if (kernel.starts_with("stream")) continue;
+    variants.push_back({kernel + "+relay", {.gemm_kernel = kernel, .relays = true}, suits});
+  }
+  return variants;
+}
+
+std::vector<Variant> IntegerVariants() {
+  std::vector<Variant> variants = {{"mma", {.integer_kernel = "mma"}, [](int64_t) { return true; }}};
+  for (const int splits : {1, 2, 3}) {
+    variants.push_back(
+        {Cat("splits-", splits), {.integer_splits = splits}, [](int64_t m) { return m <= 512; }});
+  }
+  return variants;
+}
+
 void Run(std::span<char*> arguments) {
+  const std::string ours = arguments.empty() ? "" : arguments.front();
+  if (ours != "ordered" && ours != "integer") throw BadInput("name ordered or integer first");
   std::vector<int64_t> all_rows;
-  for (const char* rows : arguments) all_rows.push_back(std::stoll(rows));
+  for (const char* rows : arguments.subspan(1)) all_rows.push_back(std::stoll(rows));
   const std::unique_ptr<Backend> backend = OpenCudaBackend(kDevice);
+  const std::vector<Variant> variants = ours == "ordered" ? OrderedVariants() : IntegerVariants();
   std::cout << "# " << backend->info().model << "\nm\tn\tk\tkernel\tmicroseconds\n";
   for (const WeightsShape& shape : kShapes) {
     const auto measure = [&](std::string_view name, Backend& on, std::string_view arithmetic,
@@ -60,16 +91,12 @@ void Run(std::span<char*> arguments) {
       }
     };
     for (const char* peer : {"vendor-bf16", "vendor-fp32"}) measure(peer, *backend, peer, all_rows);
-    measure("chosen", *backend, "ordered", all_rows);
-    for (const std::string& kernel : ListGemmKernels(kDevice)) {
+    measure("chosen", *backend, ours, all_rows);
+    for (const Variant& variant : variants) {
       std::vector<int64_t> rows = all_rows;
-      std::erase_if(rows, [&](int64_t m) { return !Suits(kernel, m); });
+      std::erase_if(rows, std::not_fn(variant.suits));
       if (rows.empty()) continue;
-      for (const bool relays : {false, true}) {
-        if (relays && kernel.starts_with("stream")) continue;
-        const auto forced = OpenCudaBackend(kDevice, {.gemm_kernel = kernel, .relays = relays});
-        measure(kernel + (relays ? "+relay" : ""), *forced, "ordered", rows);
-      }
+      measure(variant.name, *OpenCudaBackend(kDevice, variant.options), ours, rows);
     }
     std::cout.flush();
   }

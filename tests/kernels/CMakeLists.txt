@@ -5,7 +5,9 @@ add_executable(kernels_test
   attention_test.cc
   elementary_test.cc
   gemm_test.cc
+  integer_test.cc
   multiplier_test.cc
+  products.cc
   row_ops_test.cc
   simd_backend_test.cc
   support.cc

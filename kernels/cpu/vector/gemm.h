@@ -232,14 +232,9 @@ REPROFARM_SIMD void MultiplyAs(const Product& product, const GemmBlock& block) {
 
 template <typename V>
 REPROFARM_SIMD void Multiply(const Product& product, const GemmBlock& block) {
-  switch (product.w.dtype) {
-    case DType::kF32:
-      return MultiplyAs<V, DType::kF32>(product, block);
-    case DType::kBf16:
-      return MultiplyAs<V, DType::kBf16>(product, block);
-    case DType::kF16:
-      return MultiplyAs<V, DType::kF16>(product, block);
-  }
+  if (product.w.dtype == DType::kF32) return MultiplyAs<V, DType::kF32>(product, block);
+  if (product.w.dtype == DType::kBf16) return MultiplyAs<V, DType::kBf16>(product, block);
+  MultiplyAs<V, DType::kF16>(product, block);
 }
 
 }  // namespace reprofarm::simd

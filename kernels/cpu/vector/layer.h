@@ -3,7 +3,9 @@
 //   kLanes, kRegisters   the floats in a vector, and the vector registers
 //   kTileRows            the most rows of x that a product holds sums for in registers
 //   Floats, Words        vectors of float and of uint32_t, with the compiler's operators
-//   Broadcast, Fma       a value in every lane; a * b + c, rounded once
+//   Doubles              a vector of kLanes / 2 doubles
+//   Broadcast, Fma       a value in every lane; a * b + c, rounded once; for Floats and Doubles
+//   LoadIntegers         kLanes / 2 int16_t, as Doubles
 //   LoadF16              kLanes FP16 values, widened; a NaN may change its bits
 //
 // Other loops are left to the compiler's vectoriser, so that kernels/math stays their one source.

@@ -10,6 +10,7 @@
 #include "kernels/cpu/vector/elements.h"
 #include "kernels/cpu/vector/elementwise.h"
 #include "kernels/cpu/vector/gemm.h"
+#include "kernels/cpu/vector/integer.h"
 #include "kernels/cpu/vector/norm.h"
 
 namespace reprofarm::simd {
@@ -20,6 +21,8 @@ constexpr SimdKernels KernelTable(std::string_view name) {
   return {.name = name,
           .tile_rows = V::kTileRows,
           .multiply = Multiply<V>,
+          .multiply_integers = MultiplyIntegers<V>,
+          .round_row = RoundRow<V>,
           .prepare_heads = PrepareHeads<V>,
           .attend = Attend<V>,
           .normalize_row = NormalizeRow<V>,

@@ -1,0 +1,106 @@
+// How the operands of an `integer` product lie in a GPU's memory.
+//
+// An integer is a sum of signed bytes, its digits, times powers of 256. Both operands are stored as
+// the tensor cores read them from shared memory, so that one stage of a tile is one run of bytes.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/integer.h"
+#include "kernels/tensor.h"
+
+namespace reprofarm::cuda {
+
+inline constexpr int kWeightDigits = kWeightBits / 8;
+inline constexpr int kActivationDigits = kActivationBits / 8;
+
+// An atom is one digit of eight rows, for the k of one stage.
+inline constexpr int kStageShift = 6;
+inline constexpr int kStageDepth = 1 << kStageShift;
+inline constexpr int kAtomRows = 8;
+inline constexpr int kAtomBytes = kAtomRows * kStageDepth;
+
+// A row's 16-byte pieces change places, so that those of eight rows lie in different banks. This is
+// wgmma's 64-byte swizzle.
+REPROFARM_HOST_DEVICE int OffsetInAtom(int row, int k) {
+  return (row * kStageDepth) + (k ^ (row / 2 * 16));
+}
+
+// Takes the lowest digit off `integer`.
+REPROFARM_HOST_DEVICE uint8_t TakeDigit(int32_t& integer) {
+  const auto digit = static_cast<uint8_t>(integer);
+  integer = (integer + 128) >> 8;
+  return digit;
+}
+
+// A tile has 128 rows of w, which are columns of y. Its stage is [half][digit][warp][parity][atom]:
+// each of a half's four warps has 16 rows, the even ones first, so that a thread ends up with two
+// neighbouring columns of y.
+inline constexpr int kTileColumnShift = 7;
+inline constexpr int kTileColumns = 1 << kTileColumnShift;
+inline constexpr int kWarpColumns = 2 * kAtomRows;
+inline constexpr int kHalfColumns = kTileColumns / 2;
+inline constexpr int kWeightDigitBytes = kHalfColumns * kStageDepth;
+inline constexpr int kWeightStageBytes = kWeightDigits * kTileColumns * kStageDepth;
+
+inline Layout IntegerLayout(int64_t k) {
+  return {.panel_shift = kTileColumnShift,
+          .group_shift = kStageShift,
+          .padded_columns = RoundUp(k, kStageDepth)};
+}
+
+// Where the low digit of a tile's row n lies in a stage.
+REPROFARM_HOST_DEVICE int OffsetInWeightStage(int n, int k) {
+  const int atom = (n % kHalfColumns / kWarpColumns * 2) + (n % 2);
+  return (n / kHalfColumns * kWeightDigits * kWeightDigitBytes) + (atom * kAtomBytes) +
+         OffsetInAtom(n % kWarpColumns / 2, k);
+}
+
+// The rounded weights: [tile][stage].
+struct WeightDigits {
+  explicit WeightDigits(const Tensor& w)
+      : parts(w), stages(w.layout.padded_columns / kStageDepth) {}
+
+  REPROFARM_HOST_DEVICE uint8_t* Stage(int64_t tile, int64_t stage) const {
+    return reinterpret_cast<uint8_t*>(parts.integers) +
+           (((tile * stages) + stage) * kWeightStageBytes);
+  }
+
+  // The high digit is kWeightDigitBytes further on.
+  REPROFARM_HOST_DEVICE uint8_t* LowDigit(int64_t n, int64_t k) const {
+    return Stage(n >> kTileColumnShift, k >> kStageShift) +
+           OffsetInWeightStage(static_cast<int>(n % kTileColumns),
+                               static_cast<int>(k % kStageDepth));
+  }
+
+  IntegerWeights parts;
+  int64_t stages;
+};
+
+// The rounded x: [stage][group of eight rows][digit][atom], and then the rows' exponents. The last
+// group's rows beyond M hold anything.
+struct ActivationDigits {
+  static constexpr int kGroupBytes = kActivationDigits * kAtomBytes;
+
+  static int64_t DigitBytes(int64_t m, int64_t k) {
+    return CeilDiv(k, kStageDepth) * CeilDiv(m, kAtomRows) * kGroupBytes;
+  }
+  static int64_t Bytes(int64_t m, int64_t k) {
+    return DigitBytes(m, k) + (m * int64_t{sizeof(int32_t)});
+  }
+
+  ActivationDigits(void* scratch, const Matrix& x)
+      : digits(static_cast<uint8_t*>(scratch)),
+        exponents(reinterpret_cast<int32_t*>(digits + DigitBytes(x.rows, x.columns))),
+        groups(CeilDiv(x.rows, kAtomRows)) {}
+
+  REPROFARM_HOST_DEVICE uint8_t* Group(int64_t stage, int64_t group) const {
+    return digits + (((stage * groups) + group) * kGroupBytes);
+  }
+
+  uint8_t* digits;
+  int32_t* exponents;
+  int64_t groups;
+};
+
+}  // namespace reprofarm::cuda
