@@ -47,5 +47,6 @@ add_library(agent STATIC
   tokenizer/tokenizer.cc
   tokenizer/unicode.cc
   workloads/gemm.cc
-  workloads/model.cc)
+  workloads/model.cc
+  workloads/tally.cc)
 target_link_libraries(agent PUBLIC kernels proto)

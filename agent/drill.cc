@@ -33,4 +33,11 @@ void Drill::Corrupt(Backend& backend, const Matrix& output) const {
   }
 }
 
+// The bit is high enough to survive the final rounding.
+SelfCheck Drill::Corrupt(SelfCheck check) const {
+  constexpr int kBit = 30;
+  if (!corrupting_) return check;
+  return {.residuals = check.residuals, .flip_m = 0, .flip_n = 0, .flip_bit = kBit};
+}
+
 }  // namespace reprofarm

@@ -21,6 +21,8 @@ class Drill {
   void BeginExecution();
   // Call it on each output of the execution, while that is still on the device.
   void Corrupt(Backend& backend, const Matrix& output) const;
+  // In place of that, for a product that checks itself: the flip is then made in an accumulator.
+  SelfCheck Corrupt(SelfCheck check) const;
 
  private:
   std::string name_;

@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/process.h"
 #include "proto/case.h"
 
 namespace reprofarm {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 600;
-// Past this many different digests, further repeats would only make the message longer.
-constexpr int kMaxDigests = 16;
 
 void SetProblem(v1::Outcome& outcome, v1::ProblemKind kind, std::string_view reason) {
   outcome.mutable_problem()->set_kind(kind);
@@ -32,12 +31,18 @@ v1::ProblemKind ProblemKindOf(const Error& error) {
   }
 }
 
-void CountDigest(v1::Outcome& outcome, const Digest& digest) {
-  auto& digests = *outcome.mutable_digests();
-  const auto found = std::ranges::find(digests, digest, &v1::DigestCount::digest);
-  v1::DigestCount& entry = found != digests.end() ? *found : *digests.Add();
-  entry.set_digest(digest);
-  entry.set_count(entry.count() + 1);
+v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tally) {
+  v1::Timing timing;
+  timing.set_warm_up_microseconds(workload.WarmUp());
+  std::vector<double> times;
+  do {
+    times.push_back(workload.Execute(drill, tally));
+  } while (std::ssize(times) < repeats && !tally.IsFull());
+  std::ranges::sort(times);
+  timing.set_least_microseconds(times.front());
+  timing.set_median_microseconds(times[(times.size() - 1) / 2]);
+  timing.set_most_microseconds(times.back());
+  return timing;
 }
 
 }  // namespace
@@ -60,6 +65,7 @@ v1::Outcome Executor::Run(const v1::Task& task) {
     SetProblem(outcome, v1::PROBLEM_KIND_FAILED, error.what());
   }
   if (outcome.has_problem()) model_.reset();
+  if (!HasTranscript(task.spec())) outcome.clear_transcript();
   return outcome;
 }
 
@@ -82,24 +88,16 @@ void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
     outcome.set_threads(backend_.threads());
   }
   outcome.set_input_digest(workload->InputDigest());
-  v1::Timing timing;
-  timing.set_warm_up_microseconds(workload->WarmUp());
-  std::vector<double> times;
-  do {
-    drill_.BeginExecution();
-    Execution execution = workload->Execute(drill_);
-    if (times.empty() && HasTranscript(spec)) {
-      *outcome.mutable_transcript() = std::move(execution.transcript);
-    }
-    CountDigest(outcome, execution.digest);
-    times.push_back(execution.microseconds);
-  } while (std::ssize(times) < task.repeats() && outcome.digests_size() < kMaxDigests);
+  Tally tally(outcome);
+  *outcome.mutable_timing() = Repeat(*workload, task.repeats(), drill_, tally);
 
-  std::ranges::sort(times);
-  timing.set_least_microseconds(times.front());
-  timing.set_median_microseconds(times[(times.size() - 1) / 2]);
-  timing.set_most_microseconds(times.back());
-  *outcome.mutable_timing() = timing;
+  const Duration soak(task.soak_ms());
+  const SteadyClock::time_point start = SteadyClock::now();
+  for (Duration done{}; done < soak && !tally.IsFull();
+       done = std::chrono::floor<Duration>(SteadyClock::now() - start)) {
+    progress_("soaking", done.count(), soak.count());
+    workload->Soak(drill_, tally);
+  }
 }
 
 bool Executor::OpenModel(const v1::Case& spec, v1::Outcome& outcome) {

@@ -116,6 +116,17 @@ Duration ParseDuration(std::string_view text) {
   return Duration(static_cast<int64_t>(total));
 }
 
+std::string FormatDuration(Duration duration) {
+  std::string text;
+  int64_t rest = duration.count();
+  for (const auto& [unit, milliseconds] :
+       {std::pair("d", 86'400'000), {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}}) {
+    if (rest >= milliseconds) text += Cat(rest / milliseconds, unit);
+    rest %= milliseconds;
+  }
+  return text.empty() ? "0s" : text;
+}
+
 int64_t ParseBytes(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 10> kUnits = {{{"", 1},
                                                                            {"B", 1},

@@ -84,6 +84,14 @@ v1::Agreement ReadAgreement(const TomlValue& table) {
                                   '"');
 }
 
+// Zero if the table lacks the key.
+int64_t ReadMilliseconds(const TomlValue& table, std::string_view key) {
+  const std::optional<TomlValue> value = table.Find(key);
+  if (!value) return 0;
+  const std::string text = value->String();
+  return value->Blame([&] { return ParseDuration(text); }).count();
+}
+
 double ReadPercentage(const TomlValue& value) {
   const std::string text = value.IsString() ? value.String() : "";
   double percent = -1;
@@ -135,10 +143,7 @@ class SuiteReader {
       for (const auto& [label, value] : select->Members())
         (*suite.mutable_select())[label] = value.String();
     }
-    if (const auto open_for = root.Find("open_for")) {
-      const std::string text = open_for->String();
-      suite.set_open_for_ms(open_for->Blame([&] { return ParseDuration(text); }).count());
-    }
+    suite.set_open_for_ms(ReadMilliseconds(root, "open_for"));
     if (const auto require = root.Find("require"))
       *suite.mutable_require() = ReadRequirements(*require);
     if (const auto tables = root.Find("gemm")) {
@@ -155,7 +160,7 @@ class SuiteReader {
  private:
   void ReadGemm(const TomlValue& table) {
     table.CheckKeys("[[gemm]]", {"m", "n", "k", "weights", "arithmetic", "seed", "threads",
-                                 "repeats", "agree"});
+                                 "repeats", "soak", "agree"});
     std::vector<v1::Case> cases = ReadArithmetics(table);
     for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
     for (const auto& [key, set] : {std::pair("m", &v1::GemmCase::set_m),
@@ -178,8 +183,8 @@ class SuiteReader {
 
   void ReadModel(const TomlValue& table) {
     std::vector<std::string> keys = SuiteModels::Keys();
-    keys.insert(keys.end(),
-                {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats", "agree"});
+    keys.insert(keys.end(), {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats",
+                             "soak", "agree"});
     table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
     const v1::ModelCase model = models_.Read(table);
@@ -187,14 +192,16 @@ class SuiteReader {
     AddCases(table, cases);
   }
 
-  // A case that comes twice is one case, with the variations of both and the larger number of
-  // repeats.
+  // A case that comes twice is one case, with the variations of both, and the larger repeats and
+  // soak.
   void AddCases(const TomlValue& table, const std::vector<v1::Case>& cases) {
     const std::optional<TomlValue> repeats_key = table.Find("repeats");
     const auto repeats =
         static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
     const std::vector<v1::Variation> variations = ReadVariations(table);
     const v1::Agreement agree = ReadAgreement(table);
+    const int64_t soak_ms = ReadMilliseconds(table, "soak");
+    if (soak_ms > kMaxSoakMilliseconds) throw table.Get("soak").Bad("a soak lasts at most 30d");
     combinations_ += std::ssize(cases) * std::ssize(variations);
     if (combinations_ > kMaxSuiteVariations) {
       throw table.Bad("the suite has more than the limit of ", kMaxSuiteVariations,
@@ -213,6 +220,7 @@ class SuiteReader {
       *suite_case->mutable_spec() = spec;
       suite_case->set_agree(agree);
       suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
+      suite_case->set_soak_ms(std::max(suite_case->soak_ms(), soak_ms));
       for (const v1::Variation& variation : variations) {
         if (variations_.emplace(id, VariationName(variation)).second) {
           *suite_case->add_variations() = variation;

@@ -16,6 +16,8 @@ namespace reprofarm {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 1000;
+// More launches than the longest soak makes, and few enough to add up.
+constexpr int64_t kMaxCount = int64_t{1} << 46;
 
 bool Selects(const v1::Suite& suite, const v1::Hello& hello) {
   return std::ranges::all_of(suite.select(), [&](const auto& label) {
@@ -33,18 +35,28 @@ void CheckRequest(const v1::SubmitRunRequest& request) {
   if (request.timeout_ms() <= 0 || Duration(request.timeout_ms()) > std::chrono::days(3650)) {
     throw BadInput("the timeout must be more than zero and at most ten years");
   }
+  Duration soaks{};
+  for (const v1::SuiteCase& suite_case : request.suite().cases()) {
+    soaks += Duration(suite_case.soak_ms() * suite_case.variations_size());
+  }
+  if (soaks >= Duration(request.timeout_ms())) {
+    throw BadInput("the suite soaks each device for ", FormatDuration(soaks),
+                   ", so it needs a longer --timeout");
+  }
 }
 
 // An outcome that could pass for evidence without being any is stored as a failure.
 void Sanitize(v1::Outcome& outcome) {
   const auto is_digest = [](const v1::DigestCount& entry) {
-    return entry.digest().size() == kDigestBytes && entry.count() > 0;
+    return entry.digest().size() == kDigestBytes && entry.count() > 0 && entry.count() <= kMaxCount;
   };
   const bool is_sound = outcome.digests().empty()
                             ? outcome.has_problem()
                             : std::ranges::all_of(outcome.digests(), is_digest) &&
                                   outcome.input_digest().size() == kDigestBytes;
-  if (!is_sound) {
+  const v1::SelfChecks& checks = outcome.self_checks();
+  if (!is_sound || checks.failures() < 0 || checks.failures() > checks.launches() ||
+      checks.launches() > kMaxCount) {
     outcome.Clear();
     outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
     outcome.mutable_problem()->set_reason("the agent sent a malformed result");
@@ -165,6 +177,7 @@ std::optional<v1::Task> Scheduler::LeaseTask(int64_t device) {
   *task.mutable_spec() = suite_case.spec();
   *task.mutable_variation() = suite_case.variations(leased->variation_index);
   task.set_repeats(suite_case.repeats());
+  task.set_soak_ms(suite_case.soak_ms());
   return task;
 }
 

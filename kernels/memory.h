@@ -19,7 +19,7 @@ class DeviceArray {
   // Starts out poisoned.
   DeviceArray(Backend& backend, int64_t size)
       : backend_(&backend), size_(size), buffer_(backend.Allocate(size * kElementBytes)) {
-    backend.Fill(data(), size * kElementBytes, kPoisonByte);
+    Poison();
   }
   DeviceArray(Backend& backend, const std::vector<T>& values)
       : DeviceArray(backend, std::ssize(values)) {
@@ -27,6 +27,8 @@ class DeviceArray {
   }
 
   T* data() const { return static_cast<T*>(buffer_.get()); }
+
+  void Poison() { backend_->Fill(data(), size_ * kElementBytes, kPoisonByte); }
 
   // Overwrites the first elements.
   void Upload(std::span<const T> values) { backend_->Upload(std::as_bytes(values), data()); }

@@ -10,8 +10,8 @@
 
 namespace reprofarm {
 
-// kFixed16 is the weights of `integer` arithmetic. A tensor of that type is always whole, and is read
-// through IntegerWeights alone.
+// kFixed16 is the weights of `integer` arithmetic. A tensor of that type is always whole, and is
+// read through IntegerWeights alone.
 enum class DType { kF32, kBf16, kF16, kFixed16 };
 
 REPROFARM_HOST_DEVICE constexpr int64_t ElementBytes(DType dtype) {

@@ -15,6 +15,7 @@ constexpr int kArithmeticVersion = 1;  // Of each of them.
 constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
 
+constexpr int64_t kMaxIntegerK = int64_t{1} << 25;
 constexpr size_t kMaxModelNameBytes = 4096;
 constexpr const char* kGpuOnlyArithmetic = "vendor-bf16";
 
@@ -58,8 +59,8 @@ void CheckModel(const v1::ModelCase& model) {
 }  // namespace
 
 const std::vector<std::string>& Arithmetics() {
-  static const std::vector<std::string> kNames = {kOrderedArithmetic, kGpuOnlyArithmetic,
-                                                  "vendor-fp32", "layercast"};
+  static const std::vector<std::string> kNames = {kOrderedArithmetic, kIntegerArithmetic,
+                                                  kGpuOnlyArithmetic, "vendor-fp32", "layercast"};
   return kNames;
 }
 
@@ -173,6 +174,9 @@ void CheckCase(const v1::Case& spec) {
   if (!CanCompute(spec)) {
     throw BadInput("a case has a workload or an arithmetic that this release does not know");
   }
+  if (spec.arithmetic() == kIntegerArithmetic) {
+    CheckRange("with integer arithmetic, k", spec.gemm().k(), 0, kMaxIntegerK);
+  }
   return spec.has_gemm() ? CheckGemm(spec.gemm()) : CheckModel(spec.model());
 }
 
@@ -200,6 +204,7 @@ void CheckSuite(const v1::Suite& suite) {
       throw BadInput("a case has a value of \"agree\" that this release does not know");
     }
     CheckRange("repeats", suite_case.repeats(), 1, kMaxRepeats);
+    CheckRange("soak, in milliseconds,", suite_case.soak_ms(), 0, kMaxSoakMilliseconds);
     CheckRange("a case's number of variations", suite_case.variations_size(), 1,
                kMaxSuiteVariations);
     for (const v1::Variation& variation : suite_case.variations()) {

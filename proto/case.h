@@ -11,11 +11,13 @@
 namespace reprofarm {
 
 inline constexpr const char* kOrderedArithmetic = "ordered";
+inline constexpr const char* kIntegerArithmetic = "integer";
 
 inline constexpr int64_t kMaxDimension = int64_t{1} << 30;
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 inline constexpr int64_t kMaxNewTokens = int64_t{1} << 20;
 inline constexpr int64_t kMaxRepeats = 1'000'000;
+inline constexpr int64_t kMaxSoakMilliseconds = int64_t{30} * 86'400'000;
 inline constexpr int64_t kMaxThreads = 1024;
 inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
 inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
@@ -29,7 +31,9 @@ const std::vector<std::string>& Arithmetics();
 
 // Whether an arithmetic promises the same bits on every device and in every variation. The vendors'
 // do not.
-inline bool IsReproducible(std::string_view arithmetic) { return arithmetic == kOrderedArithmetic; }
+inline bool IsReproducible(std::string_view arithmetic) {
+  return arithmetic == kOrderedArithmetic || arithmetic == kIntegerArithmetic;
+}
 
 // Whether a case's results must agree only inside each group, and not all with each other.
 bool IsJudgedByGroup(const v1::SuiteCase& suite_case);

@@ -69,12 +69,14 @@ std::string StatusWord(v1::RunState state, v1::Verdict verdict) {
 }
 
 std::string CoverageText(const v1::Report& report) {
+  const int64_t self_checks = report.coverage().self_checks();
   std::set<std::string> alone;
   for (const v1::Gap& gap : report.coverage().unwitnessed()) alone.insert(gap.device());
   return Cat(std::ranges::count(report.cases(), v1::VERDICT_PASS, &v1::CaseReport::verdict), " of ",
              Count(report.cases_size(), "case"), " matched, in ",
              Count(report.coverage().executions(), "checked execution"), " on ",
              Count(CountCheckedDevices(report), "device"), '.',
+             self_checks == 0 ? "" : Cat(" Devices made ", Count(self_checks, "self-check"), '.'),
              alone.empty() ? ""
                            : Cat(" Results on ", Count(std::ssize(alone), "device"),
                                  " had no second witness, and were not checked."));

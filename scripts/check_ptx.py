@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TARGET = "compute_90"  # It has all the code that older targets have.
+TARGET = "compute_90a"  # It has all the floating-point code that other targets have.
 
 # A statement's opcode with its modifiers, after any label, brace or predicate.
 INSTRUCTION = re.compile(r"(?:^|[;{:])\s*(?:@!?%?\w+\s+)?([a-z]\w*(?:\.[\w:]+)+)", re.MULTILINE)

@@ -53,15 +53,18 @@ all_steps=(kernels sanitize jit product bench drift sweep)
 steps=("$@")
 ((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+# CMake's own "native" would leave out what only sm_90a has.
+native=$(nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader | tr -d .)
+native=${native/#90/90a}-real
 for step in "${steps[@]}"; do
   echo "== $step"
   case $step in
     kernels)
-      build_kernels build-kernels native
+      build_kernels build-kernels "$native"
       run_kernel_tests build-kernels '*cuda*'
       ;;
     sanitize)
-      build_kernels build-kernels native
+      build_kernels build-kernels "$native"
       for tool in memcheck racecheck synccheck; do
         run_kernel_tests build-kernels \
           '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*' \
@@ -79,7 +82,7 @@ for step in "${steps[@]}"; do
       ;;
     bench)
       bench gemm gemm --m 1,2,4,8,16,32,64,65,128,512,4096 \
-        --arithmetic ordered,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \
+        --arithmetic ordered,integer,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \
         --model seeded:qwen3-4b --model seeded:llama-3.1-8b
       bench ragged gemm --m 1,7,100,333,1000 --n 1000,50257 --k 768,1000,1001 \
         --arithmetic ordered,vendor-fp32
@@ -87,9 +90,12 @@ for step in "${steps[@]}"; do
       ;;
     drift) run_drift ;;
     sweep)
-      build_kernels build-kernels native
-      build-kernels/bench/gemm_kernels_bench 1 2 4 8 16 32 64 128 512 2048 >"$results/sweep.tsv"
-      echo "wrote $results/sweep.tsv"
+      build_kernels build-kernels "$native"
+      for arithmetic in ordered integer; do
+        build-kernels/bench/gemm_kernels_bench "$arithmetic" 1 2 4 8 16 32 64 128 512 2048 \
+          >"$results/sweep-$arithmetic.tsv"
+        echo "wrote $results/sweep-$arithmetic.tsv"
+      done
       ;;
     *)
       echo "unknown step \"$step\"; the steps are: ${all_steps[*]}" >&2

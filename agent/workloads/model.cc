@@ -47,15 +47,16 @@ class ModelWorkload final : public Workload {
     });
   }
 
-  Execution Execute(const Drill& drill) override {
+  double Execute(Drill& drill, Tally& tally) override {
+    drill.BeginExecution();
     GenerationRequest request = request_;
     request.on_logits = [&](int64_t /*sequence*/, int64_t /*step*/, const Matrix& logits) {
       drill.Corrupt(model_.backend(), logits);
     };
     const Generation generation = Generate(model_, request);
-    return {.digest = generation.CombinedDigest(),
-            .microseconds = generation.microseconds,
-            .transcript = TranscriptOf(generation)};
+    tally.AddDigest(generation.CombinedDigest());
+    tally.AddTranscript(TranscriptOf(generation));
+    return generation.microseconds;
   }
 
  private:

@@ -6,17 +6,12 @@
 
 #include "agent/drill.h"
 #include "agent/model/device_model.h"
+#include "agent/workloads/tally.h"
 #include "base/crypto.h"
 #include "kernels/backend.h"
 #include "proto/task.pb.h"
 
 namespace reprofarm {
-
-struct Execution {
-  Digest digest;
-  double microseconds = 0;
-  v1::Transcript transcript;  // Of a model.
-};
 
 // What it was made from must outlive it.
 class Workload {
@@ -32,7 +27,10 @@ class Workload {
   virtual Digest InputDigest() = 0;
   // Enough work to load the kernels. Returns its microseconds.
   virtual double WarmUp() = 0;
-  virtual Execution Execute(const Drill& drill) = 0;
+  // One checked execution. Returns its microseconds.
+  virtual double Execute(Drill& drill, Tally& tally) = 0;
+  // One round of a soak: as many checked launches as suit the device between two reports.
+  virtual void Soak(Drill& drill, Tally& tally) { Execute(drill, tally); }
 };
 
 // These throw ErrorKind::kOutOfMemory, with the bytes needed and free, if the case does not fit.

@@ -43,6 +43,7 @@ bool CoverageCounter::AddCase(int case_index, const std::vector<const Testimony*
   for (const Testimony* testimony : testimonies) {
     AddTestimony(*testimony, suite_case.spec(), name);
     if (!IsJudgedByGroup(suite_case)) AddExecutions(*testimony);
+    counts_.set_self_checks(counts_.self_checks() + testimony->self_checks);
     if (!testimony->finished) continue;
     finished.Add(*testimony->witness);
     if (!alone.contains(testimony->witness)) witnessed.Add(*testimony->witness);

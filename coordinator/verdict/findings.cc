@@ -49,6 +49,7 @@ class CaseExaminer {
   std::vector<v1::Finding> ExamineConditions() && {
     FindStaleCopies();
     FindErrors();
+    FindFailedSelfChecks();
     if (!HaveOneInput()) ReportInputMismatch();
     return std::move(findings_);
   }
@@ -115,6 +116,17 @@ class CaseExaminer {
     ReportOutputs(v1::FINDING_KIND_DEVICE_ERROR, failing,
                   Cat("The case failed ", kMaxFailures, " times on ", ListSome(Names(failing)),
                       ", and other devices finished it."));
+  }
+
+  void FindFailedSelfChecks() {
+    for (const Testimony* t : all_) {
+      if (t->failed_self_checks == 0) continue;
+      ReportOutputs(t->failed_self_checks < t->self_checks ? v1::FINDING_KIND_UNSTABLE
+                                                           : v1::FINDING_KIND_DEVICE_FAULT,
+                    {t},
+                    Cat(t->failed_self_checks, " of ", t->self_checks, " launches on ",
+                        t->witness->name, " failed their own checksum."));
+    }
   }
 
   void FindSelfDisagreements() {

@@ -11,6 +11,8 @@ Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int cas
   for (const Attempt& attempt : work->attempts) {
     const v1::Outcome& outcome = attempt.outcome;
     AddAnswers(attempt);
+    self_checks += outcome.self_checks().launches();
+    failed_self_checks += outcome.self_checks().failures();
     if (IsClean(outcome)) clean_variations.insert(attempt.variation);
     if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();

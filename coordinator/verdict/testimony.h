@@ -43,9 +43,11 @@ struct Testimony {
   std::set<Digest> inputs;                       // The input digests behind them.
   EnvironmentKey environment;                    // Of the answers.
   std::set<Digest> stale_copies;                 // Content hashes other than the pinned one.
-  bool finished = false;                         // Every variation gave digests and no problem.
-  bool gave_up = false;                          // Some variation failed kMaxFailures times.
-  std::string problem;                           // Of its results' problems, the first by name.
+  int64_t self_checks = 0;
+  int64_t failed_self_checks = 0;
+  bool finished = false;  // Every variation gave digests and no problem.
+  bool gave_up = false;   // Some variation failed kMaxFailures times.
+  std::string problem;    // Of its results' problems, the first by name.
 };
 
 // Groups devices by what `keys_of` gives for each: keys with their executions. The side of

@@ -95,7 +95,7 @@ class CudaBackend final : public Backend {
     cuda::RoundWeights(from, to, queue_);
   }
   int64_t IntegerScratchBytes(int64_t m, int64_t k) const override {
-    return ActivationDigits::Bytes(m, k);
+    return integer_.ScratchBytes(m, k);
   }
   void IntegerGemm(const Product& product, void* scratch) override {
     integer_.Launch(product, scratch, queue_);

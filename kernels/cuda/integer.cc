@@ -7,8 +7,25 @@
 namespace reprofarm::cuda {
 namespace {
 
-// A shorter part of K would cost more to add up than it saves.
-constexpr int kFewestStagesInSplit = 8;
+constexpr int kMostUsefulSplits = 8;
+
+int64_t RowTiles(const IntegerKernel& kernel, const Matrix& y) {
+  return CeilDiv(y.rows, int64_t{kernel.groups} * kAtomRows);
+}
+
+int64_t ColumnTiles(const IntegerKernel& kernel, const Matrix& y) {
+  return CeilDiv(y.columns, int64_t{kernel.halves} * kHalfColumns);
+}
+
+// What keeps the accumulators from overflowing.
+int FewestSplits(int64_t k) {
+  return std::max(1, static_cast<int>(CeilDiv(k, int64_t{kMaxStagesInAccumulator} * kStageDepth)));
+}
+
+int PartSize(int64_t m) {
+  return static_cast<int>(std::min<int64_t>(CeilDiv(m, kAtomRows), kMaxTileGroups)) * kAtomRows *
+         kIntegerPanel;
+}
 
 }  // namespace
 
@@ -18,9 +35,7 @@ IntegerDispatch::IntegerDispatch(const cudaDeviceProp& properties, const CudaOpt
       forced_splits_(options.integer_splits),
       can_overlap_(RunsHopperCode()),
       kernels_(WgmmaKernels()),
-      shared_sums_(AllocateZeros(sizeof(uint64_t) * multiprocessors_ * kMaxTileGroups * kAtomRows *
-                                 kTileColumns)),
-      arrivals_(AllocateZeros(sizeof(int) * multiprocessors_ * kTileWarps)) {
+      arrivals_(AllocateZeros(sizeof(int) * multiprocessors_ * 2 * kHalfWarps)) {
   std::ranges::move(MmaKernels(), std::back_inserter(kernels_));
   std::erase_if(kernels_, [&](const IntegerKernel& kernel) {
     return kernel.shared_bytes > properties.sharedMemPerBlockOptin ||
@@ -35,51 +50,82 @@ IntegerDispatch::IntegerDispatch(const cudaDeviceProp& properties, const CudaOpt
   }
 }
 
-// The first whose tile holds all rows, or else the first of the largest.
-const IntegerKernel& IntegerDispatch::Choose(int64_t m) const {
-  return *std::ranges::max_element(kernels_, {}, [m](const IntegerKernel& kernel) {
-    return std::min<int64_t>(m, int64_t{kernel.groups} * kAtomRows);
-  });
+int IntegerDispatch::Parts(int64_t k) const { return std::max(multiprocessors_, FewestSplits(k)); }
+
+int64_t IntegerDispatch::ScratchBytes(int64_t m, int64_t k) const {
+  return ActivationDigits::Bytes(m, k) + (int64_t{sizeof(int64_t)} * Parts(k) * PartSize(m));
+}
+
+// The constants are fitted to gemm_kernels_bench on an H100. Only their ratios matter.
+double IntegerDispatch::Estimate(const IntegerKernel& kernel, const Product& product,
+                                 int splits) const {
+  constexpr double kBytesPerMicrosecond = 3e6;
+  constexpr double kHalfPanelCost = 1.06;  // Memory is read in shorter runs.
+  constexpr double kMeetingTime = 1.5;
+  // These two are for each group of rows by half a panel.
+  constexpr double kFinishingTime = 0.1;
+  constexpr double kPartTime = 0.2;
+  // So much of the lesser of computing and reading is not hidden behind the greater.
+  constexpr double kExposedShare = 0.05;
+  const auto real = [](int64_t value) { return static_cast<double>(value); };
+  const int64_t tiles = RowTiles(kernel, product.y) * ColumnTiles(kernel, product.y);
+  const int64_t whole_waves = tiles / multiprocessors_;
+  const double waves = real(whole_waves) + (tiles % multiprocessors_ == 0 ? 0 : 1.0 / splits);
+  const double computing =
+      (waves * real(CeilDiv(product.x.columns, kStageDepth)) * kernel.stage_time) +
+      (real(CeilDiv(tiles, multiprocessors_)) * kFinishingTime * kernel.groups * kernel.halves);
+  const double reading = real(product.w.StoredBytes()) / kBytesPerMicrosecond *
+                         (kernel.halves == 1 ? kHalfPanelCost : 1);
+  const int64_t groups = std::min<int64_t>(kernel.groups, CeilDiv(product.y.rows, kAtomRows));
+  const double meeting = kMeetingTime + (kPartTime * splits * real(groups * kernel.halves));
+  return std::max(computing, reading) + (kExposedShare * std::min(computing, reading)) +
+         (splits > 1 ? meeting : 0);
+}
+
+IntegerDispatch::Plan IntegerDispatch::Choose(const Product& product) const {
+  std::vector<Plan> plans;
+  for (const IntegerKernel& kernel : kernels_) {
+    const int64_t rest =
+        RowTiles(kernel, product.y) * ColumnTiles(kernel, product.y) % multiprocessors_;
+    const int most = rest == 0 ? 1 : multiprocessors_ / static_cast<int>(rest);
+    for (int splits = 1; splits <= std::min(most, kMostUsefulSplits); ++splits) {
+      if (forced_splits_ > 0 && splits != std::min(most, forced_splits_)) continue;
+      plans.push_back({&kernel, splits, Estimate(kernel, product, splits)});
+    }
+  }
+  return std::ranges::min(plans, {}, &Plan::time);
 }
 
 void IntegerDispatch::Launch(const Product& product, void* scratch, const Queue& queue) const {
-  if (product.y.rows == 0) return;
-  const IntegerKernel& kernel = Choose(product.y.rows);
+  const Matrix& x = product.x;
+  if (x.rows == 0) return;
+  const Plan plan = Choose(product);
+  const IntegerKernel& kernel = *plan.kernel;
   IntegerJob job{.product = product,
                  .w = WeightDigits(product.w),
-                 .x = ActivationDigits(scratch, product.x),
-                 .column_tiles = static_cast<int>(CeilDiv(product.y.columns, kTileColumns)),
-                 .shared_sums = static_cast<uint64_t*>(shared_sums_.get()),
+                 .x = ActivationDigits(scratch, x),
+                 .row_tiles = static_cast<int>(RowTiles(kernel, product.y)),
+                 .column_tiles = static_cast<int>(ColumnTiles(kernel, product.y)),
+                 .splits = std::max(plan.splits, FewestSplits(x.columns)),
+                 .parts = reinterpret_cast<int64_t*>(static_cast<std::byte*>(scratch) +
+                                                     ActivationDigits::Bytes(x.rows, x.columns)),
+                 .part_size = PartSize(x.rows),
                  .arrivals = static_cast<int*>(arrivals_.get())};
-  job.row_tiles = static_cast<int>(CeilDiv(job.x.groups, kernel.groups));
   SliceActivations(job, queue);
 
   // Slicing writes no weights, so the product may always start to read them meanwhile.
   const Queue early{.stream = queue.stream, .overlaps = can_overlap_};
   const int tiles = job.row_tiles * job.column_tiles;
-  const auto stages = static_cast<int>(job.w.stages);
-  if (stages > kMaxStagesInAccumulator) {
-    job.splits = static_cast<int>(CeilDiv(stages, kMaxStagesInAccumulator));
-    for (; job.first_tile < tiles; job.first_tile += multiprocessors_) {
-      LaunchTiles(kernel, job, std::min(multiprocessors_, tiles - job.first_tile), early);
-    }
-  } else if (tiles > 0) {
-    job.whole_tiles = tiles - (tiles % multiprocessors_);
-    LaunchTiles(kernel, job, tiles % multiprocessors_, early);
+  if (FewestSplits(x.columns) == 1) job.whole_tiles = tiles - (tiles % multiprocessors_);
+  // One launch does, unless K is so large that every tile must be split.
+  while (job.first_tile < tiles) {
+    const int split_tiles =
+        std::min(tiles - job.first_tile - job.whole_tiles, Parts(x.columns) / job.splits);
+    job.items = job.whole_tiles + (split_tiles * job.splits);
+    const dim3 blocks(std::min(job.items, multiprocessors_));
+    cuda::Launch(early, kernel.function, {blocks, kernel.threads, kernel.shared_bytes}, job);
+    job.first_tile += job.whole_tiles + split_tiles;
   }
-}
-
-// The split tiles are cut into as many parts as there are multiprocessors for.
-void IntegerDispatch::LaunchTiles(const IntegerKernel& kernel, IntegerJob job, int split_tiles,
-                                  const Queue& queue) const {
-  const int useful = std::min(multiprocessors_ / std::max(split_tiles, 1),
-                              static_cast<int>(job.w.stages) / kFewestStagesInSplit);
-  job.splits = std::max(job.splits, forced_splits_ > 0 ? forced_splits_ : useful);
-  job.items = job.whole_tiles + (split_tiles * job.splits);
-  const Grid grid{.blocks = dim3(std::min(job.items, multiprocessors_)),
-                  .threads = kernel.threads,
-                  .shared_bytes = kernel.shared_bytes};
-  cuda::Launch(queue, kernel.function, grid, job);
 }
 
 }  // namespace reprofarm::cuda

@@ -33,44 +33,45 @@ REPROFARM_HOST_DEVICE uint8_t TakeDigit(int32_t& integer) {
   return digit;
 }
 
-// A tile has 128 rows of w, which are columns of y. Its stage is [half][digit][warp][parity][atom]:
-// each of a half's four warps has 16 rows, the even ones first, so that a thread ends up with two
-// neighbouring columns of y.
-inline constexpr int kTileColumnShift = 7;
-inline constexpr int kTileColumns = 1 << kTileColumnShift;
+// A panel has 128 rows of w, which are columns of y. Its stage is
+// [half][digit][warp][parity][atom]: each of a half's four warps has 16 rows, the even ones first,
+// so that a thread ends up with two neighbouring columns of y.
+inline constexpr int kIntegerPanelShift = 7;
+inline constexpr int kIntegerPanel = 1 << kIntegerPanelShift;
 inline constexpr int kWarpColumns = 2 * kAtomRows;
-inline constexpr int kHalfColumns = kTileColumns / 2;
+inline constexpr int kHalfColumns = kIntegerPanel / 2;
 inline constexpr int kWeightDigitBytes = kHalfColumns * kStageDepth;
-inline constexpr int kWeightStageBytes = kWeightDigits * kTileColumns * kStageDepth;
+inline constexpr int kHalfStageBytes = kWeightDigits * kWeightDigitBytes;
 
 inline Layout IntegerLayout(int64_t k) {
-  return {.panel_shift = kTileColumnShift,
+  return {.panel_shift = kIntegerPanelShift,
           .group_shift = kStageShift,
           .padded_columns = RoundUp(k, kStageDepth)};
 }
 
-// Where the low digit of a tile's row n lies in a stage.
+// Where the low digit of a panel's row n lies in a stage.
 REPROFARM_HOST_DEVICE int OffsetInWeightStage(int n, int k) {
   const int atom = (n % kHalfColumns / kWarpColumns * 2) + (n % 2);
-  return (n / kHalfColumns * kWeightDigits * kWeightDigitBytes) + (atom * kAtomBytes) +
+  return (n / kHalfColumns * kHalfStageBytes) + (atom * kAtomBytes) +
          OffsetInAtom(n % kWarpColumns / 2, k);
 }
 
-// The rounded weights: [tile][stage].
+// The rounded weights: [panel][stage].
 struct WeightDigits {
   explicit WeightDigits(const Tensor& w)
       : parts(w), stages(w.layout.padded_columns / kStageDepth) {}
 
-  REPROFARM_HOST_DEVICE uint8_t* Stage(int64_t tile, int64_t stage) const {
+  // The half that has row n.
+  REPROFARM_HOST_DEVICE uint8_t* Half(int64_t n, int64_t stage) const {
+    const int64_t panel_stage = ((n >> kIntegerPanelShift) * stages) + stage;
     return reinterpret_cast<uint8_t*>(parts.integers) +
-           (((tile * stages) + stage) * kWeightStageBytes);
+           (((2 * panel_stage) + (n / kHalfColumns % 2)) * kHalfStageBytes);
   }
 
   // The high digit is kWeightDigitBytes further on.
   REPROFARM_HOST_DEVICE uint8_t* LowDigit(int64_t n, int64_t k) const {
-    return Stage(n >> kTileColumnShift, k >> kStageShift) +
-           OffsetInWeightStage(static_cast<int>(n % kTileColumns),
-                               static_cast<int>(k % kStageDepth));
+    return Half(n, k >> kStageShift) + OffsetInWeightStage(static_cast<int>(n % kHalfColumns),
+                                                           static_cast<int>(k % kStageDepth));
   }
 
   IntegerWeights parts;
@@ -86,7 +87,7 @@ struct ActivationDigits {
     return CeilDiv(k, kStageDepth) * CeilDiv(m, kAtomRows) * kGroupBytes;
   }
   static int64_t Bytes(int64_t m, int64_t k) {
-    return DigitBytes(m, k) + (m * int64_t{sizeof(int32_t)});
+    return DigitBytes(m, k) + (RoundUp(m, kAtomRows) * int64_t{sizeof(int32_t)});
   }
 
   ActivationDigits(void* scratch, const Matrix& x)

@@ -6,7 +6,9 @@
 namespace reprofarm::cuda {
 namespace {
 
-constexpr int kThreads = kTileWarps * kWarpSize;
+constexpr int kHalves = 2;
+constexpr int kThreads = kHalves * kHalfWarps * kWarpSize;
+constexpr int kWeightStageBytes = kHalves * kHalfStageBytes;
 constexpr int kAccumulators = kWeightDigits + kActivationDigits - 1;
 constexpr int kPieceBytes = 16;
 
@@ -52,15 +54,16 @@ __device__ __forceinline__ void MultiplyStage(const uint8_t* stage,
 }
 
 template <int kGroups, int kSlots>
-__global__ void __launch_bounds__(kThreads) MultiplyWithMma(const __grid_constant__ IntegerJob job) {
+__global__ void __launch_bounds__(kThreads)
+    MultiplyWithMma(const __grid_constant__ IntegerJob job) {
   extern __shared__ __align__(128) uint8_t ring[];
   AwaitOperands();
   for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
-    const TileItem item = FindItem<kGroups>(job, index);
+    const TileItem item = FindItem<kGroups, kHalves>(job, index);
     const auto slot_of = [&](int stage) { return ring + stage % kSlots * kStageBytes<kGroups>; };
     const auto start_stage = [&](int stage) {
       if (stage < item.end_stage) {
-        StartCopyOfRun<kWeightStageBytes>(slot_of(stage), job.w.Stage(item.column_tile, stage),
+        StartCopyOfRun<kWeightStageBytes>(slot_of(stage), job.w.Half(item.first_column, stage),
                                           kWeightStageBytes);
         StartCopyOfRun<kGroups * ActivationDigits::kGroupBytes>(
             slot_of(stage) + kWeightStageBytes, job.x.Group(stage, item.first_group),
@@ -85,9 +88,11 @@ __global__ void __launch_bounds__(kThreads) MultiplyWithMma(const __grid_constan
 }
 
 template <int kGroups, int kSlots>
-IntegerKernel Describe() {
-  return {.name = Cat("mma-", kGroups * kAtomRows),
+IntegerKernel Describe(double stage_time) {
+  return {.name = Cat("mma-", kGroups * kAtomRows, 'x', kHalves * kHalfColumns),
           .groups = kGroups,
+          .halves = kHalves,
+          .stage_time = stage_time,
           .threads = kThreads,
           .shared_bytes = kSlots * kStageBytes<kGroups>,
           .function = MultiplyWithMma<kGroups, kSlots>};
@@ -97,7 +102,7 @@ IntegerKernel Describe() {
 
 // The first fits the 64 KiB of sm_75, and the others the 99 KiB of sm_86, sm_89 and sm_120.
 std::vector<IntegerKernel> MmaKernels() {
-  return {Describe<2, 3>(), Describe<4, 4>(), Describe<kMaxTileGroups, 3>()};
+  return {Describe<2, 3>(0.4), Describe<4, 4>(0.6), Describe<kMaxTileGroups, 3>(1.1)};
 }
 
 }  // namespace reprofarm::cuda

@@ -25,14 +25,14 @@ __global__ void FindWeightExponents(Tensor from, int32_t* exponents) {
   exponents[n] = RowExponent(WarpMax(largest), kWeightBits);
 }
 
-// A block takes a stage of a tile, and a thread one k of some of its rows.
+// A block takes a stage of a panel, and a thread one k of some of its rows.
 __global__ void SliceWeights(Tensor from, WeightDigits to) {
   AwaitOperands();
-  const int64_t first = blockIdx.x / to.stages * kTileColumns;
+  const int64_t first = blockIdx.x / to.stages * kIntegerPanel;
   const int64_t k = blockIdx.x % to.stages * kStageDepth + threadIdx.x % kStageDepth;
   if (k >= from.columns) return;
   uint64_t checksum = 0;
-  for (int64_t n = first + threadIdx.x / kStageDepth; n < min(first + kTileColumns, from.rows);
+  for (int64_t n = first + threadIdx.x / kStageDepth; n < min(first + kIntegerPanel, from.rows);
        n += kWeightThreads / kStageDepth) {
     int32_t integer = RowScale::Of(to.parts.exponents[n]).Round(from.Load(n, k));
     checksum += CheckFactor(n) * integer;
@@ -131,7 +131,7 @@ void RoundWeights(const Tensor& from, const Tensor& to, const Queue& queue) {
          {dim3(CeilDiv(to.rows * kWarpSize, kWeightThreads)), kWeightThreads}, from,
          digits.parts.exponents);
   Launch(queue, SliceWeights,
-         {dim3(CeilDiv(to.rows, kTileColumns) * digits.stages), kWeightThreads}, from, digits);
+         {dim3(CeilDiv(to.rows, kIntegerPanel) * digits.stages), kWeightThreads}, from, digits);
 }
 
 void SliceActivations(const IntegerJob& job, const Queue& queue) {

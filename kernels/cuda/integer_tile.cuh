@@ -1,6 +1,6 @@
 // What the `integer` kernels share: finding an item's tile, and all that follows its products.
 //
-// Each of a tile's eight warps has 16 columns of y and all of the tile's rows. Of each group of
+// Each of a tile's warps has 16 columns of y and all of the tile's rows. Of each group of
 // eight rows, a thread has two neighbouring rows and two neighbouring columns.
 #pragma once
 
@@ -15,14 +15,14 @@ inline constexpr int kBandTiles = 16;
 struct TileItem {
   int first_group;
   int groups;  // Those that exist.
-  int column_tile;
+  int first_column;
   int first_stage;
   int end_stage;
   int split;
-  int shared_tile;  // Its place in the job's shared sums, or -1 if it has all of K.
+  int shared_tile;  // Its place among the split tiles, or -1 if it has all of K.
 };
 
-template <int kGroups>
+template <int kGroups, int kHalves>
 __device__ __forceinline__ TileItem FindItem(const IntegerJob& job, int index) {
   const int stages = static_cast<int>(job.w.stages);
   TileItem item{.end_stage = stages, .shared_tile = -1};
@@ -39,7 +39,7 @@ __device__ __forceinline__ TileItem FindItem(const IntegerJob& job, int index) {
   const int in_band = tile - band_top * job.column_tiles;
   item.first_group = (band_top + in_band % band_height) * kGroups;
   item.groups = min(kGroups, static_cast<int>(job.x.groups) - item.first_group);
-  item.column_tile = in_band / band_height;
+  item.first_column = in_band / band_height * kHalves * kHalfColumns;
   return item;
 }
 
@@ -50,7 +50,7 @@ struct ThreadOutputs {
 
   __device__ ThreadOutputs(const Matrix& y, const TileItem& item)
       : m(item.first_group * kAtomRows + threadIdx.x % 4 * 2),
-        n(item.column_tile * kTileColumns + threadIdx.x / 4 * 2),
+        n(item.first_column + threadIdx.x / 4 * 2),
         rows_left(static_cast<int>(y.rows) - m) {}
 
   __device__ static constexpr int RowOffset(int i) { return i / 2 * kAtomRows + i % 2; }
@@ -108,30 +108,38 @@ __device__ __forceinline__ void JoinDigits(const Fragment (&accumulators)[kAccum
   }
 }
 
-// Adds a warp's sums to those of the tile's other parts. If it is the last, it takes the totals, and
-// leaves zeros. No warp waits for another.
+// Leaves a warp's sums for the tile's other parts. If it is the last to do so, it adds theirs to
+// its own and returns true. No warp waits for another.
 template <int kGroups>
 __device__ __forceinline__ bool MeetOtherSplits(const IntegerJob& job, const TileItem& item,
                                                 const ThreadOutputs<kGroups>& own,
                                                 Sums<kGroups>& sums) {
-  const int lane = threadIdx.x % kWarpSize;
-  const int warp = item.shared_tile * kTileWarps + threadIdx.x / kWarpSize;
-  uint64_t* totals = job.shared_sums + warp * (kGroups * kAtomRows * kWarpColumns) + lane;
-  const auto for_each = [&](auto visit) {
-#pragma unroll
-    for (int i = 0; i < 2 * own.kRows; ++i) {
-      if (own.HasRow(i / 2)) visit(sums[i / 2][i % 2], totals + i * kWarpSize);
-    }
+  const auto pair_of = [&](int split, int i) {
+    int64_t* part = job.parts + int64_t{item.shared_tile * job.splits + split} * job.part_size;
+    return reinterpret_cast<longlong2*>(part) + i * (2 * kHalfWarps * kWarpSize) + threadIdx.x;
   };
-  for_each([](int64_t sum, uint64_t* total) { AtomicAdd(total, sum); });
+#pragma unroll
+  for (int i = 0; i < own.kRows; ++i) {
+    if (own.HasRow(i)) *pair_of(item.split, i) = {sums[i][0], sums[i][1]};
+  }
   __threadfence();
   __syncwarp();
-  const int before = lane == 0 ? atomicAdd(&job.arrivals[warp], 1) : 0;
+  int* arrivals = &job.arrivals[item.shared_tile * 2 * kHalfWarps + threadIdx.x / kWarpSize];
+  const bool speaks_for_warp = threadIdx.x % kWarpSize == 0;
+  const int before = speaks_for_warp ? atomicAdd(arrivals, 1) : 0;
   if (__shfl_sync(kAllLanes, before, 0) != job.splits - 1) return false;
   __threadfence();
-  for_each([](int64_t& sum, const uint64_t* total) { sum = __ldcg(total); });
-  for_each([](int64_t, uint64_t* total) { *total = 0; });
-  if (lane == 0) job.arrivals[warp] = 0;
+  if (speaks_for_warp) *arrivals = 0;
+#pragma unroll(kGroups < kMaxTileGroups ? 2 : 1)
+  for (int other = 0; other < job.splits - 1; ++other) {
+#pragma unroll
+    for (int i = 0; i < own.kRows; ++i) {
+      const longlong2* from = pair_of(other < item.split ? other : other + 1, i);
+      const longlong2 pair = own.HasRow(i) ? __ldcg(from) : longlong2{};
+      sums[i][0] += pair.x;
+      sums[i][1] += pair.y;
+    }
+  }
   return true;
 }
 
@@ -245,7 +253,7 @@ __device__ __forceinline__ void StorePairs(const Product& product,
   }
 }
 
-// The block's first kTileWarps warps call this with their accumulators for the item.
+// The tile's warps, which are the block's first, call this with their accumulators for the item.
 template <int kGroups, int kAccumulators>
 __device__ __forceinline__ void FinishItem(const IntegerJob& job, const TileItem& item,
                                            Fragment (&accumulators)[kAccumulators][kGroups]) {

@@ -1,6 +1,6 @@
-// The `integer` product on Hopper. Two threads keep a ring in shared memory filled with bulk copies,
-// one of w and one of x. Two warpgroups each multiply half a tile's rows of w by it: one instruction
-// takes one digit of w and all three of x.
+// The `integer` product on Hopper. Two threads keep a ring in shared memory filled with bulk
+// copies, one of w and one of x. A warpgroup multiplies half a panel of w by it, where one
+// instruction takes one digit of w and all three of x.
 #include "kernels/cuda/integer_tile.cuh"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -10,16 +10,14 @@
 namespace reprofarm::cuda {
 namespace {
 
-constexpr int kWarpgroupThreads = 4 * kWarpSize;
-constexpr int kMultipliers = kTileWarps * kWarpSize;
-constexpr int kThreads = kMultipliers + kWarpgroupThreads;
+constexpr int kWarpgroupThreads = kHalfWarps * kWarpSize;
 constexpr int kRingBytes = 224 << 10;
 
 #ifndef __CUDA_ARCH_FEAT_SM90_ALL
 
 __device__ bool has_wgmma = false;
 
-template <int kGroups>
+template <int kGroups, int kHalves>
 __global__ void MultiplyWithWgmma(const __grid_constant__ IntegerJob job) {
   __trap();
 }
@@ -32,13 +30,14 @@ constexpr int kAccumulators = kWeightDigits * kActivationDigits;
 constexpr int kInstructionDepth = 32;
 
 // A thread's place in the ring. Every thread that takes part goes through the same stages.
-template <int kGroups>
+template <int kGroups, int kHalves>
 struct Ring {
-  static constexpr int kStageBytes = kWeightStageBytes + kGroups * ActivationDigits::kGroupBytes;
+  static constexpr int kWeightBytes = kHalves * kHalfStageBytes;
+  static constexpr int kStageBytes = kWeightBytes + kGroups * ActivationDigits::kGroupBytes;
   static constexpr int kSlots = kRingBytes / kStageBytes;
 
   __device__ uint8_t* Weights() const { return memory + slot * kStageBytes; }
-  __device__ uint8_t* Activations() const { return Weights() + kWeightStageBytes; }
+  __device__ uint8_t* Activations() const { return Weights() + kWeightBytes; }
 
   __device__ void Advance() {
     if (++slot < kSlots) return;
@@ -54,10 +53,11 @@ struct Ring {
 };
 
 // Calls `copy` for each stage of the block's items, once its slot is empty.
-template <int kGroups, typename Copy>
-__device__ __forceinline__ void Fill(const IntegerJob& job, Ring<kGroups>& ring, Copy copy) {
+template <int kGroups, int kHalves, typename Copy>
+__device__ __forceinline__ void Fill(const IntegerJob& job, Ring<kGroups, kHalves>& ring,
+                                     Copy copy) {
   for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
-    const TileItem item = FindItem<kGroups>(job, index);
+    const TileItem item = FindItem<kGroups, kHalves>(job, index);
 #pragma unroll 1
     for (int stage = item.first_stage; stage < item.end_stage; ++stage, ring.Advance()) {
       ring.empty[ring.slot].Await(ring.parity ^ 1);
@@ -75,8 +75,8 @@ __device__ __forceinline__ void PinAll(Fragment (&accumulators)[kAccumulators][k
 }
 
 // A stage's products run while the slot of the one before is handed back.
-template <int kGroups>
-__device__ __forceinline__ void Accumulate(int stages, Ring<kGroups>& ring,
+template <int kGroups, int kHalves>
+__device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& ring,
                                            Fragment (&accumulators)[kAccumulators][kGroups]) {
   const int half = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroupThreads, 0);
   const bool speaks_for_warp = threadIdx.x % kWarpSize == 0;
@@ -84,7 +84,7 @@ __device__ __forceinline__ void Accumulate(int stages, Ring<kGroups>& ring,
   PinAll(accumulators);
 #pragma unroll 1
   for (int stage = 0; stage < stages; ++stage, ring.Advance()) {
-    const uint64_t w = DescribeAtoms(ring.Weights() + half * kWeightDigits * kWeightDigitBytes);
+    const uint64_t w = DescribeAtoms(ring.Weights() + half * kHalfStageBytes);
     const uint64_t x = DescribeAtoms(ring.Activations());
     ring.full[ring.slot].Await(ring.parity);
     BeginProducts();
@@ -106,35 +106,38 @@ __device__ __forceinline__ void Accumulate(int stages, Ring<kGroups>& ring,
   PinAll(accumulators);
 }
 
-template <int kGroups>
-__global__ void __launch_bounds__(kThreads, 1)
+template <int kGroups, int kHalves>
+__global__ void __launch_bounds__((kHalves + 1) * kWarpgroupThreads, 1)
     MultiplyWithWgmma(const __grid_constant__ IntegerJob job) {
+  constexpr int kMultipliers = kHalves * kWarpgroupThreads;
+  // Only the largest tile needs more registers than an even share.
+  constexpr bool kMovesRegisters = kGroups == kMaxTileGroups;
   extern __shared__ __align__(1024) uint8_t memory[];
-  __shared__ Barrier full[Ring<kGroups>::kSlots];
-  __shared__ Barrier empty[Ring<kGroups>::kSlots];
-  Ring<kGroups> ring{.memory = memory, .full = full, .empty = empty};
+  __shared__ Barrier full[Ring<kGroups, kHalves>::kSlots];
+  __shared__ Barrier empty[Ring<kGroups, kHalves>::kSlots];
+  Ring<kGroups, kHalves> ring{.memory = memory, .full = full, .empty = empty};
   if (threadIdx.x < ring.kSlots) {
     full[threadIdx.x].Initialize(2);
-    empty[threadIdx.x].Initialize(kTileWarps);
+    empty[threadIdx.x].Initialize(kHalves * kHalfWarps);
   }
   __syncthreads();
 
   if (threadIdx.x < kMultipliers) {
-    TakeRegisters<232>();
+    if constexpr (kMovesRegisters) TakeRegisters<232>();
     AwaitOperands();
     for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
-      const TileItem item = FindItem<kGroups>(job, index);
+      const TileItem item = FindItem<kGroups, kHalves>(job, index);
       Fragment accumulators[kAccumulators][kGroups] = {};
       Accumulate(item.end_stage - item.first_stage, ring, accumulators);
       FinishItem(job, item, accumulators);
     }
     return;
   }
-  GiveRegisters<40>();
+  if constexpr (kMovesRegisters) GiveRegisters<40>();
   if (threadIdx.x == kMultipliers) {  // The weights need not wait for the kernel before.
     Fill(job, ring, [&](Barrier& barrier, const TileItem& item, int stage) {
-      barrier.ArriveWithCopy(ring.Weights(), job.w.Stage(item.column_tile, stage),
-                             kWeightStageBytes);
+      barrier.ArriveWithCopy(ring.Weights(), job.w.Half(item.first_column, stage),
+                             ring.kWeightBytes);
     });
   } else if (threadIdx.x == kMultipliers + kWarpSize) {
     AwaitOperands();
@@ -147,13 +150,15 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 #endif
 
-template <int kGroups>
-IntegerKernel Describe() {
-  return {.name = Cat("wgmma-", kGroups * kAtomRows),
+template <int kGroups, int kHalves>
+IntegerKernel Describe(double stage_time) {
+  return {.name = Cat("wgmma-", kGroups * kAtomRows, 'x', kHalves * kHalfColumns),
           .groups = kGroups,
-          .threads = kThreads,
+          .halves = kHalves,
+          .stage_time = stage_time,
+          .threads = (kHalves + 1) * kWarpgroupThreads,
           .shared_bytes = kRingBytes,
-          .function = MultiplyWithWgmma<kGroups>};
+          .function = MultiplyWithWgmma<kGroups, kHalves>};
 }
 
 }  // namespace
@@ -162,7 +167,8 @@ std::vector<IntegerKernel> WgmmaKernels() {
   bool is_loaded = false;
   Check(cudaMemcpyFromSymbol(&is_loaded, has_wgmma, sizeof(is_loaded)), "load its kernels");
   if (!is_loaded) return {};
-  return {Describe<1>(), Describe<2>(), Describe<4>(), Describe<kMaxTileGroups>()};
+  return {Describe<1, 2>(0.18), Describe<2, 1>(0.16),  Describe<2, 2>(0.21),
+          Describe<4, 1>(0.19), Describe<4, 2>(0.275), Describe<kMaxTileGroups, 2>(0.45)};
 }
 
 }  // namespace reprofarm::cuda

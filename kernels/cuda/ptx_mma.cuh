@@ -16,7 +16,8 @@ __device__ __forceinline__ void LoadFourBlocks(const void* shared_row, uint32_t 
                : "memory");
 }
 
-// sums [16,8] += a [16,32] times b [8,32], in signed bytes. The blocks of `a` go down and then across.
+// sums [16,8] += a [16,32] times b [8,32], in signed bytes. The blocks of `a` go down and then
+// across.
 __device__ __forceinline__ void MultiplyBytes(int32_t (&sums)[4], const uint32_t (&a)[4],
                                               uint32_t b_first, uint32_t b_second) {
 #if __CUDA_ARCH__ >= 800

@@ -138,7 +138,8 @@ __device__ __forceinline__ void StartProduct(int32_t (*sums)[8][4], uint64_t a, 
       " %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83,"
       " %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95},"
       " %96, %97, 1;"
-      : REPROFARM_GROUP(0), REPROFARM_GROUP(1), REPROFARM_GROUP(2), REPROFARM_GROUP(3), REPROFARM_GROUP(4), REPROFARM_GROUP(5), REPROFARM_GROUP(6), REPROFARM_GROUP(7)
+      : REPROFARM_GROUP(0), REPROFARM_GROUP(1), REPROFARM_GROUP(2), REPROFARM_GROUP(3),
+        REPROFARM_GROUP(4), REPROFARM_GROUP(5), REPROFARM_GROUP(6), REPROFARM_GROUP(7)
       : "l"(a), "l"(b));
 }
 

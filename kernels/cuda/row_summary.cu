@@ -67,8 +67,9 @@ template <typename Summary, typename Source>
 void Summarize(const Source& tensor, uint64_t* results, const Queue& queue) {
   const int64_t warps = tensor.rows * CeilDiv(tensor.columns, kPiece);
   if (warps == 0) return;
-  Launch(queue, SummarizePieces<Summary, Source>, {dim3(CeilDiv(warps, kWarps)), kWarps * kWarpSize},
-         tensor, reinterpret_cast<Word*>(results));
+  Launch(queue, SummarizePieces<Summary, Source>,
+         {dim3(CeilDiv(warps, kWarps)), kWarps * kWarpSize}, tensor,
+         reinterpret_cast<Word*>(results));
 }
 
 }  // namespace

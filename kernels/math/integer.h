@@ -1,5 +1,6 @@
-// The roundings of `integer` arithmetic, and its checksum, from this one source for the host and the
-// device. docs/numerics.md defines them. All between the roundings is exact, and so free of order.
+// The roundings of `integer` arithmetic, and its checksum, from this one source for the host and
+// the device. docs/numerics.md defines them. All between the roundings is exact, and so free of
+// order.
 #pragma once
 
 #include <cstdint>

@@ -19,8 +19,12 @@ namespace {
 constexpr const char* kDevice = "cuda:0";
 
 // A name such as "split-32x64-8" gives the family and the rows of a tile.
+int64_t TileRows(const std::string& kernel) {
+  return std::stoi(kernel.substr(kernel.find('-') + 1));
+}
+
 bool Suits(const std::string& kernel, int64_t m) {
-  const int64_t tile_rows = std::stoi(kernel.substr(kernel.find('-') + 1));
+  const int64_t tile_rows = TileRows(kernel);
   if (kernel.starts_with("stream")) return m <= 4 * tile_rows && tile_rows < 2 * m;
   if (!kernel.starts_with("tiled")) return m >= tile_rows && m <= 16 * tile_rows;
   return m >= tile_rows;
@@ -65,10 +69,17 @@ std::vector<Variant> OrderedVariants() {
 }
 
 std::vector<Variant> IntegerVariants() {
-  std::vector<Variant> variants = {{"mma", {.integer_kernel = "mma"}, [](int64_t) { return true; }}};
-  for (const int splits : {1, 2, 3}) {
-    variants.push_back(
-        {Cat("splits-", splits), {.integer_splits = splits}, [](int64_t m) { return m <= 512; }});
+  std::vector<Variant> variants = {
+      {"mma", {.integer_kernel = "mma"}, [](int64_t) { return true; }}};
+  for (const std::string& kernel : ListIntegerKernels(kDevice)) {
+    if (kernel.starts_with("mma")) continue;
+    const auto suits = [rows = TileRows(kernel)](int64_t m) {
+      return m > rows / 2 && m <= (rows < 32 ? 2 : 8) * rows;
+    };
+    for (const int splits : {1, 2, 4}) {
+      variants.push_back(
+          {Cat(kernel, '/', splits), {.integer_kernel = kernel, .integer_splits = splits}, suits});
+    }
   }
   return variants;
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/math/fingerprint.h"
-#include "kernels/memory.h"
+#include "kernels/multiplier.h"
 
 namespace reprofarm {
 namespace {
@@ -17,24 +17,27 @@ class Trial {
   Trial(Backend& backend, std::ostream& out, uint64_t seed)
       : backend_(backend), out_(out), seed_(seed), counter_(Mix(seed)) {}
 
-  void Product() {
+  void Product(std::string_view arithmetic) {
     const int64_t m = OneOf({1, 1, 2, 3, 4, 5, 6, 7, 13, 25, 190});
     const int64_t n = 2 * Between(1, m > 25 ? 20 : 90);
     const int64_t whole_segments = Between(0, m == 1 ? 9 : 2);
     const int64_t k = (kSegment * whole_segments) + OneOf({1, 4, 37, 127, 128});
     const DeviceMatrix x = AnyMatrix(m, k);
-    const DeviceWeights w = AnyWeights(n, k);
+    const std::unique_ptr<Multiplier> multiplier = OpenMultiplier(backend_, arithmetic);
+    const DeviceWeights w = multiplier->Prepare(AnyWeights(n, k));
+    const Buffer scratch = backend_.Allocate(multiplier->ScratchBytes(w.view(), m));
     const DeviceMatrix bias = AnyMatrix(1, n);
     const DeviceMatrix y(backend_, m, n);
     Elementwise then = AnyElementwise();
     const DeviceMatrix result = AnyMatrix(m, n / then.Arity());
     then.out = result.view();
-    backend_.Gemm({.x = x.view(),
-                   .w = w.view(),
-                   .bias = OneOf<const float*>({nullptr, bias.view().data}),
-                   .y = y.view(),
-                   .then = then});
-    Print("product", y);
+    multiplier->Multiply({.x = x.view(),
+                          .w = w.view(),
+                          .bias = OneOf<const float*>({nullptr, bias.view().data}),
+                          .y = y.view(),
+                          .then = then},
+                         scratch.get());
+    Print(Cat(arithmetic, " product"), y);
     Print("after the product", result);
   }
 
@@ -184,7 +187,8 @@ void PrintOperations(Backend& backend, std::ostream& out) {
   constexpr uint64_t kTrials = 80;
   for (uint64_t seed = 0; seed < kTrials; ++seed) {
     Trial trial(backend, out, seed);
-    trial.Product();
+    trial.Product("ordered");
+    trial.Product("integer");
     trial.Rows();
     trial.Weights();
     trial.Attention();

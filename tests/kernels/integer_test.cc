@@ -132,7 +132,8 @@ TEST_P(IntegerTest, GivesTheSameBitsWithTheColumnsShuffled) {
         std::swap(shuffled.x[(m * operands.k) + k], shuffled.x[(m * operands.k) + other]);
       for (int64_t n = 0; n < operands.n; ++n) {
         std::byte* row = &shuffled.w[n * operands.k * width];
-        if (other != k) std::swap_ranges(row + (k * width), row + ((k + 1) * width), row + (other * width));
+        if (other != k)
+          std::swap_ranges(row + (k * width), row + ((k + 1) * width), row + (other * width));
       }
     }
     ASSERT_TRUE(

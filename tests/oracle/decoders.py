@@ -1,16 +1,18 @@
 """The decoder of each family. Weights have the names and the layout of a checkpoint's."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
 from .config import Config
 from .elementary import Floats, f32
-from .operations import attention, gelu, layernorm, product, rmsnorm, silu, softcap
+from .operations import attention, gelu, layernorm, rmsnorm, silu, softcap
 from .rope import Rope
 
 Weights: TypeAlias = dict[str, Floats]
+Product: TypeAlias = Callable[[Floats, Floats, Floats | None], Floats]
 
 ACTIVATIONS = {"silu": silu, "gelu_new": gelu, "gelu_pytorch_tanh": gelu}
 
@@ -23,8 +25,8 @@ def inverse_root(value: float) -> np.float32:
 class Decoder(ABC):
     """One sequence, with its keys and values so far."""
 
-    def __init__(self, config: Config, weights: Weights) -> None:
-        self.config, self.weights = config, weights
+    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
+        self.config, self.weights, self.product = config, weights, product
         self.act = ACTIVATIONS[config.activation]
         empty: Floats = np.zeros((0, config.key_heads, config.head_size), f32)
         self.keys, self.values = [empty] * config.layers, [empty] * config.layers
@@ -59,7 +61,7 @@ class Decoder(ABC):
 
     def head(self, x: Floats, embedding: str) -> Floats:
         name = embedding if self.config.settings["tie_word_embeddings"] else "lm_head"
-        return product(x, self.weights[f"{name}.weight"])
+        return self.product(x, self.weights[f"{name}.weight"], None)
 
     @np.errstate(all="ignore")
     def step(self, tokens: list[int]) -> Floats:
@@ -74,14 +76,14 @@ class Decoder(ABC):
 class Llama(Decoder):
     """Mistral and Qwen2 too."""
 
-    def __init__(self, config: Config, weights: Weights) -> None:
-        super().__init__(config, weights)
+    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
+        super().__init__(config, weights, product)
         self.rope = Rope(config.rope(), config.head_size)
         self.scale = inverse_root(config.head_size)
         self.cap: float | None = None
 
     def project(self, x: Floats, name: str) -> Floats:
-        return product(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
+        return self.product(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
 
     def normalize(self, x: Floats, name: str) -> Floats:
         return rmsnorm(x, self.weights[f"{name}.weight"], self.config.epsilon)
@@ -122,8 +124,8 @@ class Qwen3(Llama):
 
 
 class Gemma2(Llama):
-    def __init__(self, config: Config, weights: Weights) -> None:
-        super().__init__(config, weights)
+    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
+        super().__init__(config, weights, product)
         self.scale = inverse_root(config.settings["query_pre_attn_scalar"])
         self.cap = config.settings["attn_logit_softcapping"]
 
@@ -147,7 +149,7 @@ class Gemma2(Llama):
 
 class Gpt2(Decoder):
     def project(self, x: Floats, name: str) -> Floats:
-        return product(x, self.weights[f"{name}.weight"].T, self.weights[f"{name}.bias"])
+        return self.product(x, self.weights[f"{name}.weight"].T, self.weights[f"{name}.bias"])
 
     def normalize(self, x: Floats, name: str) -> Floats:
         gain, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

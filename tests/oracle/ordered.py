@@ -13,7 +13,7 @@ from collections.abc import Collection
 import numpy as np
 
 from .config import Json, read_config
-from .decoders import DECODERS, Weights
+from .decoders import DECODERS, Product, Weights
 from .elementary import Floats
 from .operations import argmax, product
 from .seeded import generated, mix
@@ -41,9 +41,10 @@ def generate(
     prompt: list[int],
     new_tokens: int,
     stop_tokens: Collection[int] = (),
+    linear: Product = product,
 ) -> tuple[list[int], str]:
     """The new tokens and the sequence's digest. `config` is the content of a config.json."""
-    decoder = DECODERS[config["model_type"]](read_config(config), weights)
+    decoder = DECODERS[config["model_type"]](read_config(config), weights, linear)
     digest = hashlib.sha256()
     tokens: list[int] = []
     for _ in range(new_tokens):

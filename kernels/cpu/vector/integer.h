@@ -1,6 +1,6 @@
-// One block of an `integer` product. Its integers are multiplied and summed as binary64, which holds
-// each product and thousands of them together exactly. That takes one instruction where 16-bit
-// multiplies take four for twice the lanes, and nothing saturates.
+// One block of an `integer` product. Its integers are multiplied and summed as binary64, which
+// holds each product and thousands of them together exactly. That takes one instruction where
+// 16-bit multiplies take four for twice the lanes, and nothing saturates.
 #pragma once
 
 #include <algorithm>
