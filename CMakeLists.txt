@@ -14,7 +14,9 @@ set(REPROFARM_EMBEDDED_FILES
   dashboard/templates/layout.html
   dashboard/templates/overview.html
   dashboard/templates/run.html
-  deploy/suites/quick.toml)
+  deploy/suites/nightly.toml
+  deploy/suites/quick.toml
+  deploy/suites/soak.toml)
 
 add_subdirectory(base)
 add_subdirectory(kernels)

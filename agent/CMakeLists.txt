@@ -1,12 +1,15 @@
 add_library(agent STATIC
+  card_monitor.cc
   connection.cc
   drill.cc
   executor.cc
+  gate.cc
   message_socket.cc
   pinned_model.cc
   spool.cc
   state_folder.cc
   supervisor.cc
+  upload_fetch.cc
   worker.cc
   worker_handle.cc
   hub/cache.cc
@@ -26,6 +29,7 @@ add_library(agent STATIC
   model/locate.cc
   model/model_bench.cc
   model/named_model.cc
+  model/product_file.cc
   model/rope_config.cc
   model/safetensors.cc
   model/seeded.cc
@@ -33,6 +37,10 @@ add_library(agent STATIC
   model/weight_files.cc
   model/weights.cc
   model/workspace.cc
+  probes/cutter.cc
+  probes/keepers.cc
+  probes/probe.cc
+  probes/recorder.cc
   tokenizer/added_tokens.cc
   tokenizer/bpe.cc
   tokenizer/byte_level.cc
@@ -46,7 +54,8 @@ add_library(agent STATIC
   tokenizer/string_finder.cc
   tokenizer/tokenizer.cc
   tokenizer/unicode.cc
-  workloads/gemm.cc
+  workloads/inputs.cc
   workloads/model.cc
+  workloads/single.cc
   workloads/tally.cc)
 target_link_libraries(agent PUBLIC kernels proto)

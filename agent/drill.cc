@@ -2,17 +2,68 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <charconv>
 #include <csignal>
-#include <utility>
+#include <map>
+#include <sstream>
+#include <thread>
+
+#include "base/format.h"
 
 namespace reprofarm {
+namespace {
+
+void FlipBit(Backend& backend, float* element, int64_t bit) {
+  uint32_t bits = 0;
+  backend.Download(element, std::as_writable_bytes(std::span(&bits, 1)));
+  bits ^= uint32_t{1} << bit;
+  backend.Upload(std::as_bytes(std::span(&bits, 1)), element);
+}
+
+}  // namespace
 
 const std::vector<std::string>& Drill::Names() {
-  static const std::vector<std::string> kNames = {"flip", "intermittent", "hang", "crash"};
+  static const std::vector<std::string> kNames = {"flip", "intermittent", "hang", "crash", "slow"};
   return kNames;
 }
 
-Drill::Drill(std::string name) : name_(std::move(name)) {}
+Drill::Drill(const std::string& text) : name_(text.substr(0, text.find(':'))) {
+  if (!text.empty() && std::ranges::count(Names(), name_) == 0) {
+    throw BadInput("unknown fault \"", name_, '"', Suggest(name_, Names()));
+  }
+  if (name_ == text) return;
+  if (name_ != "flip" && name_ != "intermittent") throw BadInput("only a flip can be aimed");
+  aim_ = ParseAim(text.substr(name_.size() + 1));
+}
+
+Drill::Aim Drill::ParseAim(const std::string& text) {
+  Aim aim;
+  const std::map<std::string, int64_t*> numbers = {{"layer", &aim.layer},
+                                                   {"position", &aim.position},
+                                                   {"column", &aim.column},
+                                                   {"bit", &aim.bit}};
+  std::istringstream settings(text);
+  bool is_sound = true;
+  for (std::string setting; is_sound && std::getline(settings, setting, ',');) {
+    const std::string key = setting.substr(0, setting.find('='));
+    const std::string value = setting.substr(std::min(key.size() + 1, setting.size()));
+    if (key == "operation") {
+      aim.operation = value;
+    } else if (const auto number = numbers.find(key); number != numbers.end()) {
+      const auto [end, status] =
+          std::from_chars(value.data(), value.data() + value.size(), *number->second);
+      is_sound = status == std::errc() && *end == '\0' && *number->second >= 0;
+    } else {
+      is_sound = false;
+    }
+  }
+  if (!is_sound || aim.operation.empty() || aim.bit > 31) {
+    throw BadInput("aim a flip like this: ",
+                   "flip:layer=1,operation=down,position=2,column=17,bit=20");
+  }
+  return aim;
+}
 
 void Drill::BeginExecution() {
   constexpr int64_t kIntermittentPeriod = 4;
@@ -23,21 +74,33 @@ void Drill::BeginExecution() {
   ++executions_;
 }
 
+void Drill::Delay() const {
+  if (name_ == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
+}
+
 // The lowest bit of every row's first element, so that the fault is the same in any batch.
 void Drill::Corrupt(Backend& backend, const Matrix& output) const {
-  for (int64_t row = 0; corrupting_ && row < output.rows; ++row) {
-    std::byte lowest{};
-    backend.Download(output.Row(row), {&lowest, 1});
-    lowest ^= std::byte{1};
-    backend.Upload({&lowest, 1}, output.Row(row));
+  for (int64_t row = 0; corrupting_ && !aim_ && row < output.rows; ++row) {
+    FlipBit(backend, output.Row(row), 0);
   }
 }
 
 // The bit is high enough to survive the final rounding.
-SelfCheck Drill::Corrupt(SelfCheck check) const {
+SelfCheck Drill::PlantedFlip() const {
   constexpr int kBit = 30;
-  if (!corrupting_) return check;
-  return {.residuals = check.residuals, .flip_m = 0, .flip_n = 0, .flip_bit = kBit};
+  if (!corrupting_ || aim_) return {};
+  return {.flip_m = 0, .flip_n = 0, .flip_bit = kBit};
+}
+
+void Drill::Corrupt(Backend& backend, const TracePoint& point) const {
+  if (!corrupting_ || !aim_ || point.layer != aim_->layer || point.operation != aim_->operation ||
+      aim_->column >= point.output.columns) {
+    return;
+  }
+  for (int64_t row = 0; row < std::ssize(point.tokens); ++row) {
+    if (point.tokens[row].position != aim_->position) continue;
+    FlipBit(backend, point.output.Row(row) + aim_->column, aim_->bit);
+  }
 }
 
 }  // namespace reprofarm

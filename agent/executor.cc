@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "agent/probes/probe.h"
 #include "base/format.h"
 #include "base/process.h"
 #include "proto/case.h"
@@ -31,12 +32,14 @@ v1::ProblemKind ProblemKindOf(const Error& error) {
   }
 }
 
-v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tally) {
+v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tally,
+                  CardMonitor& monitor) {
   v1::Timing timing;
   timing.set_warm_up_microseconds(workload.WarmUp());
   std::vector<double> times;
   do {
     times.push_back(workload.Execute(drill, tally));
+    monitor.Sample();
   } while (std::ssize(times) < repeats && !tally.IsFull());
   std::ranges::sort(times);
   timing.set_least_microseconds(times.front());
@@ -47,16 +50,12 @@ v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tall
 
 }  // namespace
 
-Executor::Executor(Backend& backend, ModelAccess access, Drill drill, Progress progress)
-    : backend_(backend),
-      access_(std::move(access)),
-      drill_(std::move(drill)),
-      progress_(std::move(progress)) {}
-
 v1::Outcome Executor::Run(const v1::Task& task) {
   v1::Outcome outcome;
+  const auto& settings = backend_.info().environment;
+  CardMonitor monitor(options_.card, settings.contains("mig") && settings.at("mig") == "yes");
   try {
-    Execute(task, outcome);
+    Execute(task, monitor, outcome);
   } catch (const Error& error) {
     SetProblem(outcome, ProblemKindOf(error), error.what());
   } catch (const std::bad_alloc&) {
@@ -64,47 +63,56 @@ v1::Outcome Executor::Run(const v1::Task& task) {
   } catch (const std::exception& error) {
     SetProblem(outcome, v1::PROBLEM_KIND_FAILED, error.what());
   }
-  if (outcome.has_problem()) model_.reset();
-  if (!HasTranscript(task.spec())) outcome.clear_transcript();
+  if (outcome.has_problem() || outcome.inputs_changed()) model_.reset();
+  if (!HasTranscript(task.spec())) {
+    outcome.clear_transcript();
+    if (outcome.has_probe()) outcome.mutable_probe()->mutable_sighting()->clear_transcript();
+  }
+  if (outcome.problem().kind() != v1::PROBLEM_KIND_FAILED) monitor.Finish(outcome);
   return outcome;
 }
 
-void Executor::Execute(const v1::Task& task, v1::Outcome& outcome) {
-  const v1::Case& spec = task.spec();
-  CheckCase(spec);
+std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outcome& outcome) {
+  CheckCase(task.spec());
   backend_.SetThreads(std::min<int>(task.variation().threads(), kMaxThreads));
-  std::unique_ptr<Workload> workload;
-  if (spec.has_gemm()) {
+  if (!task.spec().has_model()) {
     model_.reset();
-    workload = MakeGemmWorkload(backend_, spec);
-  } else if (OpenModel(spec, outcome)) {
-    workload = MakeModelWorkload(*model_, spec.model(), task.variation(), progress_);
-  } else {
+    return MakeSingleWorkload(backend_, task, options_.uploads);
+  }
+  if (!OpenModel(task.spec(), outcome)) return nullptr;
+  return MakeModelWorkload(*model_, task, options_.progress);
+}
+
+void Executor::Execute(const v1::Task& task, CardMonitor& monitor, v1::Outcome& outcome) {
+  const std::unique_ptr<Workload> workload = MakeWorkload(task, outcome);
+  if (workload == nullptr) return;
+  outcome.set_library(Printable(workload->Library(), kMaxNameBytes));
+  if (task.has_probe()) {
+    *outcome.mutable_probe() = RunProbe(backend_, *workload, task, options_.drill);
     return;
   }
-
-  outcome.set_library(Printable(workload->Library(), kMaxNameBytes));
-  if (!IsReproducible(spec.arithmetic()) && !backend_.info().is_gpu) {
-    outcome.set_threads(backend_.threads());
-  }
+  if (!backend_.info().is_gpu) outcome.set_threads(backend_.threads());
   outcome.set_input_digest(workload->InputDigest());
   Tally tally(outcome);
-  *outcome.mutable_timing() = Repeat(*workload, task.repeats(), drill_, tally);
+  *outcome.mutable_timing() = Repeat(*workload, task.repeats(), options_.drill, tally, monitor);
 
   const Duration soak(task.soak_ms());
   const SteadyClock::time_point start = SteadyClock::now();
   for (Duration done{}; done < soak && !tally.IsFull();
        done = std::chrono::floor<Duration>(SteadyClock::now() - start)) {
-    progress_("soaking", done.count(), soak.count());
-    workload->Soak(drill_, tally);
+    options_.progress("soaking", done.count(), soak.count());
+    workload->Soak(options_.drill, tally);
+    monitor.Sample();
   }
+  outcome.set_inputs_changed(workload->HoldsInputs() &&
+                             workload->InputDigest() != outcome.input_digest());
 }
 
 bool Executor::OpenModel(const v1::Case& spec, v1::Outcome& outcome) {
   const std::string key = spec.model().content_hash() + spec.arithmetic();
   if (model_ != nullptr && model_key_ == key) return true;
   model_.reset();
-  PinnedModel pinned = FindPinnedModel(spec.model(), access_, progress_);
+  PinnedModel pinned = FindPinnedModel(spec.model(), options_.models, options_.progress);
   if (pinned.source == nullptr) {
     SetProblem(outcome, v1::PROBLEM_KIND_STALE_MODEL,
                Cat("its copy of ", spec.model().model(), " is not the submitter's"));

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "base/sealed.h"
 
 namespace reprofarm {
 namespace {
@@ -22,15 +23,9 @@ std::string FileName(const v1::Lease& lease) {
 }
 
 std::optional<v1::Result> Parse(std::string_view contents) {
-  if (!contents.starts_with(kHeader) || contents.size() < kHeader.size() + kDigestBytes) {
-    return std::nullopt;
-  }
-  const std::string body(contents.substr(kHeader.size() + kDigestBytes));
+  const std::optional<std::string> body = Unseal(contents, kHeader);
   v1::Result result;
-  if (contents.substr(kHeader.size(), kDigestBytes) != Sha256::Of(body) ||
-      !result.ParseFromString(body)) {
-    return std::nullopt;
-  }
+  if (!body || !result.ParseFromString(*body)) return std::nullopt;
   return result;
 }
 
@@ -56,10 +51,9 @@ Spool::Spool(Path folder) : folder_(std::move(folder)) {
 
 void Spool::Add(const v1::Result& result) {
   const std::string name = FileName(result.lease());
-  const std::string body = result.SerializeAsString();
   results_[name] = result;
   try {
-    WriteFile(folder_ / name, {kHeader, Sha256::Of(body), body});
+    WriteSealed(folder_ / name, kHeader, result.SerializeAsString());
   } catch (const Error& error) {
     LogWarning(error.what(), "; the result is kept in memory until it is delivered");
   }

@@ -4,7 +4,9 @@
 #include <random>
 
 #include "agent/connection.h"
+#include "agent/gate.h"
 #include "agent/spool.h"
+#include "agent/upload_fetch.h"
 #include "agent/worker_handle.h"
 #include "base/crypto.h"
 #include "base/log.h"
@@ -34,10 +36,27 @@ Duration DefaultTaskLimit(const v1::Task& task, bool is_gpu) {
   constexpr double kSlowestRepeatsPerSecond = 100;
   const double slowest_rate = is_gpu ? 2e10 : 1e8;
   const auto checkpoint_bytes = 2 * static_cast<double>(task.spec().model().parameters());
-  const double seconds = (Cost(task.spec(), task.variation(), task.repeats() + 1) / slowest_rate) +
+  constexpr int64_t kProbeCost = 16;
+  const int64_t executions = task.has_probe() ? kProbeCost : task.repeats() + 1;
+  const double seconds = (Cost(task.spec(), task.variation(), executions) / slowest_rate) +
                          (checkpoint_bytes / kSlowestReadBytesPerSecond) +
                          (task.repeats() / kSlowestRepeatsPerSecond);
   return 5min + std::chrono::seconds(static_cast<int64_t>(std::clamp(seconds, 0.0, 1e7)));
+}
+
+// NVML cannot tell whether one slice of a MIG card is in use.
+GateOptions GateFor(const AgentOptions& options, const internal::OpenedDevice& device) {
+  const auto& settings = device.environment().settings();
+  const bool is_slice = settings.contains("mig") && settings.at("mig") == "yes";
+  return {.device = device.id(),
+          .pci_address = options.shares_gpu || is_slice ? "" : device.card().pci_address(),
+          .check = options.check};
+}
+
+std::string OutcomeText(const v1::Outcome& outcome) {
+  if (outcome.digests().empty()) return "probed";
+  return Cat(ShortHex(outcome.digests(0).digest()), " in ",
+             FormatMicroseconds(outcome.timing().median_microseconds()));
 }
 
 class Supervisor {
@@ -47,7 +66,8 @@ class Supervisor {
         stop_(stop),
         worker_(options.worker, options.idle_limit, stop),
         state_(options.state_root, worker_.device().id(), worker_.device().is_gpu()),
-        spool_(state_.SpoolFolder()) {}
+        spool_(state_.SpoolFolder()),
+        gate_(GateFor(options, worker_.device())) {}
 
   void Run() {
     while (!stop_.Raised() && !IsDoneOnce()) {
@@ -57,6 +77,7 @@ class Supervisor {
           TimeToNextDuty());
       ServeConnection();
       ServeWorker();
+      ServeHeldTask();
       SendHeartbeatIfDue();
     }
   }
@@ -73,6 +94,7 @@ class Supervisor {
     hello.set_cost_cap(options_.cost_cap.value_or(DefaultCostCap(device)));
     hello.set_once(options_.once_wait.has_value());
     hello.set_drill(options_.worker.drill);
+    if (device.has_card()) *hello.mutable_card() = device.card();
     connection_.emplace(options_.credentials, state_, hello);
     next_attempt_ = SteadyClock::now() + kWelcomeLimit;
   }
@@ -91,12 +113,12 @@ class Supervisor {
   void Handle(const v1::CoordinatorMessage& message) {
     if (message.has_welcome()) {
       HandleWelcome(message.welcome());
-    } else if (message.has_task() && !worker_.task()) {
-      const v1::Task& task = message.task();
+    } else if (message.has_task() && TaskInHand() == nullptr) {
       is_idle_ = false;
-      has_had_work_ = true;
-      worker_.Start(
-          task, options_.task_limit.value_or(DefaultTaskLimit(task, worker_.device().is_gpu())));
+      held_.emplace(
+          Held{message.task(), {options_.worker.uploads, state_.device_id(), message.task()}});
+    } else if (message.has_chunk() && held_) {
+      held_->fetch.Receive(message.chunk());
     } else if (message.has_idle()) {
       is_idle_ = true;
     } else if (message.has_receipt()) {
@@ -107,10 +129,11 @@ class Supervisor {
   }
 
   void HandleRevocation(const v1::Lease& lease) {
-    const std::optional<v1::Task>& task = worker_.task();
-    if (!task || task->lease().task() != lease.task()) return;
-    LogInfo("dropping ", CaseName(task->spec()), ": its run has ended");
-    worker_.Abandon();
+    const v1::Task* task = TaskInHand();
+    if (task == nullptr || task->lease().task() != lease.task()) return;
+    LogInfo("dropping ", CaseName(task->spec()), ": it is no longer wanted");
+    if (!held_) worker_.Abandon();
+    held_.reset();
     AskForWork();
   }
 
@@ -137,6 +160,7 @@ class Supervisor {
     if (last_failure_ != cause.what()) LogWarning(cause.what(), "; trying again");
     last_failure_ = cause.what();
     connection_.reset();
+    held_.reset();
     is_welcome_ = false;
     is_idle_ = false;
     // The jitter keeps a fleet from coming back all at once.
@@ -155,8 +179,7 @@ class Supervisor {
     if (outcome->has_problem()) {
       LogWarning(name, ": ", outcome->problem().reason());
     } else {
-      LogInfo(name, ": ", ShortHex(outcome->digests(0).digest()), " in ",
-              FormatMicroseconds(outcome->timing().median_microseconds()));
+      LogInfo(name, ": ", OutcomeText(*outcome));
     }
     *result.mutable_environment() = worker_.device().environment();
     *result.mutable_outcome() = std::move(*outcome);
@@ -165,14 +188,38 @@ class Supervisor {
     AskForWork();
   }
 
+  // The gate comes first, so that a node that must be left alone fetches nothing.
+  void ServeHeldTask() {
+    if (!held_ || !gate_.IsOpen(/*has_worker=*/worker_.descriptor() >= 0)) return;
+    if (const std::optional<v1::Fetch> fetch = held_->fetch.NextRequest()) {
+      v1::AgentMessage message;
+      *message.mutable_fetch() = *fetch;
+      Send(message);
+    }
+    if (!held_->fetch.IsOver()) return;
+    has_had_work_ = true;
+    const v1::Task& task = held_->task;
+    worker_.Start(task,
+                  options_.task_limit.value_or(DefaultTaskLimit(task, worker_.device().is_gpu())));
+    held_.reset();
+  }
+
+  const v1::Task* TaskInHand() const {
+    if (held_) return &held_->task;
+    const std::optional<v1::Task>& task = worker_.task();
+    return task ? &*task : nullptr;
+  }
+
   void SendHeartbeatIfDue() {
-    if (SteadyClock::now() < next_heartbeat_) return;
+    const std::string paused = held_ ? gate_.reason() : "";
+    if (SteadyClock::now() < next_heartbeat_ && paused == paused_) return;
+    if (paused != paused_ && !paused.empty()) LogInfo("waiting, as ", paused);
+    paused_ = paused;
     next_heartbeat_ = SteadyClock::now() + heartbeat_interval_;
     v1::AgentMessage message;
     v1::Heartbeat& heartbeat = *message.mutable_heartbeat();
-    if (const std::optional<v1::Task>& task = worker_.task()) {
-      *heartbeat.mutable_lease() = task->lease();
-    }
+    if (const v1::Task* task = TaskInHand()) *heartbeat.mutable_lease() = task->lease();
+    heartbeat.set_paused(paused_);
     Send(message);
   }
 
@@ -195,17 +242,19 @@ class Supervisor {
 
   Duration TimeToNextDuty() const {
     const SteadyClock::time_point next = connection_ ? next_heartbeat_ : next_attempt_;
-    return std::min<Duration>(std::chrono::ceil<Duration>(next - SteadyClock::now()), 250ms);
+    return std::min<Duration>(std::chrono::ceil<Duration>(next - SteadyClock::now()),
+                              held_ && paused_.empty() ? 10ms : 250ms);
   }
 
   bool IsDoneOnce() {
     if (!options_.once_wait) return false;
     const auto now = SteadyClock::now();
-    if (worker_.task()) {
+    if (TaskInHand() != nullptr && paused_.empty()) {
       waiting_since_ = now;
       return false;
     }
     const bool has_waited = now - waiting_since_ >= *options_.once_wait;
+    if (held_ && spool_.results().empty()) return has_waited;
     if (is_idle_ && spool_.results().empty()) return has_had_work_ || has_waited;
     if (!has_waited || is_welcome_ || last_failure_.empty()) return false;
     throw Error(ErrorKind::kUnavailable, last_failure_, "; leaving with ",
@@ -219,6 +268,15 @@ class Supervisor {
   WorkerHandle worker_;
   StateFolder state_;
   Spool spool_;
+  Gate gate_;
+
+  // A task that waits for the gate or for its file.
+  struct Held {
+    v1::Task task;
+    UploadFetch fetch;
+  };
+  std::optional<Held> held_;
+  std::string paused_;  // What the coordinator was last told.
 
   std::optional<Connection> connection_;
   bool is_welcome_ = false;

@@ -20,6 +20,8 @@ struct AgentOptions {
   std::optional<double> cost_cap;                  // None for the device's default; 0 for no cap.
   std::optional<Duration> task_limit;              // None for one that grows with the task's cost.
   Duration idle_limit = std::chrono::seconds(30);  // After which a worker is let go.
+  std::string check;        // A shell command that must succeed before a task starts.
+  bool shares_gpu = false;  // Whether to work on a GPU that another process is using.
   // With a value, the agent waits that long for work, and leaves when there is no more.
   std::optional<Duration> once_wait;
 };

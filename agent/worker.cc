@@ -10,7 +10,7 @@
 namespace reprofarm {
 namespace {
 
-internal::OpenedDevice Describe(const DeviceInfo& info) {
+internal::OpenedDevice Describe(const DeviceInfo& info, const NvidiaCard* card) {
   internal::OpenedDevice device;
   device.set_id(info.id);
   device.set_is_gpu(info.is_gpu);
@@ -21,6 +21,12 @@ internal::OpenedDevice Describe(const DeviceInfo& info) {
   for (const auto& [key, value] : info.environment) settings[key] = Printable(value);
   settings["build"] = BuildVersion();
   settings["compiler"] = CompilerVersion();
+  if (info.is_gpu) device.mutable_card()->set_pci_address(info.pci_address);
+  if (card != nullptr) {
+    device.mutable_card()->set_uuid(Printable(card->Uuid()));
+    device.mutable_card()->set_serial(Printable(card->Serial()));
+    device.mutable_card()->set_vbios(Printable(card->Vbios()));
+  }
   return device;
 }
 
@@ -41,7 +47,8 @@ Progress ReportTo(MessageSocket& supervisor) {
 }  // namespace
 
 std::vector<std::string> WorkerOptions::Arguments() const {
-  std::vector<std::string> arguments = {"worker", Cat("--device=", device)};
+  std::vector<std::string> arguments = {"worker", Cat("--device=", device),
+                                        Cat("--uploads=", uploads)};
   for (const std::string& root : model_roots) arguments.push_back(Cat("--models=", root));
   for (const std::string& pattern : pull_patterns) arguments.push_back(Cat("--pull=", pattern));
   if (memory_limit > 0) arguments.push_back(Cat("--memory-limit=", memory_limit));
@@ -53,9 +60,11 @@ void RunWorker(const WorkerOptions& options) {
   MessageSocket supervisor{Descriptor(ChildProcess::kChannelDescriptor)};
   internal::WorkerMessage reply;
   std::unique_ptr<Backend> backend;
+  std::unique_ptr<NvidiaCard> card;
   try {
     backend = OpenBackend(options.device);
-    *reply.mutable_opened() = Describe(backend->info());
+    card = NvidiaCard::Open(backend->info().pci_address);
+    *reply.mutable_opened() = Describe(backend->info(), card.get());
   } catch (const Error& error) {
     reply.set_cannot_open(Printable(error.what()));
   }
@@ -65,7 +74,11 @@ void RunWorker(const WorkerOptions& options) {
   if (options.memory_limit > 0) backend->LimitMemory(options.memory_limit);
   const ModelAccess access{.roots = {options.model_roots.begin(), options.model_roots.end()},
                            .pull_patterns = options.pull_patterns};
-  Executor executor(*backend, access, Drill(options.drill), ReportTo(supervisor));
+  Executor executor(*backend, {.models = access,
+                               .uploads = options.uploads,
+                               .drill = Drill(options.drill),
+                               .progress = ReportTo(supervisor),
+                               .card = card.get()});
   for (v1::Task task;;) {
     switch (supervisor.Receive(task)) {
       case MessageSocket::Received::kClosed:

@@ -11,6 +11,7 @@ struct WorkerOptions {
   std::string device;
   std::vector<std::string> model_roots;
   std::vector<std::string> pull_patterns;
+  std::string uploads;       // The folder of the files that cases name.
   int64_t memory_limit = 0;  // In bytes; none if 0.
   std::string drill;
 

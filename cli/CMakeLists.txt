@@ -1,27 +1,39 @@
 add_library(cli STATIC
   bench_flags.cc
+  bundle_file.cc
   command.cc
   device_flags.cc
   farm_client.cc
+  farm_command.cc
+  finding_formats.cc
   gpu_census.cc
   local_agents.cc
   prompt_flags.cc
   prompts_file.cc
   report_formats.cc
   submission.cc
+  suite_cases.cc
   suite_file.cc
   suite_models.cc
   terminal.cc
   toml_reader.cc
   commands/agent.cc
+  commands/baseline.cc
   commands/bench_gemm.cc
   commands/bench_model.cc
+  commands/close.cc
+  commands/compare.cc
   commands/coordinator.cc
+  commands/device.cc
   commands/devices.cc
+  commands/explain.cc
+  commands/findings.cc
+  commands/gate.cc
   commands/gemm.cc
   commands/generate.cc
   commands/local.cc
   commands/pull.cc
+  commands/replay.cc
   commands/report.cc
   commands/run.cc
   commands/runs.cc

@@ -86,8 +86,56 @@ v1::RunList FarmClient::ListRuns(int64_t limit) {
   return caller_->Call(&Stub::ListRuns, request);
 }
 
-v1::DeviceList FarmClient::ListDevices() {
-  return caller_->Call(&Stub::ListDevices, v1::ListDevicesRequest());
+v1::DeviceList FarmClient::ListDevices(const v1::ListDevicesRequest& request) {
+  return caller_->Call(&Stub::ListDevices, request);
+}
+
+v1::ApprovalList FarmClient::ListApprovals() {
+  return caller_->Call(&Stub::ListApprovals, v1::ListApprovalsRequest());
+}
+
+v1::UploadState FarmClient::Upload(const v1::Chunk& chunk) {
+  return caller_->Call(&Stub::Upload, chunk);
+}
+
+v1::Device FarmClient::ChangeDevice(const v1::DeviceChange& change) {
+  return caller_->Call(&Stub::ChangeDevice, change);
+}
+
+v1::DeviceLog FarmClient::GetDeviceLog(const v1::DeviceRequest& request) {
+  return caller_->Call(&Stub::GetDeviceLog, request);
+}
+
+v1::Comparison FarmClient::CompareRuns(const v1::CompareRequest& request) {
+  return caller_->Call(&Stub::CompareRuns, request);
+}
+
+v1::Approval FarmClient::ApproveRun(const v1::ApprovalRequest& request) {
+  return caller_->Call(&Stub::ApproveRun, request);
+}
+
+v1::Approval FarmClient::UndoApproval(const v1::ApprovalRequest& request) {
+  return caller_->Call(&Stub::UndoApproval, request);
+}
+
+v1::FindingList FarmClient::ListFindings(const v1::ListFindingsRequest& request) {
+  return caller_->Call(&Stub::ListFindings, request);
+}
+
+v1::Finding FarmClient::GetFinding(const v1::FindingRequest& request) {
+  return caller_->Call(&Stub::GetFinding, request);
+}
+
+v1::Bundle FarmClient::GetBundle(const v1::FindingRequest& request) {
+  return caller_->Call(&Stub::GetBundle, request);
+}
+
+v1::Finding FarmClient::WaiveFinding(const v1::FindingRequest& request) {
+  return caller_->Call(&Stub::WaiveFinding, request);
+}
+
+v1::Finding FarmClient::CloseFinding(const v1::FindingRequest& request) {
+  return caller_->Call(&Stub::CloseFinding, request);
 }
 
 }  // namespace reprofarm

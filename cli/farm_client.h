@@ -7,6 +7,8 @@
 #include <string>
 
 #include "cli/command.h"
+#include "proto/agent.pb.h"
+#include "proto/comparison.pb.h"
 #include "proto/credentials.h"
 #include "proto/farm.pb.h"
 
@@ -35,7 +37,19 @@ class FarmClient {
   v1::Run GetRun(int64_t run);
   v1::Report GetReport(int64_t run);
   v1::RunList ListRuns(int64_t limit);
-  v1::DeviceList ListDevices();
+  v1::DeviceList ListDevices(const v1::ListDevicesRequest& request = {});
+  v1::ApprovalList ListApprovals();
+  v1::UploadState Upload(const v1::Chunk& chunk);
+  v1::Device ChangeDevice(const v1::DeviceChange& change);
+  v1::DeviceLog GetDeviceLog(const v1::DeviceRequest& request);
+  v1::Comparison CompareRuns(const v1::CompareRequest& request);
+  v1::Approval ApproveRun(const v1::ApprovalRequest& request);
+  v1::Approval UndoApproval(const v1::ApprovalRequest& request);
+  v1::FindingList ListFindings(const v1::ListFindingsRequest& request);
+  v1::Finding GetFinding(const v1::FindingRequest& request);
+  v1::Bundle GetBundle(const v1::FindingRequest& request);
+  v1::Finding WaiveFinding(const v1::FindingRequest& request);
+  v1::Finding CloseFinding(const v1::FindingRequest& request);
 
  private:
   class Caller;

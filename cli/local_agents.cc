@@ -17,9 +17,13 @@ constexpr const char* kDeviceLabel = "local-device";
 }  // namespace
 
 LocalAgents::LocalAgents(const Options& options)
-    : shared_arguments_{"agent",         "--quiet",
-                        "--credentials", options.credentials.string(),
-                        "--state",       options.state.string()} {
+    : shared_arguments_{"agent",
+                        "--quiet",
+                        "--share-gpu",
+                        "--credentials",
+                        options.credentials.string(),
+                        "--state",
+                        options.state.string()} {
   for (const Path& root : options.model_roots)
     shared_arguments_.push_back("--models=" + root.string());
   if (options.cost_cap) shared_arguments_.push_back("--cost-cap=" + Fixed(*options.cost_cap, 0));

@@ -1,4 +1,3 @@
-#include <array>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
@@ -22,17 +21,30 @@ ExitCode ExitCodeOf(ErrorKind kind) {
   return is_the_users ? ExitCode::kBadInput : ExitCode::kIncomplete;
 }
 
+// In the order of the help.
+Commands AllCommands() {
+  Commands commands;
+  for (const auto make :
+       {MakeLocalCommand, MakeCoordinatorCommand, MakeAgentCommand, MakeWorkerCommand,
+        MakeGateCommand, MakeRunCommand, MakeRunsCommand, MakeReportCommand, MakeFindingsCommand,
+        MakeExplainCommand, MakeReplayCommand, MakeCloseCommand, MakeCompareCommand,
+        MakeDevicesCommand}) {
+    commands.push_back(make());
+  }
+  AddDeviceCommands(commands);
+  AddBaselineCommands(commands);
+  for (const auto make : {MakePullCommand, MakeGemmCommand, MakeGenerateCommand,
+                          MakeTokenizeCommand, MakeBenchGemmCommand, MakeBenchModelCommand}) {
+    commands.push_back(make());
+  }
+  return commands;
+}
+
 ExitCode Main(std::span<char*> arguments) {
   try {
     FollowParent();
     std::signal(SIGPIPE, SIG_IGN);  // A closed log or pipe must not replace the exit code.
-    const std::array commands = {
-        MakeLocalCommand(),     MakeCoordinatorCommand(), MakeAgentCommand(),
-        MakeWorkerCommand(),    MakeRunCommand(),         MakeDevicesCommand(),
-        MakeRunsCommand(),      MakeReportCommand(),      MakePullCommand(),
-        MakeGemmCommand(),      MakeGenerateCommand(),    MakeTokenizeCommand(),
-        MakeBenchGemmCommand(), MakeBenchModelCommand()};
-    const ExitCode code = Dispatch(commands, arguments);
+    const ExitCode code = Dispatch(AllCommands(), arguments);
     if (std::cout.flush() || errno == EPIPE || code != ExitCode::kPass) return code;
     return Complain(Cat("cannot write the result: ", SystemError()), ExitCode::kIncomplete);
   } catch (const Error& error) {

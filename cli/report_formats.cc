@@ -1,11 +1,12 @@
 #include "cli/report_formats.h"
 
 #include <algorithm>
-#include <cctype>
 #include <iostream>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "cli/farm_command.h"
+#include "cli/finding_formats.h"
 #include "cli/terminal.h"
 #include "proto/json.h"
 #include "proto/report_text.h"
@@ -30,21 +31,6 @@ std::string FormatMatrix(const v1::Report& report) {
     rows.push_back(row);
   }
   return FormatTable(rows);
-}
-
-std::string FormatFinding(const v1::Finding& finding) {
-  std::string text = Cat("Finding ", finding.id(), ": ", Word(finding.kind()), " in ",
-                         Printable(finding.case_()), "\n  ", Printable(finding.summary()), '\n');
-  for (const v1::Side& side : finding.sides()) {
-    std::vector<std::string> parts;
-    if (side.known_answer()) parts.emplace_back("the known answer");
-    if (!side.devices().empty()) {
-      parts.push_back(
-          Cat(ListSome(side.devices(), 8), " (", Join(side.architectures(), ", "), ')'));
-    }
-    text += Cat("  ", DigestText(side), "  ", Printable(Join(parts, "; ")), '\n');
-  }
-  return text;
 }
 
 template <typename Items, typename Format>
@@ -78,6 +64,16 @@ std::string FormatDrift(const v1::Report& report) {
   std::string text = "Drift, in prompts whose results differ:\n" + FormatTable(table.rows);
   for (const std::string& note : table.notes) text += Cat(Printable(note), '\n');
   return text;
+}
+
+std::string FormatConditions(const v1::Report& report) {
+  std::vector<std::string> lines;
+  for (const v1::Device& device : report.devices()) {
+    const std::string text = TroubleText(device.conditions());
+    if (!text.empty())
+      lines.push_back(Cat("Note: ", Printable(device.name()), ": ", Printable(text), '\n'));
+  }
+  return FormatSome(lines, std::identity());
 }
 
 std::string Paragraph(const std::string& lines) { return lines.empty() ? "" : lines + '\n'; }
@@ -121,16 +117,15 @@ std::string JunitCase(const std::string& suite, const std::string& name, std::st
 }  // namespace
 
 std::string FormatReport(const v1::Report& report) {
-  std::string verdict = Word(report.verdict());
-  std::ranges::transform(verdict, verdict.begin(), [](unsigned char c) { return std::toupper(c); });
   const v1::Run& run = report.run();
   return Cat(
       FormatMatrix(report), '\n',
       FormatSome(report.findings(), [](const v1::Finding& f) { return FormatFinding(f) + '\n'; }),
-      Paragraph(FormatAllGroups(report)), Paragraph(FormatDrift(report)),
-      Paragraph(FormatCoverage(report.coverage())), verdict, ": run ", run.id(), " of \"",
-      run.suite(), '"', run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
-      CoverageText(report), '\n');
+      Paragraph(FormatConditions(report)), Paragraph(FormatAllGroups(report)),
+      Paragraph(FormatDrift(report)), Paragraph(FormatCoverage(report.coverage())),
+      VerdictHeading(report.verdict()), ": run ", run.id(), " of \"", run.suite(), '"',
+      run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ", CoverageText(report),
+      '\n');
 }
 
 std::string FormatJunit(const v1::Report& report) {
@@ -149,12 +144,14 @@ std::string FormatJunit(const v1::Report& report) {
     }
   };
   for (const v1::CaseReport& case_report : report.cases()) {
-    std::string findings;
+    std::string failing;
+    std::string notes = FormatGroups(case_report);
     for (const v1::Finding& finding : report.findings()) {
-      if (finding.case_id() == case_report.id()) findings += FormatFinding(finding);
+      if (std::ranges::count(finding.cases(), case_report.name()) == 0) continue;
+      (finding.fails() ? failing : notes) += FormatFinding(finding);
     }
     add(case_report.name(), case_report.verdict(),
-        findings.empty() ? "too few witnesses" : findings, FormatGroups(case_report));
+        failing.empty() ? "too little evidence" : failing, notes);
   }
   const bool is_covered =
       report.coverage().shortfalls().empty() && report.run().state() == v1::RUN_STATE_FINISHED;
@@ -180,8 +177,7 @@ void ReportFlags::Declare(Flags& flags) {
 ExitCode ReportFlags::Deliver(const v1::Report& report) const {
   std::cout << (json_ ? JsonText(report) : FormatReport(report)) << std::flush;
   if (!junit_file_.empty()) WriteFile(junit_file_, {FormatJunit(report)});
-  if (report.verdict() == v1::VERDICT_PASS) return ExitCode::kPass;
-  return report.verdict() == v1::VERDICT_FAIL ? ExitCode::kFail : ExitCode::kIncomplete;
+  return ExitCodeOf(report.verdict());
 }
 
 }  // namespace reprofarm

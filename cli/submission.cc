@@ -5,7 +5,9 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
+#include "cli/bundle_file.h"
 #include "cli/terminal.h"
+#include "proto/case.h"
 
 namespace reprofarm {
 namespace {
@@ -62,13 +64,26 @@ class Follower {
   SteadyClock::time_point give_up_at_;
 };
 
+void ShareSoak(Duration total, v1::Suite& suite) {
+  int64_t soaks = 0;
+  for (const v1::SuiteCase& it : suite.cases())
+    soaks += it.soak_ms() > 0 ? it.variations_size() : 0;
+  if (soaks == 0) throw BadInput("--soak: no case of the suite has the key \"soak\"");
+  for (v1::SuiteCase& it : *suite.mutable_cases()) {
+    if (it.soak_ms() > 0) it.set_soak_ms(std::max<int64_t>(total.count() / soaks, 1));
+  }
+}
+
 }  // namespace
 
 void SuiteFlags::Declare(Flags& flags) {
-  flags.Text("SUITE", "FILE", "A suite in TOML; without it, the built-in one", file_);
+  flags.Text("SUITE", "FILE", "A suite in TOML, or quick (the default), nightly or soak", file_);
   flags.Texts("--models", "DIR", "Look here for the suite's models, before the hub cache",
               model_roots_);
   flags.Time("--timeout", "The run's deadline", timeout_).Default("2h");
+  flags.Time("--soak", "How long the suite's soaks take together, in place of its own times",
+             soak_);
+  flags.Text("--bundles", "DIR", "Write the replay bundle of each finding here", bundles_);
 }
 
 LoadedSuite SuiteFlags::Load(bool needs_weights) const {
@@ -81,9 +96,41 @@ LoadedSuite SuiteFlags::Load(bool needs_weights) const {
 v1::SubmitRunRequest SuiteFlags::Request(const v1::Suite& suite) const {
   v1::SubmitRunRequest request;
   *request.mutable_suite() = suite;
+  if (soak_) ShareSoak(*soak_, *request.mutable_suite());
   request.set_submission_key(RandomHex(16));
   request.set_timeout_ms(timeout_.value_or(kDefaultTimeout).count());
   return request;
+}
+
+void SuiteFlags::SaveBundles(FarmClient& client, const v1::Report& report) const {
+  for (const v1::Finding& finding : report.findings()) {
+    if (bundles_.empty() || !finding.explanation().has_bundle()) continue;
+    v1::FindingRequest request;
+    request.set_finding(finding.id());
+    try {
+      CreateFolders(bundles_);
+      WriteBundle(Path(bundles_) / Path(finding.id() + ".bundle").filename(),
+                  client.GetBundle(request));
+    } catch (const Error& error) {
+      std::cerr << Cat("--bundles: ", Printable(error.what()), '\n');
+    }
+  }
+}
+
+void UploadTensors(FarmClient& client, const LoadedSuite& loaded) {
+  for (const auto& [hash, path] : loaded.tensor_files) {
+    ProgressLine line;
+    const InputFile file(path);
+    v1::Chunk chunk;
+    chunk.set_hash(hash);
+    chunk.set_size(file.size());
+    for (int64_t held = client.Upload(chunk).held(); held < file.size();
+         held = client.Upload(chunk).held()) {
+      line.AsProgress()("uploading " + path.filename().string(), held, file.size());
+      chunk.set_offset(held);
+      chunk.set_data(file.Read(held, std::min(kChunkBytes, file.size() - held)));
+    }
+  }
 }
 
 v1::Report SubmitAndFollow(FarmClient& client, const v1::SubmitRunRequest& request,

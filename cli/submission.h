@@ -12,18 +12,25 @@
 
 namespace reprofarm {
 
-// SUITE, --models and --timeout.
+// SUITE, --models, --timeout, --soak and --bundles.
 class SuiteFlags {
  public:
   void Declare(Flags& flags);
   LoadedSuite Load(bool needs_weights) const;
   v1::SubmitRunRequest Request(const v1::Suite& suite) const;
+  // A failure is only a warning, so that it never takes the place of the verdict.
+  void SaveBundles(FarmClient& client, const v1::Report& report) const;
 
  private:
   std::string file_;
   std::vector<std::string> model_roots_;
   std::optional<Duration> timeout_;
+  std::optional<Duration> soak_;
+  std::string bundles_;
 };
+
+// Sends the coordinator what it lacks of the suite's own tensors.
+void UploadTensors(FarmClient& client, const LoadedSuite& loaded);
 
 // Shows the run's progress until it ends, and rides out a coordinator that is away for a time. The
 // run is cancelled at a stop signal, or once `should_cancel` says so.

@@ -2,78 +2,21 @@
 
 #include <algorithm>
 #include <charconv>
-#include <functional>
-#include <limits>
 #include <map>
 #include <set>
 
 #include "base/embedded.h"
 #include "base/format.h"
+#include "cli/suite_cases.h"
 #include "cli/suite_models.h"
 #include "cli/toml_reader.h"
 #include "proto/case.h"
+#include "proto/json.h"
 
 namespace reprofarm {
 namespace {
 
 constexpr int64_t kMaxFileBytes = int64_t{16} << 20;
-constexpr int64_t kMaxSeed = std::numeric_limits<int64_t>::max();
-
-// Multiplies `messages` out by the values of `key`, if the table has it.
-template <typename Message>
-void MultiplyOut(std::vector<Message>& messages, const TomlValue& table, std::string_view key,
-                 const std::function<void(Message&, const TomlValue&)>& set) {
-  const std::optional<TomlValue> list = table.Find(key);
-  if (!list) return;
-  const std::vector<TomlValue> values = list->Items();
-  if (std::cmp_greater(messages.size() * values.size(), kMaxSuiteVariations)) {
-    throw list->Bad("the lists multiply out to more than the limit of ", kMaxSuiteVariations);
-  }
-  std::vector<Message> product;
-  for (const Message& message : messages) {
-    for (const TomlValue& value : values) set(product.emplace_back(message), value);
-  }
-  messages = std::move(product);
-}
-
-std::vector<v1::Variation> ReadVariations(const TomlValue& table) {
-  using V = v1::Variation;
-  std::vector<V> variations(1);
-  MultiplyOut<V>(variations, table, "batch", [](V& v, const TomlValue& value) {
-    v.set_batch(value.Integer(1, kMaxDimension));
-  });
-  MultiplyOut<V>(variations, table, "prefill_chunk", [](V& v, const TomlValue& value) {
-    v.set_prefill_chunk(value.Integer(0, kMaxDimension));
-  });
-  MultiplyOut<V>(variations, table, "cache",
-                 [](V& v, const TomlValue& value) { v.set_no_cache(!value.Bool()); });
-  MultiplyOut<V>(variations, table, "threads", [](V& v, const TomlValue& value) {
-    v.set_threads(static_cast<int32_t>(value.Integer(0, kMaxThreads)));
-  });
-  return variations;
-}
-
-// One case for each arithmetic, with no workload yet.
-std::vector<v1::Case> ReadArithmetics(const TomlValue& table) {
-  const std::optional<TomlValue> list = table.Find("arithmetic");
-  if (!list) return {NewCase(kOrderedArithmetic)};
-  std::vector<v1::Case> cases;
-  for (const TomlValue& value : list->Items()) {
-    const std::string name = value.String();
-    if (std::ranges::count(cases, name, &v1::Case::arithmetic) == 0) {
-      cases.push_back(value.Blame([&] { return NewCase(name); }));
-    }
-  }
-  return cases;
-}
-
-v1::WeightType ReadWeightType(const TomlValue& value) {
-  const std::string name = value.String();
-  if (name == "bf16") return v1::WEIGHT_TYPE_BF16;
-  if (name == "f16") return v1::WEIGHT_TYPE_F16;
-  if (name == "f32") return v1::WEIGHT_TYPE_F32;
-  throw value.Bad(R"("weights" must be "bf16", "f16" or "f32", not ")", name, '"');
-}
 
 v1::Agreement ReadAgreement(const TomlValue& table) {
   const std::optional<TomlValue> value = table.Find("agree");
@@ -116,7 +59,7 @@ std::string ReadArchitecture(const TomlValue& value) {
 }
 
 v1::Requirements ReadRequirements(const TomlValue& table) {
-  table.CheckKeys("[require]", {"architectures", "devices", "allow_missing"});
+  table.CheckKeys("[require]", {"architectures", "devices", "allow_missing", "baseline"});
   v1::Requirements require;
   if (const auto list = table.Find("architectures")) {
     for (const TomlValue& value : list->Items()) require.add_architectures(ReadArchitecture(value));
@@ -125,6 +68,7 @@ v1::Requirements ReadRequirements(const TomlValue& table) {
     require.set_devices(devices->Integer(1, kMaxDimension));
   if (const auto share = table.Find("allow_missing"))
     require.set_allow_missing(ReadPercentage(*share));
+  if (const auto baseline = table.Find("baseline")) require.set_baseline(baseline->Bool());
   return require;
 }
 
@@ -134,7 +78,8 @@ class SuiteReader {
       : path_(path), models_(path.parent_path(), lookup) {}
 
   LoadedSuite Read(const TomlValue& root) && {
-    root.CheckKeys("the suite", {"name", "select", "open_for", "require", "gemm", "model"});
+    root.CheckKeys("the suite", {"name", "select", "open_for", "fail_on", "require", "gemm",
+                                 "operation", "model"});
     v1::Suite& suite = loaded_.suite;
     const std::optional<TomlValue> name = root.Find("name");
     suite.set_name(name ? name->String() : Printable(path_.stem().string(), 100));
@@ -144,10 +89,21 @@ class SuiteReader {
         (*suite.mutable_select())[label] = value.String();
     }
     suite.set_open_for_ms(ReadMilliseconds(root, "open_for"));
+    if (const auto kinds = root.Find("fail_on")) {
+      for (const TomlValue& kind : kinds->Items()) {
+        const std::string word = kind.String();
+        suite.add_fail_on(kind.Blame([&] { return FromWord<v1::FindingKind>(word); }));
+      }
+    }
     if (const auto require = root.Find("require"))
       *suite.mutable_require() = ReadRequirements(*require);
     if (const auto tables = root.Find("gemm")) {
-      for (const TomlValue& table : tables->Items()) ReadGemm(table);
+      for (const TomlValue& table : tables->Items()) {
+        AddCases(table, ReadGemmCases(table, path_.parent_path(), loaded_.tensor_files));
+      }
+    }
+    if (const auto tables = root.Find("operation")) {
+      for (const TomlValue& table : tables->Items()) AddCases(table, ReadOperationCases(table));
     }
     if (const auto tables = root.Find("model")) {
       for (const TomlValue& table : tables->Items()) ReadModel(table);
@@ -158,29 +114,6 @@ class SuiteReader {
   }
 
  private:
-  void ReadGemm(const TomlValue& table) {
-    table.CheckKeys("[[gemm]]", {"m", "n", "k", "weights", "arithmetic", "seed", "threads",
-                                 "repeats", "soak", "agree"});
-    std::vector<v1::Case> cases = ReadArithmetics(table);
-    for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
-    for (const auto& [key, set] : {std::pair("m", &v1::GemmCase::set_m),
-                                   {"n", &v1::GemmCase::set_n},
-                                   {"k", &v1::GemmCase::set_k}}) {
-      table.Get(key);
-      MultiplyOut<v1::Case>(
-          cases, table, key, [setter = set](v1::Case& spec, const TomlValue& value) {
-            std::invoke(setter, spec.mutable_gemm(), value.Integer(1, kMaxDimension));
-          });
-    }
-    MultiplyOut<v1::Case>(cases, table, "weights", [](v1::Case& spec, const TomlValue& value) {
-      spec.mutable_gemm()->set_weights(ReadWeightType(value));
-    });
-    MultiplyOut<v1::Case>(cases, table, "seed", [](v1::Case& spec, const TomlValue& value) {
-      spec.mutable_gemm()->set_seed(value.Integer(0, kMaxSeed));
-    });
-    AddCases(table, cases);
-  }
-
   void ReadModel(const TomlValue& table) {
     std::vector<std::string> keys = SuiteModels::Keys();
     keys.insert(keys.end(), {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats",
@@ -240,9 +173,13 @@ class SuiteReader {
 }  // namespace
 
 LoadedSuite LoadSuite(const Path& path, const ModelLookup& lookup) {
+  const std::string name = path.empty() ? "quick" : path.string();
+  const bool is_built_in = (name == "quick" || name == "nightly" || name == "soak") &&
+                           (path.empty() || !Exists(path) || std::filesystem::is_directory(path));
   const TomlValue root =
-      path.empty() ? TomlValue::Parse(EmbeddedFile("deploy/suites/quick.toml"), "quick.toml")
-                   : TomlValue::Parse(ReadFile(path, kMaxFileBytes), path.string());
+      is_built_in
+          ? TomlValue::Parse(EmbeddedFile(Cat("deploy/suites/", name, ".toml")), name + ".toml")
+          : TomlValue::Parse(ReadFile(path, kMaxFileBytes), name);
   return SuiteReader(path, lookup).Read(root);
 }
 

@@ -1,23 +1,15 @@
 #include "cli/suite_models.h"
 
 #include <algorithm>
-#include <climits>
 
 #include "cli/prompts_file.h"
+#include "cli/suite_cases.h"
 #include "proto/case.h"
 
 namespace reprofarm {
 namespace {
 
 constexpr int64_t kMaxModelTables = 1000;
-
-// The system would take a NUL for the end of the name, and open another file.
-void CheckPath(const TomlValue& value) {
-  const std::string name = value.String();
-  if (name.size() > PATH_MAX || name.find('\0') != std::string::npos) {
-    throw value.Bad("a name may have at most ", PATH_MAX, " bytes, and no NUL");
-  }
-}
 
 std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
   const std::optional<TomlValue> path = table.Find("prompts_file");
@@ -27,8 +19,7 @@ std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
     if (field || limit) throw table.Bad(R"("prompt_field" and "max_prompts" need "prompts_file")");
     return {};
   }
-  CheckPath(*path);
-  const PromptsFile file{.path = base / path->String(),
+  const PromptsFile file{.path = base / ReadPath(*path),
                          .field = field ? field->String() : "",
                          .limit = limit ? limit->Integer(1, kMaxSuiteTokens) : 0};
   return path->Blame([&] { return ReadPrompts(file); });
@@ -77,7 +68,7 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
     throw table.Bad("the suite has more than the limit of ", kMaxModelTables, " [[model]] tables");
   }
   const TomlValue place = table.Get("model");
-  CheckPath(place);
+  ReadPath(place);
   v1::ModelCase model;
   model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
   if (const auto seed = table.Find("seed")) {

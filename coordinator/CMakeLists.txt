@@ -1,23 +1,43 @@
 add_library(coordinator STATIC
   authority.cc
+  baselines.cc
   commit_queue.cc
   coordinator.cc
   farm.cc
   grpc_server.cc
+  investigator.cc
   known_answers.cc
+  ledger.cc
+  outcomes.cc
   reader.cc
   reports.cc
   scheduler.cc
+  uploads.cc
+  diagnosis/explanation.cc
+  diagnosis/inquiry.cc
+  diagnosis/record.cc
+  diagnosis/record_check.cc
+  store/baselines.cc
   store/database.cc
   store/devices.cc
   store/evidence.cc
+  store/findings.cc
+  store/results.cc
   store/runs.cc
   store/schema.cc
   store/tasks.cc
+  store/uploads.cc
+  verdict/answers.cc
+  verdict/causes.cc
+  verdict/comparison.cc
   verdict/coverage.cc
   verdict/drift.cc
+  verdict/examination.cc
   verdict/findings.cc
   verdict/groups.cc
   verdict/judge.cc
-  verdict/testimony.cc)
-target_link_libraries(coordinator PUBLIC proto)
+  verdict/leads.cc
+  verdict/testimony.cc
+  verdict/timing.cc
+  verdict/vote.cc)
+target_link_libraries(coordinator PUBLIC kernels_reference proto)

@@ -39,6 +39,7 @@ void Farm::Commit(const std::function<void()>& work) {
       work();
       ExpireLeases();
       scheduler_.Advance();
+      if (scheduler_.TakeNewTasks()) OfferNewTasks();
     });
   } catch (const std::exception& failure) {
     const Error cause(ErrorKind::kUnavailable, "the database cannot be written: ", failure.what());
@@ -52,14 +53,6 @@ void Farm::Commit(const std::function<void()>& work) {
   }
   needs_reload_ = false;
   for (const auto& [channel, message] : std::exchange(outbox_, {})) channel->Send(message);
-}
-
-v1::Run Farm::Submit(const v1::SubmitRunRequest& request) {
-  v1::Run run = scheduler_.Submit(request);
-  for (auto& [channel, session] : sessions_) {
-    if (session.wants_task) OfferTask(channel, session);
-  }
-  return run;
 }
 
 std::string Farm::Enrol(const v1::Hello& hello) {
@@ -88,15 +81,31 @@ void Farm::Receive(const Channel& channel, const std::string& secret,
   session.last_heard = clock_();
   v1::CoordinatorMessage reply;
   if (message.has_ready()) {
+    session.wants_task = false;
     OfferTask(channel, session);
   } else if (message.has_result()) {
     *reply.mutable_receipt()->mutable_lease() = message.result().lease();
     reply.mutable_receipt()->set_refusal(scheduler_.Record(session.device, message.result()));
     Send(channel, reply);
-  } else if (message.heartbeat().has_lease() && !scheduler_.IsWanted(message.heartbeat().lease())) {
-    *reply.mutable_revoked() = message.heartbeat().lease();
+  } else if (message.has_fetch()) {
+    *reply.mutable_chunk() = scheduler_.Fetch(session.device, message.fetch());
     Send(channel, reply);
+  } else if (message.has_heartbeat()) {
+    ReceiveHeartbeat(channel, session, message.heartbeat());
   }
+}
+
+void Farm::ReceiveHeartbeat(const Channel& channel, Session& session,
+                            const v1::Heartbeat& heartbeat) {
+  if (const std::string paused = Printable(heartbeat.paused(), kMaxNameBytes);
+      paused != session.paused) {
+    session.paused = paused;
+    store_.SetPaused(session.device, paused);
+  }
+  if (!heartbeat.has_lease() || scheduler_.IsWanted(heartbeat.lease())) return;
+  v1::CoordinatorMessage reply;
+  *reply.mutable_revoked() = heartbeat.lease();
+  Send(channel, reply);
 }
 
 void Farm::Connect(const Channel& channel, const std::string& secret, const v1::Hello& hello) {
@@ -134,6 +143,7 @@ void Farm::Disconnect(const Channel& channel, const Error& cause) {
   sessions_.erase(found);
   channel_of_device_.erase(session.device_id);
   store_.MarkDisconnected(session.device, clock_());
+  scheduler_.NoteAbsence();
   LogInfo(session.name, " disconnected: ", cause.what());
 }
 
@@ -142,11 +152,19 @@ void Farm::OfferTask(const Channel& channel, Session& session) {
   const std::optional<v1::Task> task = scheduler_.LeaseTask(session.device);
   if (task) {
     *message.mutable_task() = *task;
+  } else if (session.wants_task) {
+    return;  // It has been told.
   } else {
     message.mutable_idle();
   }
   session.wants_task = !task;
   Send(channel, message);
+}
+
+void Farm::OfferNewTasks() {
+  for (auto& [channel, session] : sessions_) {
+    if (session.wants_task) OfferTask(channel, session);
+  }
 }
 
 void Farm::ExpireLeases() {

@@ -39,8 +39,14 @@ class Farm {
   void Commit(const std::function<void()>& work);
 
   // For use inside Commit. Each throws an Error, having changed nothing, for what it refuses.
-  v1::Run Submit(const v1::SubmitRunRequest& request);
+  v1::Run Submit(const v1::SubmitRunRequest& request) { return scheduler_.Submit(request); }
   v1::Run Cancel(int64_t run) { return scheduler_.Cancel(run); }
+  v1::Device ChangeDevice(const v1::DeviceChange& change) {
+    return scheduler_.ChangeDevice(change);
+  }
+  // For changes that concern no run in progress.
+  Store& store() { return store_; }
+  Time now() const { return clock_(); }
   // Returns the device's new secret.
   std::string Enrol(const v1::Hello& hello);
   // `secret` is what the stream was opened with.
@@ -55,10 +61,13 @@ class Farm {
     std::string instance;
     Time last_heard;
     bool wants_task = false;
+    std::string paused;
   };
 
   void Connect(const Channel& channel, const std::string& secret, const v1::Hello& hello);
   void OfferTask(const Channel& channel, Session& session);
+  void OfferNewTasks();
+  void ReceiveHeartbeat(const Channel& channel, Session& session, const v1::Heartbeat& heartbeat);
   void ExpireLeases();
   void Send(const Channel& channel, v1::CoordinatorMessage message);
 

@@ -7,8 +7,11 @@
 #include <deque>
 #include <mutex>
 
+#include "coordinator/baselines.h"
 #include "coordinator/commit_queue.h"
+#include "coordinator/ledger.h"
 #include "coordinator/reader.h"
+#include "coordinator/uploads.h"
 #include "proto/rpc.h"
 #include "proto/services.grpc.pb.h"
 
@@ -132,40 +135,124 @@ class FarmService final : public v1::FarmService::Service {
  public:
   FarmService(CommitQueue& queue, FarmReader& reader) : queue_(queue), reader_(reader) {}
 
-  grpc::Status SubmitRun(grpc::ServerContext* context, const v1::SubmitRunRequest* request,
-                         v1::Run* run) override {
-    return Serve(reader_, *context, Role::kOperator,
-                 [&] { queue_.Call([&](Farm& farm) { *run = farm.Submit(*request); }); });
+  using Context = grpc::ServerContext;
+  using Status = grpc::Status;
+
+  Status SubmitRun(Context* context, const v1::SubmitRunRequest* request, v1::Run* run) override {
+    return Change(*context, [&](Farm& farm) { *run = farm.Submit(*request); });
   }
 
-  grpc::Status CancelRun(grpc::ServerContext* context, const v1::RunRequest* request,
-                         v1::Run* run) override {
-    return Serve(reader_, *context, Role::kOperator,
-                 [&] { queue_.Call([&](Farm& farm) { *run = farm.Cancel(request->run()); }); });
+  Status CancelRun(Context* context, const v1::RunRequest* request, v1::Run* run) override {
+    return Change(*context, [&](Farm& farm) { *run = farm.Cancel(request->run()); });
   }
 
-  grpc::Status GetRun(grpc::ServerContext* context, const v1::RunRequest* request,
-                      v1::Run* run) override {
-    return Serve(reader_, *context, Role::kViewer, [&] { *run = reader_.Run(request->run()); });
+  Status Upload(Context* context, const v1::Chunk* chunk, v1::UploadState* state) override {
+    return Change(*context, [&](Farm& farm) { *state = TakeChunk(farm.store(), *chunk); });
   }
 
-  grpc::Status GetReport(grpc::ServerContext* context, const v1::RunRequest* request,
-                         v1::Report* report) override {
-    return Serve(reader_, *context, Role::kViewer,
-                 [&] { *report = reader_.Report(request->run()); });
+  Status ChangeDevice(Context* context, const v1::DeviceChange* change,
+                      v1::Device* device) override {
+    return Change(*context, [&](Farm& farm) { *device = farm.ChangeDevice(*change); });
   }
 
-  grpc::Status ListRuns(grpc::ServerContext* context, const v1::ListRunsRequest* request,
-                        v1::RunList* list) override {
-    return Serve(reader_, *context, Role::kViewer, [&] { *list = reader_.Runs(*request); });
+  Status ApproveRun(Context* context, const v1::ApprovalRequest* request,
+                    v1::Approval* approval) override {
+    return Decide(*context, reprofarm::ApproveRun, *request, *approval);
   }
 
-  grpc::Status ListDevices(grpc::ServerContext* context, const v1::ListDevicesRequest* /*request*/,
-                           v1::DeviceList* list) override {
-    return Serve(reader_, *context, Role::kViewer, [&] { *list = reader_.Devices(); });
+  Status UndoApproval(Context* context, const v1::ApprovalRequest* request,
+                      v1::Approval* approval) override {
+    return Decide(*context, reprofarm::UndoApproval, *request, *approval);
+  }
+
+  Status WaiveFinding(Context* context, const v1::FindingRequest* request,
+                      v1::Finding* finding) override {
+    return Decide(*context, reprofarm::WaiveFinding, *request, *finding);
+  }
+
+  Status CloseFinding(Context* context, const v1::FindingRequest* request,
+                      v1::Finding* finding) override {
+    return Decide(*context, reprofarm::CloseFinding, *request, *finding);
+  }
+
+  Status GetBundle(Context* context, const v1::FindingRequest* request,
+                   v1::Bundle* bundle) override {
+    return Serve(reader_, *context, Role::kOperator, [&] {
+      *bundle = reader_.Ask([&](Store& store) {
+        return reprofarm::GetBundle(store, request->finding(), WallClock());
+      });
+    });
+  }
+
+  Status GetRun(Context* context, const v1::RunRequest* request, v1::Run* run) override {
+    return View(*context, [&] { *run = reader_.Run(request->run()); });
+  }
+
+  Status GetReport(Context* context, const v1::RunRequest* request, v1::Report* report) override {
+    return View(*context, [&] { *report = reader_.Report(request->run()); });
+  }
+
+  Status ListRuns(Context* context, const v1::ListRunsRequest* request,
+                  v1::RunList* list) override {
+    return View(*context, [&] { *list = reader_.Runs(*request); });
+  }
+
+  Status ListDevices(Context* context, const v1::ListDevicesRequest* request,
+                     v1::DeviceList* list) override {
+    return View(*context, [&] { *list = reader_.Devices(*request); });
+  }
+
+  Status GetDeviceLog(Context* context, const v1::DeviceRequest* request,
+                      v1::DeviceLog* log) override {
+    return Ask(*context, *log, [&](Store& store) {
+      return store.DeviceLog(store.FindDevice(request->device()).id);
+    });
+  }
+
+  Status CompareRuns(Context* context, const v1::CompareRequest* request,
+                     v1::Comparison* comparison) override {
+    return View(*context, [&] { *comparison = reader_.Compare(*request); });
+  }
+
+  Status ListApprovals(Context* context, const v1::ListApprovalsRequest* /*request*/,
+                       v1::ApprovalList* list) override {
+    return Ask(*context, *list, [](Store& store) { return store.Approvals(); });
+  }
+
+  Status ListFindings(Context* context, const v1::ListFindingsRequest* request,
+                      v1::FindingList* list) override {
+    return Ask(*context, *list,
+               [&](Store& store) { return reprofarm::ListFindings(store, *request); });
+  }
+
+  Status GetFinding(Context* context, const v1::FindingRequest* request,
+                    v1::Finding* finding) override {
+    return Ask(*context, *finding, [&](Store& store) {
+      return reprofarm::GetFinding(store, request->finding(), WallClock());
+    });
   }
 
  private:
+  Status Change(const Context& context, const CommitQueue::Work& work) {
+    return Serve(reader_, context, Role::kOperator, [&] { queue_.Call(work); });
+  }
+
+  template <typename Request, typename Response>
+  Status Decide(const Context& context, Response (*decide)(Store&, const Request&, Time),
+                const Request& request, Response& response) {
+    return Change(context,
+                  [&](Farm& farm) { response = decide(farm.store(), request, farm.now()); });
+  }
+
+  Status View(const Context& context, const std::function<void()>& work) {
+    return Serve(reader_, context, Role::kViewer, work);
+  }
+
+  template <typename Response, typename Question>
+  Status Ask(const Context& context, Response& response, Question question) {
+    return View(context, [&] { response = reader_.Ask(question); });
+  }
+
   CommitQueue& queue_;
   FarmReader& reader_;
 };

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "coordinator/reports.h"
+#include "coordinator/verdict/comparison.h"
 
 namespace reprofarm {
 
@@ -16,14 +17,8 @@ void FarmReader::Authorize(const std::string& token, Role role) {
               "; use ", RoleName(role), ".credentials from the coordinator's data folder");
 }
 
-v1::DeviceList FarmReader::Devices() {
-  v1::DeviceList list;
-  Read([&] {
-    for (const StoredDevice& device : store_.Devices()) {
-      *list.add_devices() = DescribeDevice(device, WallClock());
-    }
-  });
-  return list;
+v1::DeviceList FarmReader::Devices(const v1::ListDevicesRequest& request) {
+  return Ask([&](Store& store) { return ListDevices(store, request, WallClock()); });
 }
 
 v1::RunList FarmReader::Runs(const v1::ListRunsRequest& request) {
@@ -48,10 +43,17 @@ v1::Report FarmReader::Report(int64_t run) {
   Read([&] {
     const v1::Run described = store_.DescribeRun(run);
     std::optional<v1::Report> saved = store_.SavedReport(run);
-    report = saved ? std::move(*saved) : BuildReport(store_, run, WallClock());
+    report = saved ? std::move(*saved) : BuildReport(store_, run, WallClock()).report;
     *report.mutable_run() = described;
   });
   return report;
+}
+
+v1::Comparison FarmReader::Compare(const v1::CompareRequest& request) {
+  return Ask([&](Store& store) {
+    const Evidence first = store.LoadEvidence(request.first_run(), WallClock());
+    return reprofarm::Compare(first, store.LoadEvidence(request.second_run(), WallClock()));
+  });
 }
 
 void FarmReader::Read(const std::function<void()>& work) {

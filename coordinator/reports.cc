@@ -1,9 +1,21 @@
 #include "coordinator/reports.h"
 
 #include "coordinator/verdict/drift.h"
-#include "coordinator/verdict/judge.h"
+#include "proto/conditions.h"
 
 namespace reprofarm {
+namespace {
+
+void AddConditions(const Witness& witness, v1::Device& device) {
+  for (const CaseWork& work : witness.cases) {
+    for (const Attempt& attempt : work.attempts) {
+      if (attempt.outcome.has_conditions())
+        Widen(*device.mutable_conditions(), attempt.outcome.conditions());
+    }
+  }
+}
+
+}  // namespace
 
 v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
   const v1::Hello& hello = stored.hello;
@@ -18,19 +30,37 @@ v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
   device.set_once(hello.once());
   device.set_drill(hello.drill());
   *device.mutable_last_seen() = ToTimestamp(stored.connected ? now : stored.last_seen);
+  device.set_state(stored.state);
+  if (stored.last_tested) *device.mutable_last_tested() = ToTimestamp(*stored.last_tested);
+  if (stored.connected) device.set_paused(stored.paused);
+  if (hello.has_card()) *device.mutable_card() = hello.card();
   return device;
 }
 
-v1::Report BuildReport(Store& store, int64_t run, Time now) {
-  const Evidence evidence = store.LoadEvidence(run);
-  v1::Report report = Judge(evidence).report;
+v1::DeviceList ListDevices(Store& store, const v1::ListDevicesRequest& request, Time now) {
+  v1::DeviceList list;
+  for (const StoredDevice& device : store.Devices()) {
+    if (device.state == v1::DEVICE_STATE_RETIRED && !request.with_retired()) continue;
+    const bool is_fresh = device.last_tested && request.untested_for_ms() > 0 &&
+                          now - *device.last_tested < Duration(request.untested_for_ms());
+    if (!is_fresh) *list.add_devices() = DescribeDevice(device, now);
+  }
+  return list;
+}
+
+Judgement BuildReport(Store& store, int64_t run, Time now) {
+  const Evidence evidence = store.LoadEvidence(run, now);
+  Judgement judgement = Judge(evidence);
+  v1::Report& report = judgement.report;
   const auto find_transcript = [&](const Digest& digest) { return store.FindTranscript(digest); };
   for (v1::Drift& drift : MeasureDrift(evidence, find_transcript)) {
     *report.add_drift() = std::move(drift);
   }
-  for (const StoredDevice& device : store.Roster(run))
-    *report.add_devices() = DescribeDevice(device, now);
-  return report;
+  const std::vector<StoredDevice> roster = store.Roster(run);
+  for (size_t i = 0; i < roster.size(); ++i) {
+    AddConditions(evidence.witnesses[i], *report.add_devices() = DescribeDevice(roster[i], now));
+  }
+  return judgement;
 }
 
 }  // namespace reprofarm

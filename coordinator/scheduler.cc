@@ -1,28 +1,34 @@
 #include "coordinator/scheduler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "coordinator/investigator.h"
 #include "coordinator/known_answers.h"
+#include "coordinator/ledger.h"
+#include "coordinator/notes.h"
+#include "coordinator/outcomes.h"
 #include "coordinator/reports.h"
-#include "coordinator/verdict/drift.h"
+#include "coordinator/uploads.h"
+#include "coordinator/verdict/timing.h"
 #include "proto/case.h"
 #include "proto/json.h"
 
 namespace reprofarm {
 namespace {
 
-constexpr size_t kMaxReasonBytes = 1000;
-// More launches than the longest soak makes, and few enough to add up.
-constexpr int64_t kMaxCount = int64_t{1} << 46;
-
 bool Selects(const v1::Suite& suite, const v1::Hello& hello) {
   return std::ranges::all_of(suite.select(), [&](const auto& label) {
     return hello.labels().contains(label.first) && hello.labels().at(label.first) == label.second;
   });
+}
+
+// A quarantined device works only where it is named.
+bool MayWork(const StoredRun& run, const StoredDevice& device) {
+  return device.state == v1::DEVICE_STATE_IN_SERVICE ||
+         (device.CanWork() && !run.request.only().empty());
 }
 
 Time AdmitsUntil(const StoredRun& run) {
@@ -45,40 +51,6 @@ void CheckRequest(const v1::SubmitRunRequest& request) {
   }
 }
 
-// An outcome that could pass for evidence without being any is stored as a failure.
-void Sanitize(v1::Outcome& outcome) {
-  const auto is_digest = [](const v1::DigestCount& entry) {
-    return entry.digest().size() == kDigestBytes && entry.count() > 0 && entry.count() <= kMaxCount;
-  };
-  const bool is_sound = outcome.digests().empty()
-                            ? outcome.has_problem()
-                            : std::ranges::all_of(outcome.digests(), is_digest) &&
-                                  outcome.input_digest().size() == kDigestBytes;
-  const v1::SelfChecks& checks = outcome.self_checks();
-  if (!is_sound || checks.failures() < 0 || checks.failures() > checks.launches() ||
-      checks.launches() > kMaxCount) {
-    outcome.Clear();
-    outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
-    outcome.mutable_problem()->set_reason("the agent sent a malformed result");
-  }
-  if (outcome.has_problem()) {
-    const std::string& reason = outcome.problem().reason();
-    outcome.mutable_problem()->set_reason(reason.empty() ? "no reason given"
-                                                         : Printable(reason, kMaxReasonBytes));
-  }
-  outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
-  // One transcript serves for every result with its digest, so no agent's word is taken for it.
-  if (outcome.digests().empty() ||
-      !IsTranscriptOf(outcome.transcript(), outcome.digests(0).digest())) {
-    outcome.clear_transcript();
-  }
-  const v1::Timing& timing = outcome.timing();
-  if (!std::isfinite(timing.warm_up_microseconds() + timing.median_microseconds() +
-                     timing.least_microseconds() + timing.most_microseconds())) {
-    outcome.clear_timing();
-  }
-}
-
 }  // namespace
 
 Scheduler::Scheduler(Store& store, FarmTimes times, Clock clock)
@@ -97,6 +69,10 @@ v1::Run Scheduler::Submit(const v1::SubmitRunRequest& request) {
   const std::vector<StoredDevice> roster = ChooseRoster(request);
   std::vector<Digest> known_answers;
   for (const v1::SuiteCase& suite_case : request.suite().cases()) {
+    const v1::GemmCase& gemm = suite_case.spec().gemm();
+    if (!gemm.tensors().empty() && !IsUploaded(store_, gemm.tensors())) {
+      throw BadInput(gemm.tensors_name(), " has not been uploaded");
+    }
     known_answers.push_back(KnownAnswer(CaseId(suite_case.spec())));
   }
   const StoredRun stored = store_.AddRun(request, known_answers, clock_());
@@ -113,28 +89,41 @@ v1::Run Scheduler::Cancel(int64_t run) {
 }
 
 std::vector<StoredDevice> Scheduler::ChooseRoster(const v1::SubmitRunRequest& request) {
-  std::vector<StoredDevice> devices = store_.Devices();
-  if (request.only().empty()) {
-    std::erase_if(devices, [&](const StoredDevice& device) {
-      const bool is_in_service =
-          device.connected ||
-          (!device.hello.once() && clock_() - device.last_seen < times_.roster_expiry);
-      return !is_in_service || !Selects(request.suite(), device.hello);
-    });
-    return devices;
-  }
   std::vector<StoredDevice> roster;
   for (const std::string& name : request.only()) {
-    const auto device = std::ranges::find_if(devices, [&](const StoredDevice& candidate) {
-      return candidate.hello.name() == name || candidate.hello.device_id() == name;
-    });
-    if (device == devices.end()) {
-      throw Error(ErrorKind::kNotFound, "there is no device \"", name,
-                  "\"; `reprofarm devices` lists them");
-    }
-    roster.push_back(*device);
+    const StoredDevice& device = roster.emplace_back(store_.FindDevice(name));
+    if (device.CanWork()) continue;
+    throw BadInput(name, " is ", Word(device.state),
+                   "; quarantine or return it with `reprofarm device`");
   }
+  if (!roster.empty()) return roster;
+  roster = store_.Devices();
+  std::erase_if(roster, [&](const StoredDevice& device) {
+    const bool is_around = device.connected || (!device.hello.once() &&
+                                                clock_() - device.last_seen < times_.roster_expiry);
+    return device.state != v1::DEVICE_STATE_IN_SERVICE || !is_around ||
+           !Selects(request.suite(), device.hello);
+  });
   return roster;
+}
+
+v1::Device Scheduler::ChangeDevice(v1::DeviceChange change) {
+  StoredDevice device = store_.FindDevice(change.device());
+  if (change.state() == v1::DEVICE_STATE_UNSPECIFIED || !v1::DeviceState_IsValid(change.state())) {
+    throw BadInput("this release does not know that state of a device");
+  }
+  change.set_device(device.hello.name());
+  *change.mutable_note() = Stamped(change.note(), clock_());
+  store_.ChangeDevice(device.id, change);
+  device.state = change.state();
+  for (auto& [id, run] : open_) {
+    if (!MayWork(run.stored, device)) store_.WithdrawTasks(id, device.id);
+    run.judgement.reset();
+  }
+  if (device.connected) Admit(device);
+  LogInfo(change.device(), " is ", Word(change.state()), ", by ", change.note().by(), ": ",
+          change.note().reason());
+  return DescribeDevice(device, clock_());
 }
 
 void Scheduler::Enlist(OpenRun& run, const StoredDevice& device) {
@@ -147,11 +136,19 @@ void Scheduler::Enlist(OpenRun& run, const StoredDevice& device) {
     if (!(cap > 0) || Cost(suite_case) <= cap) cases.push_back(index);
   }
   store_.Enlist(run.stored, device, cases);
+  has_new_tasks_ = true;
   run.judgement.reset();
+}
+
+void Scheduler::NoteAbsence() {
+  for (auto& [id, run] : open_) {
+    if (run.judgement && !run.judgement->leads.empty()) run.judgement.reset();
+  }
 }
 
 void Scheduler::Admit(const StoredDevice& device) {
   for (auto& [id, run] : open_) {
+    if (!MayWork(run.stored, device)) continue;
     if (store_.IsOnRoster(id, device.id) ||
         (Selects(run.stored.request.suite(), device.hello) && IsAdmitting(run))) {
       Enlist(run, device);
@@ -176,32 +173,60 @@ std::optional<v1::Task> Scheduler::LeaseTask(int64_t device) {
   task.mutable_lease()->set_attempt(leased->leases);
   *task.mutable_spec() = suite_case.spec();
   *task.mutable_variation() = suite_case.variations(leased->variation_index);
-  task.set_repeats(suite_case.repeats());
-  task.set_soak_ms(suite_case.soak_ms());
+  task.set_repeats(leased->IsConfirmation() ? kConfirmations : suite_case.repeats());
+  if (leased->round == 0) task.set_soak_ms(suite_case.soak_ms());
+  if (const auto probe = leased->IsProbe() ? store_.FindProbe(leased->id) : std::nullopt) {
+    *task.mutable_probe() = probe->probe;
+    task.set_repeats(1);
+  }
   return task;
 }
 
 bool Scheduler::IsWanted(const v1::Lease& lease) const {
-  return std::ranges::any_of(
-      open_, [&](const auto& entry) { return entry.second.stored.lease_key == lease.run_key(); });
+  const auto is_its_run = [&](const auto& entry) {
+    return entry.second.stored.lease_key == lease.run_key();
+  };
+  return std::ranges::any_of(open_, is_its_run) && !store_.IsWithdrawn(lease.task());
+}
+
+v1::Chunk Scheduler::Fetch(int64_t device, const v1::Fetch& fetch) {
+  const std::optional<StoredTask> task = store_.FindLeasedTask(fetch.lease(), device);
+  if (!task || !open_.contains(task->run)) return {};
+  const v1::Suite& suite = open_.at(task->run).stored.request.suite();
+  return GiveChunk(store_, suite.cases(task->case_index).spec().gemm().tensors(), fetch.offset());
 }
 
 std::string Scheduler::Record(int64_t device, v1::Result result) {
   const std::optional<StoredTask> task = store_.FindLeasedTask(result.lease(), device);
   if (!task) return "this device was never granted that lease";
-  Sanitize(*result.mutable_outcome());
-  const bool has_failed = result.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED;
-  if (!store_.AddResult(std::move(result), clock_())) return "";
+  Sanitize(*result.mutable_outcome(), task->IsProbe());
+  if (!store_.AddResult(*task, result, clock_())) return "";
 
+  const v1::Outcome& outcome = result.outcome();
+  const bool has_failed = outcome.problem().kind() == v1::PROBLEM_KIND_FAILED;
+  const bool is_last = !has_failed || task->failures + 1 >= kMaxFailures;
   if (has_failed) store_.CountFailure(*task);
-  if (!has_failed || task->failures + 1 >= kMaxFailures) store_.FinishTask(*task);
-  if (const auto run = open_.find(task->run); run != open_.end()) {
-    run->second.judgement.reset();
+  if (is_last) store_.FinishTask(*task);
+  const auto open = open_.find(task->run);
+  if (open == open_.end()) {
+    // A result that comes after the end cannot make its run pass, but it can make it fail.
+    const Judgement judgement = BuildReport(store_, task->run, clock_());
+    if (judgement.report.verdict() == v1::VERDICT_FAIL) Conclude(task->run, judgement);
     return "";
   }
-  // A result that comes after the end cannot make its run pass, but it can make it fail.
-  const v1::Report report = BuildReport(store_, task->run, clock_());
-  if (report.verdict() == v1::VERDICT_FAIL) store_.SaveReport(task->run, report);
+
+  OpenRun& run = open->second;
+  run.judgement.reset();
+  if (task->IsProbe() && is_last) {
+    ContinueWithProbe(store_, run.stored, *task, outcome);
+    has_new_tasks_ = true;
+  }
+  const std::optional<double> microseconds = ComparableMicroseconds(outcome);
+  if (microseconds && task->variation_index == 0) {
+    const v1::Variation& variation =
+        run.stored.request.suite().cases(task->case_index).variations(0);
+    store_.AddTiming(*task, VariationName(variation) + TimingLimits(outcome), *microseconds);
+  }
   return "";
 }
 
@@ -218,18 +243,24 @@ void Scheduler::Advance() {
 }
 
 const Judgement& Scheduler::JudgeSoFar(OpenRun& run) {
-  if (!run.judgement) run.judgement = Judge(store_.LoadEvidence(run.stored.id));
+  if (!run.judgement) run.judgement = Judge(store_.LoadEvidence(run.stored.id, clock_()));
   return *run.judgement;
 }
 
 std::optional<std::string> Scheduler::WaitingFor(OpenRun& run) {
   const Time now = clock_();
   if (now >= run.stored.Deadline()) return std::nullopt;
-  PendingWork pending = store_.FindPendingWork(run.stored.id);
+  PendingWork pending = store_.FindPendingWork(run.stored.id, now - times_.lease);
   if (pending.on_connected_devices) return "";
   if (store_.WithdrawTasksOfDeparted(run.stored.id, now - times_.lease)) {
     run.judgement.reset();
-    pending = store_.FindPendingWork(run.stored.id);
+    pending = store_.FindPendingWork(run.stored.id, now - times_.lease);
+  }
+
+  if (PursueLeads(store_, run.stored, JudgeSoFar(run).leads)) {
+    run.judgement.reset();
+    has_new_tasks_ = true;
+    return "";
   }
 
   const bool can_grow = run.stored.request.only().empty();
@@ -237,8 +268,9 @@ std::optional<std::string> Scheduler::WaitingFor(OpenRun& run) {
   const Judgement& judgement = JudgeSoFar(run);
   if (judgement.report.coverage().shortfalls().empty()) return std::nullopt;
   if (!pending.absent_devices.empty()) return Cat(ListSome(pending.absent_devices), " to connect");
+  if (!pending.paused_devices.empty()) return Cat(ListSome(pending.paused_devices), " to be free");
   if (can_grow && !judgement.meets_requirements) return "agents that meet [require]";
-  if (can_grow && !judgement.has_two_witnesses && judgement.report.findings().empty() &&
+  if (can_grow && !judgement.has_two_witnesses && judgement.report.verdict() != v1::VERDICT_FAIL &&
       now < run.stored.submitted + times_.witness_wait) {
     return "another agent, as each case needs two witnesses";
   }
@@ -247,10 +279,15 @@ std::optional<std::string> Scheduler::WaitingFor(OpenRun& run) {
 
 void Scheduler::End(int64_t run, v1::RunState state) {
   store_.EndRun(run, state, clock_());
-  const v1::Report report = BuildReport(store_, run, clock_());
-  store_.SaveReport(run, report);
+  const Judgement judgement = BuildReport(store_, run, clock_());
+  Conclude(run, judgement);
   open_.erase(run);
-  LogInfo("run ", run, ' ', Word(state), ": ", Word(report.verdict()));
+  LogInfo("run ", run, ' ', Word(state), ": ", Word(judgement.report.verdict()));
+}
+
+void Scheduler::Conclude(int64_t run, const Judgement& judgement) {
+  store_.SaveReport(run, judgement.report);
+  UpdateLedger(store_, run, judgement, clock_());
 }
 
 }  // namespace reprofarm

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "coordinator/store/store.h"
 #include "coordinator/verdict/judge.h"
@@ -29,11 +30,19 @@ class Scheduler {
 
   v1::Run Submit(const v1::SubmitRunRequest& request);
   v1::Run Cancel(int64_t run);
+  // A device that leaves service loses its tasks, the one in hand too.
+  v1::Device ChangeDevice(v1::DeviceChange change);
 
   // Puts a device that has just connected on the rosters that are open to it.
   void Admit(const StoredDevice& device);
+  // Tells it that a device has left, which can then be given no rerun.
+  void NoteAbsence();
+  // Whether tasks were added since the last call.
+  bool TakeNewTasks() { return std::exchange(has_new_tasks_, false); }
   std::optional<v1::Task> LeaseTask(int64_t device);
   bool IsWanted(const v1::Lease& lease) const;
+  // A chunk of the file that the lease's case names.
+  v1::Chunk Fetch(int64_t device, const v1::Fetch& fetch);
   // Stores a result, once. Returns why it was refused, or nothing.
   std::string Record(int64_t device, v1::Result result);
 
@@ -53,11 +62,13 @@ class Scheduler {
   // None if the run can end; empty while connected devices are at work.
   std::optional<std::string> WaitingFor(OpenRun& run);
   void End(int64_t run, v1::RunState state);
+  void Conclude(int64_t run, const Judgement& judgement);
 
   Store& store_;
   FarmTimes times_;
   Clock clock_;
   std::map<int64_t, OpenRun> open_;
+  bool has_new_tasks_ = false;
 };
 
 }  // namespace reprofarm

@@ -9,6 +9,7 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "proto/finding_text.h"
 #include "proto/json.h"
 #include "proto/report_text.h"
 
@@ -61,6 +62,7 @@ Json DeviceValues(const google::protobuf::RepeatedPtrField<v1::Device>& devices)
   Json list = Json::array();
   for (const v1::Device& device : devices) {
     Json& values = list.emplace_back(ToJson(device));
+    if (device.state() == v1::DEVICE_STATE_IN_SERVICE) values["state"] = "";
     values["labels"] = PairsText(device.labels());
     values["environment"] = PairsText(device.environment());
   }
@@ -71,6 +73,7 @@ Json SideValues(const v1::Side& side) {
   return {{"digest", Hex(side.digest())},
           {"short", DigestText(side)},
           {"known_answer", side.known_answer()},
+          {"baseline", side.baseline()},
           {"count", Count(side.devices_size(), "device")},
           {"members", ListSome(side.devices(), 12)},
           {"architectures", Join(side.architectures(), ", ")},
@@ -166,6 +169,10 @@ std::string RenderRun(const v1::Report& report) {
   values["findings"] = Json::array();
   for (const v1::Finding& finding : report.findings()) {
     Json& entry = values["findings"].emplace_back(ToJson(finding));
+    entry["case"] = CasesText(finding);
+    entry["standing"] = StandingText(finding);
+    entry["recurrence"] = RecurrenceText(finding);
+    entry["explanation"] = ExplanationLines(finding.explanation());
     entry["sides"] = Json::array();
     for (const v1::Side& side : finding.sides()) entry["sides"].push_back(SideValues(side));
   }

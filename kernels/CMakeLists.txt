@@ -14,6 +14,9 @@ find_package(Threads REQUIRED)
 add_library(kernels_reference STATIC
   backend.cc
   memory.cc
+  operation.cc
+  own_multipliers.cc
+  rig.cc
   rope_table.cc
   reference/attention.cc
   reference/gemm.cc

@@ -28,6 +28,7 @@ struct DeviceInfo {
   std::string architecture;  // "sm_90", "x86_64-avx2".
   std::string model;         // "NVIDIA H100 80GB HBM3".
   bool is_gpu = false;
+  std::string pci_address;  // Of a GPU: "00000000:3B:00.0". Slices of one card share it.
   std::map<std::string, std::string> environment;
 };
 
@@ -95,7 +96,8 @@ class Backend {
   virtual void IntegerGemm(const Product& product, void* scratch) = 0;
 
   // The other operations of a decoder. Their operands have at least one row and one column.
-  // Row i of `out` becomes row `indices[i]` of `table`, widened.
+  // Row i of `out` becomes row `indices[i]` of `table`, widened. An element of kFixed16 is RoundSum
+  // of its integer and its row's exponent.
   virtual void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) = 0;
   virtual void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) = 0;
   // `y` has as many rows as the operation's output, or one that serves for all.
@@ -107,8 +109,7 @@ class Backend {
   // The lowest index of each row's largest element, or kNonFiniteRow.
   virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
 
-  // The fingerprint of each row's widened elements, whatever the layout. An element of kFixed16
-  // is RoundSum of its integer and its row's exponent.
+  // The fingerprint of each row's widened elements, whatever the layout.
   virtual std::vector<uint64_t> FingerprintRows(const Tensor& tensor) = 0;
 
   // Returns a function that does what `work` would, with less cost to the host where the device can

@@ -1,60 +1,9 @@
 #include "kernels/multiplier.h"
 
-#include "kernels/math/integer.h"
 #include "kernels/vendor/blas.h"
 
 namespace reprofarm {
 namespace {
-
-class OrderedMultiplier final : public Multiplier {
- public:
-  explicit OrderedMultiplier(Backend& backend) : backend_(backend) {}
-
-  std::string Library() const override { return ""; }
-  DeviceWeights Prepare(DeviceWeights stored) override { return stored; }
-  bool PreparesInPlace() const override { return true; }
-  Tensor PreparedShape(const Tensor& stored) const override { return stored; }
-  int64_t ScratchBytes(const Tensor& /*prepared*/, int64_t /*rows*/) const override { return 0; }
-  void Multiply(const Product& product, void* /*scratch*/) override { backend_.Gemm(product); }
-
- private:
-  Backend& backend_;
-};
-
-class IntegerMultiplier final : public Multiplier {
- public:
-  explicit IntegerMultiplier(Backend& backend) : backend_(backend) {}
-
-  std::string Library() const override { return ""; }
-  bool ChecksItself() const override { return true; }
-
-  DeviceWeights Prepare(DeviceWeights stored) override {
-    DeviceWeights prepared(backend_, PreparedShape(stored.view()));
-    backend_.RoundWeights(stored.view(), prepared.view());
-    return prepared;
-  }
-
-  bool PreparesInPlace() const override { return false; }
-
-  Tensor PreparedShape(const Tensor& stored) const override {
-    if (stored.columns > kMaxIntegerDepth) {
-      throw BadInput("K is ", stored.columns, ", and integer arithmetic takes at most ",
-                     kMaxIntegerDepth, "; use ordered");
-    }
-    return WeightShape(backend_, DType::kFixed16, stored.rows, stored.columns);
-  }
-
-  int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const override {
-    return backend_.IntegerScratchBytes(rows, prepared.columns);
-  }
-
-  void Multiply(const Product& product, void* scratch) override {
-    backend_.IntegerGemm(product, scratch);
-  }
-
- private:
-  Backend& backend_;
-};
 
 // Hands the library both operands as `operand_type`, row-major. x is converted on each call, and so
 // are the weights if they are to keep their stored type.
@@ -121,8 +70,7 @@ class VendorMultiplier final : public Multiplier {
 }  // namespace
 
 std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view arithmetic) {
-  if (arithmetic == "ordered") return std::make_unique<OrderedMultiplier>(backend);
-  if (arithmetic == "integer") return std::make_unique<IntegerMultiplier>(backend);
+  if (auto own = OpenOwnMultiplier(backend, arithmetic)) return own;
   if (arithmetic == "vendor-fp32" || arithmetic == "layercast") {
     return std::make_unique<VendorMultiplier>(backend, DType::kF32, arithmetic == "layercast");
   }

@@ -40,5 +40,7 @@ class Multiplier {
 // `arithmetic` is "ordered", "integer", "vendor-bf16", "vendor-fp32" or "layercast". Throws
 // ErrorKind::kNotFound, with the cause, if this device cannot compute it.
 std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view arithmetic);
+// The same for the first two, which need no library. Null for any other.
+std::unique_ptr<Multiplier> OpenOwnMultiplier(Backend& backend, std::string_view arithmetic);
 
 }  // namespace reprofarm

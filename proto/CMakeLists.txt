@@ -2,7 +2,7 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
-set(names agent farm report services suite task worker)
+set(names agent comparison farm finding inquiry probe report services suite task worker)
 list(TRANSFORM names REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.proto" OUTPUT_VARIABLE protos)
 list(TRANSFORM names REPLACE "(.+)" "${generated}/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
 list(TRANSFORM names REPLACE "(.+)" "${generated}/proto/\\1.pb.h" OUTPUT_VARIABLE headers)
@@ -13,13 +13,16 @@ add_custom_command(
   COMMAND "${Protobuf_PROTOC_EXECUTABLE}" "-I${PROJECT_SOURCE_DIR}" "--cpp_out=${generated}"
           "--grpc_out=${generated}" "--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}" ${protos}
   DEPENDS ${protos})
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-w;-O1")
 
 add_library(proto STATIC
   ${sources}
   case.cc
+  conditions.cc
   credentials.cc
+  finding_text.cc
   json.cc
+  pieces.cc
   report_text.cc
   rpc.cc)
 target_include_directories(proto SYSTEM PUBLIC "${generated}")

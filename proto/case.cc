@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "proto/json.h"
 
 namespace reprofarm {
 namespace {
@@ -30,7 +31,42 @@ void CheckRange(std::string_view what, int64_t value, int64_t low, int64_t high)
   }
 }
 
+// Empty for plain values.
+std::string ValuesText(std::string_view before, v1::Distribution values) {
+  return values > v1::DISTRIBUTION_PLAIN ? Cat(before, Word(values)) : "";
+}
+
+std::string SeedText(uint64_t seed) { return seed == 0 ? "" : Cat(" seed ", seed); }
+
+void CheckOperation(const v1::OperationCase& operation) {
+  constexpr int64_t kMaxRows = int64_t{1} << 24;
+  constexpr int64_t kMaxHeads = 1024;
+  constexpr int64_t kMaxHeadSize = 256;
+  CheckRange("the operation's kind", operation.kind(), 1, v1::OperationKind_MAX);
+  CheckRange("the kind of values", operation.values(), 0, v1::Distribution_MAX);
+  CheckRange("rows", operation.rows(), 1, kMaxRows);
+  if (!IsAttention(operation)) {
+    CheckRange("columns", operation.columns(), 1, kMaxRows);
+    CheckRange("rows × columns", operation.rows() * operation.columns(), 1, kMaxElements);
+    if (operation.heads() != 0 || operation.key_heads() != 0) {
+      throw BadInput("only attention has heads");
+    }
+    return;
+  }
+  CheckRange("columns, the size of a head,", operation.columns(), 2, kMaxHeadSize);
+  CheckRange("heads", operation.heads(), 1, kMaxHeads);
+  CheckRange("key_heads", operation.key_heads(), 1, operation.heads());
+  if (operation.columns() % 2 != 0 || operation.heads() % operation.key_heads() != 0) {
+    throw BadInput("columns must be even, and key_heads must divide heads");
+  }
+}
+
 void CheckGemm(const v1::GemmCase& gemm) {
+  CheckRange("the kind of values", gemm.values(), 0, v1::Distribution_MAX);
+  if (!gemm.tensors().empty()) {
+    if (gemm.tensors().size() != kDigestBytes) throw BadInput("tensors have no content hash");
+    CheckName("the name of a tensors file", gemm.tensors_name());
+  }
   CheckRange("m", gemm.m(), 1, kMaxDimension);
   CheckRange("n", gemm.n(), 1, kMaxDimension);
   CheckRange("k", gemm.k(), 1, kMaxDimension);
@@ -105,7 +141,14 @@ Digest CaseId(const v1::Case& spec) {
   if (spec.has_gemm()) {
     const v1::GemmCase& gemm = spec.gemm();
     text += Cat("gemm=", gemm.m(), ',', gemm.n(), ',', gemm.k(),
-                "\nweights=", WeightsName(gemm.weights()), "\nseed=", gemm.seed(), '\n');
+                "\nweights=", WeightsName(gemm.weights()), "\nseed=", gemm.seed(),
+                ValuesText("\nvalues=", gemm.values()), '\n');
+    if (!gemm.tensors().empty()) text += Cat("tensors=", Hex(gemm.tensors()), '\n');
+  } else if (spec.has_operation()) {
+    const v1::OperationCase& operation = spec.operation();
+    text += Cat(Word(operation.kind()), '=', operation.rows(), ',', operation.columns(), ',',
+                operation.heads(), ',', operation.key_heads(), "\nseed=", operation.seed(),
+                ValuesText("\nvalues=", operation.values()), '\n');
   } else {
     const v1::ModelCase& model = spec.model();
     text += Cat("model=", Hex(model.content_hash()), "\nnew_tokens=", model.new_tokens(), '\n');
@@ -124,7 +167,18 @@ std::string CaseName(const v1::Case& spec) {
   if (spec.has_gemm()) {
     const v1::GemmCase& gemm = spec.gemm();
     return Cat("gemm ", gemm.m(), 'x', gemm.n(), 'x', gemm.k(), ' ', WeightsName(gemm.weights()),
-               gemm.seed() == 0 ? "" : Cat(" seed ", gemm.seed()), arithmetic);
+               ValuesText(" ", gemm.values()), SeedText(gemm.seed()),
+               gemm.tensors().empty()
+                   ? ""
+                   : Cat(' ', gemm.tensors_name(), " #", Hex(gemm.tensors().substr(0, 3))),
+               arithmetic);
+  }
+  if (spec.has_operation()) {
+    const v1::OperationCase& operation = spec.operation();
+    return Cat(
+        Word(operation.kind()), ' ', operation.rows(), 'x', operation.columns(),
+        IsAttention(operation) ? Cat(" heads ", operation.heads(), '/', operation.key_heads()) : "",
+        ValuesText(" ", operation.values()), SeedText(operation.seed()));
   }
   const v1::ModelCase& model = spec.model();
   return Cat("model ", std::filesystem::path(model.model()).filename().string(), ' ',
@@ -145,6 +199,14 @@ double Cost(const v1::Case& spec, const v1::Variation& variation, int64_t repeat
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   if (spec.has_gemm()) {
     return real(spec.gemm().m()) * real(spec.gemm().n()) * real(spec.gemm().k()) * real(repeats);
+  }
+  if (spec.has_operation()) {
+    constexpr double kElementCost = 30;  // With generating it.
+    const v1::OperationCase& operation = spec.operation();
+    const bool is_square = operation.kind() == v1::OPERATION_KIND_ATTENTION;
+    return real(operation.rows()) * real(operation.columns()) *
+           real(std::max<int64_t>(operation.heads(), 1)) *
+           (kElementCost + (is_square ? real(operation.rows()) : 0)) * real(repeats);
   }
   const double steps = real(spec.model().new_tokens());
   double rows = 0;
@@ -177,6 +239,10 @@ void CheckCase(const v1::Case& spec) {
   if (spec.arithmetic() == kIntegerArithmetic) {
     CheckRange("with integer arithmetic, k", spec.gemm().k(), 0, kMaxIntegerK);
   }
+  if (spec.has_operation()) {
+    if (spec.arithmetic() != kOrderedArithmetic) throw BadInput("an operation must be ordered");
+    return CheckOperation(spec.operation());
+  }
   return spec.has_gemm() ? CheckGemm(spec.gemm()) : CheckModel(spec.model());
 }
 
@@ -190,7 +256,9 @@ void CheckSuite(const v1::Suite& suite) {
   const double share = suite.require().allow_missing();
   if (!(share >= 0) || share > 1) throw BadInput("allow_missing must be from 0% to 100%");
   if (suite.cases().empty())
-    throw BadInput("the suite has no cases; add a [[gemm]] or a [[model]]");
+    throw BadInput("the suite has no cases; add a [[gemm]], an [[operation]] or a [[model]]");
+  for (const int kind : suite.fail_on())
+    CheckRange("a kind in fail_on", kind, 1, v1::FindingKind_MAX);
 
   std::set<Digest> ids;
   int64_t variations = 0;

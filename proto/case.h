@@ -13,6 +13,13 @@ namespace reprofarm {
 inline constexpr const char* kOrderedArithmetic = "ordered";
 inline constexpr const char* kIntegerArithmetic = "integer";
 
+// Stands for the digest of logits that hold an infinity or a NaN.
+inline constexpr const char* kNonFiniteAnswer = "non-finite";
+
+// Of a user's own tensors, and of each chunk in which they travel.
+inline constexpr int64_t kMaxUploadBytes = int64_t{1} << 30;
+inline constexpr int64_t kChunkBytes = int64_t{4} << 20;
+
 inline constexpr int64_t kMaxDimension = int64_t{1} << 30;
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 inline constexpr int64_t kMaxNewTokens = int64_t{1} << 20;
@@ -40,6 +47,11 @@ bool IsJudgedByGroup(const v1::SuiteCase& suite_case);
 
 // False for a CPU and an arithmetic that only GPUs have.
 bool ExistsOn(const v1::Case& spec, std::string_view architecture);
+
+inline bool IsAttention(const v1::OperationCase& operation) {
+  return operation.kind() == v1::OPERATION_KIND_ATTENTION ||
+         operation.kind() == v1::OPERATION_KIND_ATTENTION_STEP;
+}
 
 // Whether a case is a model's, and small enough for its results to carry a transcript.
 bool HasTranscript(const v1::Case& spec);

@@ -28,6 +28,7 @@ Json ValueOf(const pb::Message& message, const Field* field, int index) {
     return index == kSingular ? (reflection->*singular)(message, field)
                               : (reflection->*repeated)(message, field, index);
   };
+  if (field->has_presence() && !message.GetReflection()->HasField(message, field)) return nullptr;
   switch (field->cpp_type()) {
     case Field::CPPTYPE_INT32:
       return get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32);
@@ -48,9 +49,8 @@ Json ValueOf(const pb::Message& message, const Field* field, int index) {
     }
     case Field::CPPTYPE_MESSAGE: {
       const Reflection* reflection = message.GetReflection();
-      if (index != kSingular) return ToJson(reflection->GetRepeatedMessage(message, field, index));
-      return reflection->HasField(message, field) ? ToJson(reflection->GetMessage(message, field))
-                                                  : Json();
+      return ToJson(index == kSingular ? reflection->GetMessage(message, field)
+                                       : reflection->GetRepeatedMessage(message, field, index));
     }
     default:
       throw Error(ErrorKind::kInternal, field->full_name(), " has a type with no JSON form");
@@ -93,6 +93,14 @@ std::string Word(const pb::EnumDescriptor& type, int number) {
   const pb::EnumValueDescriptor* value = type.FindValueByNumber(number);
   if (value == nullptr) return "unknown";
   return LowerCase(value->name().substr(type.value(0)->name().rfind('_') + 1));
+}
+
+int NumberOfWord(const pb::EnumDescriptor& type, const std::string& word) {
+  std::vector<std::string> words;
+  for (int i = 1; i < type.value_count(); ++i) words.push_back(Word(type, type.value(i)->number()));
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) throw BadInput("unknown value \"", word, '"', Suggest(word, words));
+  return type.value(static_cast<int>(found - words.begin()) + 1)->number();
 }
 
 std::string TimeText(const pb::Timestamp& time) {

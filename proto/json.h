@@ -25,6 +25,14 @@ std::string Word(Enum value) {
   return Word(*google::protobuf::GetEnumDescriptor<Enum>(), value);
 }
 
+// The reverse. Throws ErrorKind::kBadInput, with the choices, for any other word.
+int NumberOfWord(const google::protobuf::EnumDescriptor& type, const std::string& word);
+
+template <typename Enum>
+Enum FromWord(const std::string& word) {
+  return static_cast<Enum>(NumberOfWord(*google::protobuf::GetEnumDescriptor<Enum>(), word));
+}
+
 // "2026-03-01T02:00:00Z".
 std::string TimeText(const google::protobuf::Timestamp& time);
 

@@ -68,13 +68,34 @@ std::string StatusWord(v1::RunState state, v1::Verdict verdict) {
                                                                         : Word(state);
 }
 
+std::string VerdictHeading(v1::Verdict verdict) {
+  if (verdict == v1::VERDICT_PASS) return "PASS";
+  return verdict == v1::VERDICT_FAIL ? "FAIL" : "INCOMPLETE";
+}
+
+std::string TroubleText(const v1::Conditions& conditions) {
+  std::vector<std::string> parts;
+  if (conditions.corrected_errors() + conditions.uncorrected_errors() > 0) {
+    parts.push_back(Cat(conditions.corrected_errors(), " corrected and ",
+                        conditions.uncorrected_errors(), " uncorrected ECC errors"));
+  }
+  if (!conditions.throttle_reasons().empty()) {
+    parts.push_back(Cat("throttled by ", Join(conditions.throttle_reasons(), ", ")));
+  }
+  if (conditions.shared()) parts.emplace_back("shared with other work");
+  return Join(parts, "; ");
+}
+
 std::string CoverageText(const v1::Report& report) {
+  const bool has_excuses = std::ranges::any_of(report.findings(), [](const v1::Finding& finding) {
+    return !finding.fails() && finding.kind() != v1::FINDING_KIND_SLOW_DEVICE;
+  });
   const int64_t self_checks = report.coverage().self_checks();
   std::set<std::string> alone;
   for (const v1::Gap& gap : report.coverage().unwitnessed()) alone.insert(gap.device());
   return Cat(std::ranges::count(report.cases(), v1::VERDICT_PASS, &v1::CaseReport::verdict), " of ",
-             Count(report.cases_size(), "case"), " matched, in ",
-             Count(report.coverage().executions(), "checked execution"), " on ",
+             Count(report.cases_size(), "case"), " matched", has_excuses ? " or were excused" : "",
+             ", in ", Count(report.coverage().executions(), "checked execution"), " on ",
              Count(CountCheckedDevices(report), "device"), '.',
              self_checks == 0 ? "" : Cat(" Devices made ", Count(self_checks, "self-check"), '.'),
              alone.empty() ? ""
@@ -92,7 +113,10 @@ std::string DigestText(const v1::Side& side) {
 }
 
 std::string TimingText(const v1::Cell& cell) {
-  return cell.has_timing() ? FormatMicroseconds(cell.timing().median_microseconds()) : "";
+  if (!cell.has_timing()) return "";
+  const auto& marks = cell.timing().marks();
+  return Cat(FormatMicroseconds(cell.timing().median_microseconds()),
+             marks.empty() ? "" : Cat(" (", Join(marks, ", "), ')'));
 }
 
 std::string GroupsHeading(const v1::CaseReport& case_report) {

@@ -38,4 +38,10 @@ DriftTable TabulateDrift(const v1::Report& report);
 // "a=1, b=2", sorted.
 std::string PairsText(const google::protobuf::Map<std::string, std::string>& pairs);
 
+// "PASS".
+std::string VerdictHeading(v1::Verdict verdict);
+
+// ECC errors, throttling and sharing; empty if there were none.
+std::string TroubleText(const v1::Conditions& conditions);
+
 }  // namespace reprofarm

@@ -7,6 +7,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(farm_test
+  agent/card_monitor_test.cc
   agent/decoder_test.cc
   agent/file_hash_test.cc
   agent/host_memory_test.cc
@@ -20,12 +21,16 @@ add_executable(farm_test
   base/url_test.cc
   cli/gpu_census_test.cc
   cli/suite_file_test.cc
+  coordinator/diagnosis_test.cc
   coordinator/drift_test.cc
   coordinator/farm_test.cc
+  coordinator/findings_test.cc
   coordinator/groups_test.cc
   coordinator/judge_test.cc
   coordinator/known_answers_test.cc
   coordinator/schema_test.cc
+  coordinator/simulated_fleet.cc
+  coordinator/simulation_test.cc
   fuzz/replay_test.cc
   fuzz/targets.cc
   proto/case_test.cc)

@@ -43,7 +43,12 @@ Matrix Decoder::Forward(const Pass& pass) {
   }
   rows_ = std::ssize(pass.tokens);
   is_step_ = pass.IsStep();
-  if (!is_step_ || hooks_.trace || model_.StreamedLayers() > 0) {
+  if (hooks_.tracer) {
+    ids_ = pass.ids;
+    logit_ids_.clear();
+    for (const int32_t row : pass.logit_rows) logit_ids_.push_back(ids_[row]);
+  }
+  if (!is_step_ || hooks_.tracer || model_.StreamedLayers() > 0) {
     Compute(std::ssize(pass.logit_rows));
   } else {
     if (recorded_rows_ != rows_) replay_step_ = backend_.Record([this] { Compute(rows_); });
@@ -55,11 +60,12 @@ Matrix Decoder::Forward(const Pass& pass) {
 
 void Decoder::Compute(int64_t logit_rows) {
   Poison(backend_, space_.logits.Rows(0, logit_rows));
+  ordinal_ = 0;
   Embed();
   for (layer_ = 0; layer_ < config_.layers; ++layer_) {
     if (hooks_.on_layer) hooks_.on_layer(layer_);
     const LayerWeights& weights = model_.Layer(layer_);
-    Attention(weights);
+    SelfAttention(weights);
     FeedForward(weights);
   }
   layer_ = TracePoint::kOutsideLayers;
@@ -69,20 +75,19 @@ void Decoder::Compute(int64_t logit_rows) {
 void Decoder::Embed() {
   const OuterWeights& weights = model_.outer();
   const Matrix hidden = Used(space_.hidden);
-  backend_.Gather(weights.embedding(), space_.tokens, hidden);
+  Do("embedding", Lookup{weights.embedding(), space_.tokens, hidden});
   if (config_.family.scales_embedding) {
-    backend_.Apply(
-        hidden,
-        {.kind = kScale, .out = hidden, .constant = Sqrt(static_cast<float>(config_.hidden))});
+    const float scale = Sqrt(static_cast<float>(config_.hidden));
+    Do("embedding_scale", Application{hidden, {.kind = kScale, .out = hidden, .constant = scale}});
   }
   if (weights.positions) {
-    backend_.Gather(weights.positions->view(), space_.positions, Used(space_.branch));
-    backend_.Apply(Used(space_.branch), {.kind = kAdd, .out = hidden});
+    const Matrix positions = Used(space_.branch);
+    Do("position_embedding", Lookup{weights.positions->view(), space_.positions, positions});
+    Do("embedding_sum", Application{positions, {.kind = kAdd, .out = hidden}});
   }
-  Trace("embedding", hidden);
 }
 
-void Decoder::Attention(const LayerWeights& weights) {
+void Decoder::SelfAttention(const LayerWeights& weights) {
   const AttentionInput input{.heads = config_.heads,
                              .qkv = Used(space_.qkv),
                              .places = space_.places,
@@ -97,8 +102,7 @@ void Decoder::Attention(const LayerWeights& weights) {
   Project(normalized, weights.qkv, input.qkv, {}, {.product = "qkv"});
   PrepareHeads(weights, input);
   const Matrix attended = Used(space_.attended);
-  backend_.Attend(input, attended);
-  Trace("attention", attended);
+  Do("attention", Attention{input, attended});
   AddBranch(attended, weights.attention_out, weights.attention_out_norm,
             {.product = "attention_out", .then = "attention_residual"});
 }
@@ -110,14 +114,11 @@ void Decoder::PrepareHeads(const LayerWeights& weights, const AttentionInput& in
     steps = {.query_gain = weights.query_norm->gain.view().data,
              .key_gain = weights.key_norm->gain.view().data,
              .epsilon = config_.norm_epsilon};
-    if (hooks_.trace) {
-      backend_.PrepareHeads(input, std::exchange(steps, {}));
-      Trace("head_norm", input.qkv);
-    }
+    if (hooks_.tracer) Do("head_norm", HeadPreparation{input, std::exchange(steps, {})});
   }
-  if (!config_.family.is_classic) steps.rotations = space_.rotations;
-  backend_.PrepareHeads(input, steps);
-  if (steps.rotations != nullptr) Trace("rope", input.qkv);
+  if (config_.family.is_classic) return backend_.PrepareHeads(input, steps);
+  steps.rotations = space_.rotations;
+  Do("rope", HeadPreparation{input, steps});
 }
 
 void Decoder::FeedForward(const LayerWeights& weights) {
@@ -136,12 +137,13 @@ void Decoder::Logits(int64_t rows) {
   const OuterWeights& weights = model_.outer();
   const Matrix chosen = (is_step_ ? space_.hidden : space_.branch).Rows(0, rows);
   if (!is_step_) backend_.Gather(space_.hidden.AsTensor(), space_.logit_rows, chosen);
+  ids_ = logit_ids_;
   const Matrix logits = space_.logits.Rows(0, rows);
   Project(Normalize(chosen, weights.final_norm, "final_norm"), weights.head, logits, {},
           {.product = "logits"});
   if (config_.logit_cap == 0) return;
-  backend_.Apply(logits, {.kind = kCap, .out = logits, .constant = config_.logit_cap});
-  Trace("logit_cap", logits);
+  Do("logit_cap",
+     Application{logits, {.kind = kCap, .out = logits, .constant = config_.logit_cap}});
 }
 
 void Decoder::AddBranch(const Matrix& x, const Linear& linear,
@@ -150,35 +152,47 @@ void Decoder::AddBranch(const Matrix& x, const Linear& linear,
   const Elementwise add{.kind = kAdd, .out = Used(space_.hidden)};
   if (!norm) return Project(x, linear, branch, add, names);
   Project(x, linear, branch, {}, names);
-  backend_.Apply(Normalize(branch, *norm, Cat(names.product, "_norm")), add);
-  Trace(names.then, add.out);
+  Do(names.then, Application{Normalize(branch, *norm, Cat(names.product, "_norm")), add});
 }
 
 Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_view name) {
   const Matrix out = space_.normalized.Rows(0, x.rows);
-  backend_.Normalize(
-      x,
-      {.gain = norm.gain.view().data, .bias = DataOf(norm.bias), .epsilon = config_.norm_epsilon},
-      out);
-  Trace(name, out);
+  const Norm how{
+      .gain = norm.gain.view().data, .bias = DataOf(norm.bias), .epsilon = config_.norm_epsilon};
+  Do(name, Normalization{x, how, out});
   return out;
 }
 
 void Decoder::Project(const Matrix& x, const Linear& linear, const Matrix& y,
                       const Elementwise& then, Names names) {
-  model_.multiplier().Multiply({.x = x,
-                                .w = linear.weights.view(),
-                                .bias = DataOf(linear.bias),
-                                .y = y,
-                                .then = then,
-                                .y_is_scratch = then.kind != kNone && !hooks_.trace},
-                               space_.scratch);
-  Trace(names.product, y);
-  if (then.kind != kNone) Trace(names.then, then.out);
+  const bool fuses = !hooks_.tracer.before;
+  Do(names.product, Product{.x = x,
+                            .w = linear.weights.view(),
+                            .bias = DataOf(linear.bias),
+                            .y = y,
+                            .then = fuses ? then : Elementwise{},
+                            .y_is_scratch = then.kind != kNone && !hooks_.tracer});
+  if (then.kind == kNone) return;
+  if (!fuses) return Do(names.then, Application{y, then});
+  Show(hooks_.tracer.after, names.then, Application{y, then});
+  ++ordinal_;
 }
 
-void Decoder::Trace(std::string_view operation, const Matrix& output) const {
-  if (hooks_.trace) hooks_.trace({.layer = layer_, .operation = operation, .output = output});
+void Decoder::Do(std::string_view name, const Operation& operation) {
+  Show(hooks_.tracer.before, name, operation);
+  Perform(backend_, model_.multiplier(), operation, space_.scratch);
+  Show(hooks_.tracer.after, name, operation);
+  ++ordinal_;
+}
+
+void Decoder::Show(const TraceHook& hook, std::string_view name, const Operation& operation) const {
+  if (!hook) return;
+  hook({.layer = layer_,
+        .operation = name,
+        .ordinal = ordinal_,
+        .operands = operation,
+        .output = OutputOf(operation),
+        .tokens = ids_});
 }
 
 }  // namespace reprofarm

@@ -7,25 +7,16 @@
 #include <vector>
 
 #include "agent/model/workspace.h"
+#include "agent/trace.h"
 
 namespace reprofarm {
-
-// An operation's output, valid during the hook's call. Where a product's kernel does the next
-// operation too, the hook sees both outputs after it: the same kernel runs with a hook as without.
-struct TracePoint {
-  static constexpr int64_t kOutsideLayers = -1;
-
-  int64_t layer;
-  std::string_view operation;
-  Matrix output;
-};
-using TraceHook = std::function<void(const TracePoint&)>;
 
 // The tokens of one pass, from any number of sequences. A token's earlier positions must be in this
 // pass or in the cache.
 struct Pass {
   std::vector<int32_t> tokens;
   std::vector<TokenPlace> places;
+  std::vector<TokenId> ids;         // For a tracer.
   std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted: at most one a sequence.
 
   // Whether each token is the only one of its sequence.
@@ -37,7 +28,7 @@ class Decoder {
  public:
   // Both are optional. `on_layer` is told of the start of each layer, at least where that is slow.
   struct Hooks {
-    TraceHook trace;
+    Tracer tracer;
     std::function<void(int64_t layer)> on_layer;
   };
 
@@ -45,6 +36,9 @@ class Decoder {
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
   ~Decoder() = default;
+
+  // Above the ordinal of every operation.
+  static int64_t OrdinalBound(const ModelConfig& config) { return (16 * config.layers) + 8; }
 
   // Returns [logit_rows, vocabulary], valid until the next pass.
   Matrix Forward(const Pass& pass);
@@ -58,7 +52,7 @@ class Decoder {
 
   void Compute(int64_t logit_rows);
   void Embed();
-  void Attention(const LayerWeights& weights);
+  void SelfAttention(const LayerWeights& weights);
   void PrepareHeads(const LayerWeights& weights, const AttentionInput& input);
   void FeedForward(const LayerWeights& weights);
   void Logits(int64_t rows);
@@ -68,7 +62,8 @@ class Decoder {
   Matrix Normalize(const Matrix& x, const NormWeights& norm, std::string_view name);
   void Project(const Matrix& x, const Linear& linear, const Matrix& y, const Elementwise& then,
                Names names);
-  void Trace(std::string_view operation, const Matrix& output) const;
+  void Do(std::string_view name, const Operation& operation);
+  void Show(const TraceHook& hook, std::string_view name, const Operation& operation) const;
   // The rows of this pass.
   Matrix Used(const Matrix& matrix) const { return matrix.Rows(0, rows_); }
 
@@ -84,6 +79,9 @@ class Decoder {
   int64_t rows_ = 0;
   bool is_step_ = false;
   int64_t layer_ = TracePoint::kOutsideLayers;
+  int64_t ordinal_ = 0;
+  std::vector<TokenId> ids_;  // Of the rows that are being computed.
+  std::vector<TokenId> logit_ids_;
 
   // Steps are short and alike, so one is recorded and replayed.
   std::function<void()> replay_step_;

@@ -42,7 +42,7 @@ class BatchDecoder {
         meter_(meter),
         pass_rows_(batch.capacity.rows),
         decoder_(model, batch.capacity,
-                 {.trace = request.trace,
+                 {.tracer = request.tracer,
                   .on_layer = [this, layers = model.config().layers](int64_t layer) {
                     meter_.Report(prompt_rows_ * layer / layers);
                   }}) {
@@ -89,6 +89,8 @@ class BatchDecoder {
         pass.tokens.push_back(sequence->tokens[sequence->cached]);
         pass.places.push_back({.position = static_cast<int32_t>(sequence->cached),
                                .first_slot = sequence->first_slot});
+        pass.ids.push_back({.sequence = static_cast<int32_t>(sequence->index),
+                            .position = pass.places.back().position});
       }
       if (sequence->cached == std::ssize(sequence->tokens)) {
         pass.logit_rows.push_back(static_cast<int32_t>(pass.tokens.size() - 1));
@@ -114,6 +116,10 @@ class BatchDecoder {
     for (int64_t row = 0; row < logits.rows; ++row) {
       Sequence& sequence = *stepping[row];
       GeneratedSequence& made = generation_.sequences[sequence.index];
+      if (request_.on_fingerprint) {
+        request_.on_fingerprint(sequence.index, std::ssize(made.tokens), logits.Rows(row, 1),
+                                fingerprints[row]);
+      }
       const int32_t token = tokens[row];
       if (token == kNonFiniteRow) {
         throw Error(ErrorKind::kNonFinite, "the logits of prompt ", sequence.index + 1, " at step ",

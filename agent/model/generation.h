@@ -20,9 +20,12 @@ struct GenerationRequest {
   bool use_cache = true;      // Without it, every step computes the whole sequence again.
 
   Progress progress = NoProgress;
-  // Both optional. `on_logits` sees the one row that a sequence's next token is then taken from.
-  TraceHook trace;
+  // All optional. `on_logits` sees the one row that a sequence's next token is then taken from, and
+  // `on_fingerprint` sees it again once it has its fingerprint.
+  Tracer tracer;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits)> on_logits;
+  std::function<void(int64_t sequence, int64_t step, const Matrix& logits, uint64_t fingerprint)>
+      on_fingerprint;
 };
 
 struct GeneratedSequence {

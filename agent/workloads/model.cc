@@ -1,5 +1,9 @@
+#include <algorithm>
+
 #include "agent/model/generation.h"
+#include "agent/probes/keepers.h"
 #include "agent/workloads/workload.h"
+#include "proto/case.h"
 
 namespace reprofarm {
 namespace {
@@ -15,11 +19,19 @@ v1::Transcript TranscriptOf(const Generation& generation) {
   return transcript;
 }
 
+// How far the largest logit lies above the next.
+float Margin(std::vector<float> logits) {
+  if (logits.size() < 2 || !std::ranges::all_of(logits, IsFinite)) return 0;
+  std::partial_sort(logits.begin(), logits.begin() + 2, logits.end(), std::greater());
+  return logits[0] - logits[1];
+}
+
 class ModelWorkload final : public Workload {
  public:
   ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
-                const Progress& progress)
+                bool is_repeated, const Progress& progress)
       : model_(model),
+        cutter_(spec, Decoder::OrdinalBound(model.config())),
         request_{.new_tokens = spec.new_tokens(),
                  .stop_tokens = {spec.stop_tokens().begin(), spec.stop_tokens().end()},
                  .batch = variation.batch(),
@@ -30,11 +42,14 @@ class ModelWorkload final : public Workload {
       request_.prompts.emplace_back(prompt.tokens().begin(), prompt.tokens().end());
     }
     MakeRoom(model, request_);
+    if (is_repeated) keeper_.emplace(model.backend());
   }
 
   std::string Library() const override { return model_.multiplier().Library(); }
 
   Digest InputDigest() override { return model_.DigestWeights(request_.progress); }
+
+  bool HoldsInputs() const override { return model_.StreamedLayers() == 0; }
 
   // One pass over one token, whose logits nobody reads. A model that streams is too slow to need
   // it.
@@ -48,10 +63,14 @@ class ModelWorkload final : public Workload {
   }
 
   double Execute(Drill& drill, Tally& tally) override {
-    drill.BeginExecution();
-    GenerationRequest request = request_;
-    request.on_logits = [&](int64_t /*sequence*/, int64_t /*step*/, const Matrix& logits) {
-      drill.Corrupt(model_.backend(), logits);
+    GenerationRequest request = Begin(drill, {});
+    request.on_fingerprint = [&](int64_t sequence, int64_t step, const Matrix& logits,
+                                 uint64_t fingerprint) {
+      if (!keeper_) return;
+      const int64_t position = std::ssize(request.prompts[sequence]) - 1 + step;
+      keeper_->See({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
+                   fingerprint);
+      tally.AddKept(keeper_->Take());
     };
     const Generation generation = Generate(model_, request);
     tally.AddDigest(generation.CombinedDigest());
@@ -59,17 +78,66 @@ class ModelWorkload final : public Workload {
     return generation.microseconds;
   }
 
+  v1::Sighting Observe(Drill& drill, const Tracer& tracer) override {
+    GenerationRequest request = Begin(drill, tracer);
+    std::vector<std::vector<float>> margins(request.prompts.size());
+    request.on_fingerprint = [&](int64_t sequence, int64_t, const Matrix& logits, uint64_t) {
+      margins[sequence].push_back(Margin(Download(model_.backend(), logits)));
+    };
+    v1::Sighting sighting;
+    try {
+      const Generation generation = Generate(model_, request);
+      sighting.set_digest(generation.CombinedDigest());
+      *sighting.mutable_transcript() = TranscriptOf(generation);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kNonFinite) throw;
+      sighting.set_digest(kNonFiniteAnswer);
+    }
+    auto& continuations = *sighting.mutable_transcript()->mutable_continuations();
+    for (int i = 0; i < continuations.size(); ++i) {
+      continuations[i].mutable_margins()->Add(margins[i].begin(), margins[i].end());
+    }
+    return sighting;
+  }
+
+  Cutter cutter() const override { return cutter_; }
+
  private:
+  // A drill acts first, so that a tracer sees what a faulty device would have computed.
+  GenerationRequest Begin(Drill& drill, const Tracer& tracer) const {
+    drill.BeginExecution();
+    Backend& backend = model_.backend();
+    GenerationRequest request = request_;
+    request.on_logits = [&, is_traced = bool{tracer.after}](int64_t sequence, int64_t step,
+                                                            const Matrix& logits) {
+      if (sequence == 0 && step == 0) drill.Delay();
+      if (!is_traced) drill.Corrupt(backend, logits);
+    };
+    request.tracer.before = tracer.before;
+    if (drill.is_aimed() && !tracer.before) request.tracer.before = [](const TracePoint&) {};
+    if (!drill.is_aimed() && !tracer.after) return request;
+    const std::string_view last = model_.config().logit_cap == 0 ? "logits" : "logit_cap";
+    request.tracer.after = [&, last, after = tracer.after](const TracePoint& point) {
+      drill.Corrupt(backend, point);
+      if (!after) return;
+      if (point.operation == last) drill.Corrupt(backend, point.output);
+      after(point);
+    };
+    return request;
+  }
+
   DeviceModel& model_;
+  Cutter cutter_;
   GenerationRequest request_;
+  std::optional<LogitsKeeper> keeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::ModelCase& spec,
-                                            const v1::Variation& variation,
+std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::Task& task,
                                             const Progress& progress) {
-  return std::make_unique<ModelWorkload>(model, spec, variation, progress);
+  return std::make_unique<ModelWorkload>(model, task.spec().model(), task.variation(),
+                                         IsRepeated(task), progress);
 }
 
 }  // namespace reprofarm

@@ -16,6 +16,10 @@ void Tally::AddTranscript(v1::Transcript transcript) {
   if (!outcome_.has_transcript()) *outcome_.mutable_transcript() = std::move(transcript);
 }
 
+void Tally::AddKept(std::optional<v1::Kept> kept) {
+  if (kept && !outcome_.has_kept()) *outcome_.mutable_kept() = std::move(*kept);
+}
+
 void Tally::AddSelfCheck(bool passed, uint64_t stream) {
   v1::SelfChecks& checks = *outcome_.mutable_self_checks();
   checks.set_launches(checks.launches() + 1);

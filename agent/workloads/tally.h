@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/crypto.h"
 #include "proto/task.pb.h"
@@ -16,6 +17,8 @@ class Tally {
   void AddDigest(const Digest& digest);
   // Keeps it if it belongs to the first digest.
   void AddTranscript(v1::Transcript transcript);
+  // Keeps the first that there is.
+  void AddKept(std::optional<v1::Kept> kept);
   // `stream` is the generator's for that launch's x.
   void AddSelfCheck(bool passed, uint64_t stream);
 

@@ -6,6 +6,7 @@
 
 #include "agent/drill.h"
 #include "agent/model/device_model.h"
+#include "agent/probes/cutter.h"
 #include "agent/workloads/tally.h"
 #include "base/crypto.h"
 #include "kernels/backend.h"
@@ -25,19 +26,28 @@ class Workload {
   virtual std::string Library() const = 0;
   // Of the inputs as they now lie in the device's memory.
   virtual Digest InputDigest() = 0;
+  // Whether the inputs stay there between executions, and so can be found changed.
+  virtual bool HoldsInputs() const { return true; }
   // Enough work to load the kernels. Returns its microseconds.
   virtual double WarmUp() = 0;
   // One checked execution. Returns its microseconds.
   virtual double Execute(Drill& drill, Tally& tally) = 0;
   // One round of a soak: as many checked launches as suit the device between two reports.
   virtual void Soak(Drill& drill, Tally& tally) { Execute(drill, tally); }
+
+  // One execution for a probe. Returns its digest, and of a model its transcript with margins.
+  virtual v1::Sighting Observe(Drill& drill, const Tracer& tracer) = 0;
+  virtual Cutter cutter() const { return {}; }
 };
 
-// These throw ErrorKind::kOutOfMemory, with the bytes needed and free, if the case does not fit.
-std::unique_ptr<Workload> MakeGemmWorkload(Backend& backend, const v1::Case& spec);
+// Whether a task has executions that can differ from its first.
+inline bool IsRepeated(const v1::Task& task) { return task.repeats() > 1 || task.soak_ms() > 0; }
 
-std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::ModelCase& spec,
-                                            const v1::Variation& variation,
+// These throw ErrorKind::kOutOfMemory, with the bytes needed and free, if the case does not fit.
+// The first is for a product or another single operation. `uploads` has the files that cases name.
+std::unique_ptr<Workload> MakeSingleWorkload(Backend& backend, const v1::Task& task,
+                                             const Path& uploads);
+std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::Task& task,
                                             const Progress& progress);
 
 }  // namespace reprofarm

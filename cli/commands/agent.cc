@@ -74,6 +74,10 @@ class AgentCommand final : public Command {
         .Time("--idle-timeout", "When an idle worker lets go of the device and its model",
               idle_limit_)
         .Default("30s");
+    flags.Text("--check", "COMMAND", "Start a task only while this shell command succeeds",
+               options_.check);
+    flags.Switch("--share-gpu", "Work even while another process uses the GPU",
+                 options_.shares_gpu);
     flags.Switch("--once", "Wait for work, deliver its results and leave", once_);
     flags.Time("--wait", "How long --once waits", wait_).Default("30s");
     DeclareCostCap(flags, options_.cost_cap);
@@ -98,6 +102,7 @@ class AgentCommand final : public Command {
     if (options_.worker.device == "all") return RunOnEveryGpu(stop);
 
     options_.state_root = state_;
+    options_.worker.uploads = (options_.state_root / "uploads").string();
     if (options_.worker.model_roots.empty())
       options_.worker.model_roots = {HubCacheFolder().string()};
     options_.idle_limit = idle_limit_.value_or(options_.idle_limit);
@@ -118,9 +123,7 @@ class AgentCommand final : public Command {
   }
 
   void SetDrill(const std::string& name) {
-    if (std::ranges::find(Drill::Names(), name) == Drill::Names().end()) {
-      throw BadInput("unknown fault \"", name, '"', Suggest(name, Drill::Names()));
-    }
+    static_cast<void>(Drill(name));
     options_.worker.drill = name;
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "cli/command.h"
 
@@ -15,11 +16,22 @@ std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeRunsCommand();
 std::unique_ptr<Command> MakeReportCommand();
+std::unique_ptr<Command> MakeGateCommand();
+std::unique_ptr<Command> MakeFindingsCommand();
+std::unique_ptr<Command> MakeExplainCommand();
+std::unique_ptr<Command> MakeReplayCommand();
+std::unique_ptr<Command> MakeCloseCommand();
+std::unique_ptr<Command> MakeCompareCommand();
 std::unique_ptr<Command> MakePullCommand();
 std::unique_ptr<Command> MakeGemmCommand();
 std::unique_ptr<Command> MakeGenerateCommand();
 std::unique_ptr<Command> MakeTokenizeCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();
 std::unique_ptr<Command> MakeBenchModelCommand();
+
+// These have several commands under one word.
+using Commands = std::vector<std::unique_ptr<Command>>;
+void AddBaselineCommands(Commands& commands);
+void AddDeviceCommands(Commands& commands);
 
 }  // namespace reprofarm

@@ -1,29 +1,29 @@
-#include <iostream>
-
 #include "cli/commands/commands.h"
-#include "cli/farm_client.h"
+#include "cli/farm_command.h"
 #include "cli/terminal.h"
-#include "proto/json.h"
 #include "proto/report_text.h"
 
 namespace reprofarm {
 namespace {
 
 std::string FormatDevices(const v1::DeviceList& list) {
-  if (list.devices().empty()) return "No devices yet; start one with `reprofarm agent`.\n";
+  if (list.devices().empty()) return "No devices to list; `reprofarm agent` starts one.\n";
   std::vector<std::vector<std::string>> rows = {
-      {"name", "state", "architecture", "model", "labels"}};
+      {"name", "state", "last tested", "architecture", "model", "labels"}};
   for (const v1::Device& device : list.devices()) {
     std::string state =
         device.connected() ? "connected" : "away since " + TimeText(device.last_seen());
+    if (device.state() != v1::DEVICE_STATE_IN_SERVICE) state += ", " + Word(device.state());
+    if (!device.paused().empty()) state += ", waiting: " + device.paused();
     if (!device.drill().empty()) state += ", drill: " + device.drill();
-    rows.push_back(
-        {device.name(), state, device.architecture(), device.model(), PairsText(device.labels())});
+    rows.push_back({device.name(), state,
+                    device.has_last_tested() ? TimeText(device.last_tested()) : "never",
+                    device.architecture(), device.model(), PairsText(device.labels())});
   }
   return FormatTable(rows);
 }
 
-class DevicesCommand final : public Command {
+class DevicesCommand final : public FarmCommand {
  public:
   Help Describe() const override {
     return {.name = "devices",
@@ -31,20 +31,23 @@ class DevicesCommand final : public Command {
             .example = "reprofarm devices --credentials farm/viewer.credentials"};
   }
 
-  void Declare(Flags& flags) override {
-    connection_.Declare(flags);
-    flags.Json(json_);
+ protected:
+  void DeclareOwn(Flags& flags) override {
+    flags.Time("--untested-for", "Only those that have finished no task for so long, such as 7d",
+               untested_for_);
+    flags.Switch("--all", "Retired ones too", all_);
   }
 
-  ExitCode Run() override {
-    const v1::DeviceList list = FarmClient(connection_.Read()).ListDevices();
-    std::cout << (json_ ? JsonText(list) : FormatDevices(list));
-    return ExitCode::kPass;
+  ExitCode Call(FarmClient& client) override {
+    v1::ListDevicesRequest request;
+    request.set_with_retired(all_);
+    request.set_untested_for_ms(untested_for_.value_or(Duration()).count());
+    return Print(client.ListDevices(request), FormatDevices);
   }
 
  private:
-  ConnectionFlags connection_;
-  bool json_ = false;
+  std::optional<Duration> untested_for_;
+  bool all_ = false;
 };
 
 }  // namespace

@@ -79,7 +79,10 @@ class LocalCommand final : public Command {
     std::cerr << Cat("Testing ", Join(arrivals.names, ", "), '\n');
     request.mutable_only()->Add(arrivals.names.begin(), arrivals.names.end());
     request.mutable_untested()->Add(arrivals.failures.begin(), arrivals.failures.end());
-    return SubmitAndFollow(client, request, stop, [&] { return agents.HasLostOne(); });
+    UploadTensors(client, loaded);
+    v1::Report report = SubmitAndFollow(client, request, stop, [&] { return agents.HasLostOne(); });
+    suite_.SaveBundles(client, report);
+    return report;
   }
 
   // Notes in the request the GPUs that are present and cannot be tested.

@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <iostream>
+
+#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/report_formats.h"
 #include "cli/submission.h"
@@ -18,18 +22,43 @@ class RunCommand final : public Command {
     suite_.Declare(flags);
     connection_.Declare(flags);
     flags.Texts("--only", "DEVICE", "Run on this device alone, by name or id; repeatable", only_);
+    flags.Integer("--same-devices-as", "Run on the roster of this earlier run, to compare them",
+                  earlier_run_, 1, INT64_MAX);
     report_.Declare(flags);
   }
 
   ExitCode Run() override {
-    v1::SubmitRunRequest request = suite_.Request(suite_.Load(/*needs_weights=*/false).suite);
+    if (earlier_run_ > 0 && !only_.empty())
+      throw BadInput("give --only or --same-devices-as, not both");
+    const LoadedSuite loaded = suite_.Load(/*needs_weights=*/false);
+    v1::SubmitRunRequest request = suite_.Request(loaded.suite);
     for (const std::string& device : only_) request.add_only(Printable(device));
     const StopSignal stop;
     FarmClient client(connection_.Read());
-    return report_.Deliver(SubmitAndFollow(client, request, stop));
+    if (earlier_run_ > 0) TakeEarlierRoster(client, request);
+    UploadTensors(client, loaded);
+    const v1::Report report = SubmitAndFollow(client, request, stop);
+    suite_.SaveBundles(client, report);
+    return report_.Deliver(report);
   }
 
  private:
+  // One that has since been drained or retired is left out, and `compare` then finds it missing.
+  void TakeEarlierRoster(FarmClient& client, v1::SubmitRunRequest& request) const {
+    const v1::Report earlier = client.GetReport(earlier_run_);
+    const v1::DeviceList now = client.ListDevices();
+    for (const v1::Device& device : earlier.devices()) {
+      const auto found = std::ranges::find(now.devices(), device.id(), &v1::Device::id);
+      if (found != now.devices().end() && found->state() != v1::DEVICE_STATE_DRAINED) {
+        request.add_only(device.id());
+      } else {
+        std::cerr << Cat(Printable(device.name()), " is out of service, and is left out\n");
+      }
+    }
+    if (request.only().empty()) throw BadInput("no device of run ", earlier_run_, " is in service");
+  }
+
+  int64_t earlier_run_ = 0;
   SuiteFlags suite_;
   ConnectionFlags connection_;
   std::vector<std::string> only_;

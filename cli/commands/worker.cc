@@ -17,6 +17,7 @@ class WorkerCommand final : public Command {
     flags.Text("--device", "DEVICE", "", options_.device).Required();
     flags.Texts("--models", "DIR", "", options_.model_roots);
     flags.Texts("--pull", "PATTERN", "", options_.pull_patterns);
+    flags.Text("--uploads", "DIR", "", options_.uploads);
     DeclareMemoryLimit(flags, options_.memory_limit);
     flags.Text("--inject", "FAULT", "", options_.drill);
   }

@@ -1,13 +1,25 @@
+#include <algorithm>
 #include <map>
 
 #include "coordinator/store/store.h"
 
 namespace reprofarm {
+namespace {
+
+// Without NVML, slices at one PCI address count as one card, even on different hosts.
+std::string CardOf(const v1::Hello& hello) {
+  if (!hello.card().uuid().empty()) return hello.card().uuid();
+  const auto& settings = hello.environment().settings();
+  const bool is_slice = settings.contains("mig") && settings.at("mig") == "yes";
+  return is_slice ? "PCI " + hello.card().pci_address() : hello.device_id();
+}
+
+}  // namespace
 
 std::vector<StoredDevice> Store::Roster(int64_t run) {
   std::vector<StoredDevice> roster;
   database_.ForEachRow(
-      "SELECT id, roster.hello, connected, last_seen,"
+      "SELECT id, roster.hello, connected, last_seen, roster.state, paused, last_tested,"
       " (SELECT environments.environment FROM tasks JOIN results ON task = tasks.id"
       "  JOIN environments ON environments.id = results.environment"
       "  WHERE tasks.run = roster.run AND tasks.device = roster.device"
@@ -15,48 +27,100 @@ std::vector<StoredDevice> Store::Roster(int64_t run) {
       " FROM roster JOIN devices ON id = device WHERE run = ? ORDER BY name",
       {run}, [&](Row row) {
         StoredDevice& device = roster.emplace_back(ReadDevice(row));
-        if (!row.IsNull(4)) *device.hello.mutable_environment() = row.Parse<v1::Environment>(4);
+        if (!row.IsNull(7)) *device.hello.mutable_environment() = row.Parse<v1::Environment>(7);
       });
   return roster;
 }
 
-Evidence Store::LoadEvidence(int64_t run) {
+Evidence Store::LoadEvidence(int64_t run, Time now) {
   const v1::SubmitRunRequest request = LoadRun(run).request;
   Evidence evidence{.run = run,
                     .suite = request.suite(),
                     .untested = {request.untested().begin(), request.untested().end()},
-                    .state = DescribeRun(run).state()};
+                    .state = DescribeRun(run).state(),
+                    .ledger = Findings(run),
+                    .now = ToTimestamp(now)};
   database_.ForEachRow("SELECT known_answer FROM run_cases WHERE run = ? ORDER BY case_index",
                        {run}, [&](Row row) { evidence.known_answers.push_back(row.Bytes(0)); });
 
-  std::map<int64_t, size_t> witness_of_device;
+  database_.ForEachRow(
+      "SELECT case_index, group_name, digest FROM run_cases JOIN baselines USING (case_id)"
+      " JOIN approvals ON approvals.id = baselines.approval"
+      " WHERE run = ?1 AND after_run < ?1 AND coalesce(undone_after_run >= ?1, TRUE) ORDER BY "
+      "approvals.id",
+      {run}, [&](Row row) { evidence.baselines[{row.Integer(0), row.Bytes(1)}] = row.Bytes(2); });
+  database_.ForEachRow(
+      "SELECT id, case_index, outline FROM inquiries WHERE run = ? ORDER BY id", {run},
+      [&](Row row) {
+        const auto outline = row.Parse<internal::Inquiry>(2);
+        evidence.inquests.push_back({row.Integer(0),
+                                     static_cast<int>(row.Integer(1)),
+                                     outline.explanation(),
+                                     {outline.refuted().begin(), outline.refuted().end()}});
+      });
+
   for (const StoredDevice& device : Roster(run)) {
-    witness_of_device[device.id] = evidence.witnesses.size();
     evidence.witnesses.push_back({.name = device.hello.name(),
                                   .architecture = device.hello.environment().architecture(),
-                                  .connected = device.connected,
-                                  .cases = std::vector<CaseWork>(request.suite().cases_size())});
+                                  .connected = device.connected && device.CanWork(),
+                                  .cases = std::vector<CaseWork>(request.suite().cases_size()),
+                                  .device = device.id,
+                                  .card = CardOf(device.hello),
+                                  .state = device.state,
+                                  .paused = device.paused});
   }
+  std::map<int64_t, Witness*> by_device;
+  for (Witness& witness : evidence.witnesses) by_device[witness.device] = &witness;
+  LoadAttempts(by_device, evidence);
+  LoadPastTimings(by_device, run);
+  return evidence;
+}
 
+void Store::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence) {
+  const auto work_of = [&](Row row) -> CaseWork& {
+    return by_device.at(row.Integer(0))->cases.at(row.Integer(1));
+  };
   database_.ForEachRow(
-      "SELECT device, case_index, variation_index, state = 3, environment, outcome"
-      " FROM tasks LEFT JOIN results ON task = id WHERE run = ?",
-      {run}, [&](Row row) {
-        CaseWork& work =
-            evidence.witnesses[witness_of_device.at(row.Integer(0))].cases.at(row.Integer(1));
+      "SELECT device, case_index, variation_index, state = 3 AND round = 0, environment, outcome, "
+      "round"
+      " FROM tasks LEFT JOIN results ON task = id WHERE run = ? AND round <= 1",
+      {evidence.run}, [&](Row row) {
+        CaseWork& work = work_of(row);
         work.assigned = true;
         work.withdrawn = work.withdrawn || row.Integer(3) != 0;
         if (row.IsNull(5)) return;
         work.attempts.push_back({.variation = static_cast<int>(row.Integer(2)),
                                  .environment = row.Integer(4),
-                                 .outcome = row.Parse<v1::Outcome>(5)});
+                                 .outcome = row.Parse<v1::Outcome>(5),
+                                 .is_rerun = row.Integer(6) != 0});
         evidence.environments.try_emplace(row.Integer(4));
       });
+  database_.ForEachRow("SELECT device, case_index FROM kept_outputs WHERE run = ?", {evidence.run},
+                       [&](Row row) { work_of(row).has_kept = true; });
   for (auto& entry : evidence.environments) {
     database_.ForEachRow("SELECT environment FROM environments WHERE id = ?", {entry.first},
                          [&](Row row) { entry.second = row.Parse<v1::Environment>(0); });
   }
-  return evidence;
+}
+
+// The median of those under the limits that this run's timing had.
+void Store::LoadPastTimings(const std::map<int64_t, Witness*>& by_device, int64_t run) {
+  std::map<CaseWork*, std::vector<int64_t>> past;
+  database_.ForEachRow(
+      "SELECT roster.device, case_index, earlier.nanoseconds FROM roster"
+      " CROSS JOIN run_cases ON run_cases.run = ?1"
+      " CROSS JOIN timings AS own ON own.device = roster.device AND own.case_id = run_cases.case_id"
+      " CROSS JOIN timings AS earlier"
+      "  ON earlier.device = own.device AND earlier.case_id = own.case_id AND earlier.limits = "
+      "own.limits"
+      " WHERE roster.run = ?1 AND own.run = ?1 AND earlier.run < ?1",
+      {run}, [&](Row row) {
+        past[&by_device.at(row.Integer(0))->cases.at(row.Integer(1))].push_back(row.Integer(2));
+      });
+  for (auto& [work, nanoseconds] : past) {
+    std::ranges::sort(nanoseconds);
+    work->past_microseconds = static_cast<double>(nanoseconds[nanoseconds.size() / 2]) / 1000;
+  }
 }
 
 std::optional<v1::Transcript> Store::FindTranscript(const Digest& digest) {

@@ -104,6 +104,8 @@ void Store::EndRun(int64_t run, v1::RunState state, Time now) {
   database_.Execute("UPDATE runs SET state = ?, finished_at = ?, waiting_for = '' WHERE id = ?",
                     {int64_t{state}, now, run});
   database_.Execute("UPDATE tasks SET state = 2 WHERE run = ? AND state = 0", {run});
+  database_.Execute("DELETE FROM probes WHERE inquiry IN (SELECT id FROM inquiries WHERE run = ?)",
+                    {run});
 }
 
 void Store::SaveReport(int64_t run, const v1::Report& report) {

@@ -25,7 +25,16 @@ CREATE TABLE devices (
   hello BLOB NOT NULL,                    -- v1.Hello, the newest
   once INTEGER NOT NULL,
   connected INTEGER NOT NULL DEFAULT 0,
-  last_seen INTEGER NOT NULL              -- when it last connected or disconnected
+  last_seen INTEGER NOT NULL,             -- when it last connected or disconnected
+  state INTEGER NOT NULL DEFAULT 1,       -- v1.DeviceState
+  paused TEXT NOT NULL DEFAULT '',        -- why its agent holds a task back
+  last_tested INTEGER                     -- when it last finished a task
+) STRICT;
+
+CREATE TABLE device_log (
+  id INTEGER PRIMARY KEY,
+  device INTEGER NOT NULL REFERENCES devices,
+  change BLOB NOT NULL                    -- v1.DeviceChange
 ) STRICT;
 
 CREATE TABLE runs (
@@ -62,6 +71,7 @@ CREATE TABLE roster (
   run INTEGER NOT NULL REFERENCES runs,
   device INTEGER NOT NULL REFERENCES devices,
   hello BLOB NOT NULL,                    -- v1.Hello, the newest while the run was open
+  state INTEGER NOT NULL,                 -- v1.DeviceState, likewise
   PRIMARY KEY (run, device)
 ) STRICT;
 
@@ -71,12 +81,13 @@ CREATE TABLE tasks (
   device INTEGER NOT NULL REFERENCES devices,
   case_index INTEGER NOT NULL,
   variation_index INTEGER NOT NULL,
+  round INTEGER NOT NULL DEFAULT 0,       -- 0 the suite's own, 1 a confirmation, more a probe
   state INTEGER NOT NULL DEFAULT 0,       -- 0 pending, 1 done, 2 abandoned, 3 withdrawn
   leases INTEGER NOT NULL DEFAULT 0,      -- granted so far; attempts count from 1
   failures INTEGER NOT NULL DEFAULT 0,
-  UNIQUE (run, device, case_index, variation_index)
+  UNIQUE (run, device, case_index, variation_index, round)
 ) STRICT;
-CREATE INDEX pending_tasks ON tasks (device, id) WHERE state = 0;
+CREATE INDEX pending_tasks ON tasks (device, run, id) WHERE state = 0;
 
 CREATE TABLE environments (
   id INTEGER PRIMARY KEY,
@@ -88,7 +99,7 @@ CREATE TABLE results (
   task INTEGER NOT NULL REFERENCES tasks,
   attempt INTEGER NOT NULL,
   environment INTEGER NOT NULL REFERENCES environments,
-  outcome BLOB NOT NULL,                  -- v1.Outcome, without its transcript
+  outcome BLOB NOT NULL,                  -- v1.Outcome, without what other tables hold
   received_at INTEGER NOT NULL,
   PRIMARY KEY (task, attempt)
 ) STRICT, WITHOUT ROWID;
@@ -97,6 +108,82 @@ CREATE TABLE results (
 CREATE TABLE transcripts (
   digest BLOB PRIMARY KEY,
   transcript BLOB NOT NULL                -- v1.Transcript
+) STRICT;
+
+-- The last few comparable timings of a case's first variation.
+CREATE TABLE timings (
+  device INTEGER NOT NULL REFERENCES devices,
+  case_id BLOB NOT NULL,
+  limits TEXT NOT NULL,                   -- the variation, the power limit and the threads
+  run INTEGER NOT NULL REFERENCES runs,
+  nanoseconds INTEGER NOT NULL,
+  PRIMARY KEY (device, case_id, limits, run)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE kept_outputs (
+  run INTEGER NOT NULL REFERENCES runs,
+  device INTEGER NOT NULL REFERENCES devices,
+  case_index INTEGER NOT NULL,
+  kept BLOB NOT NULL,                     -- v1.Kept
+  PRIMARY KEY (run, device, case_index)
+) STRICT;
+
+CREATE TABLE inquiries (
+  id INTEGER PRIMARY KEY,
+  run INTEGER NOT NULL REFERENCES runs,
+  case_index INTEGER NOT NULL,
+  suspect INTEGER NOT NULL REFERENCES devices,  -- as the inquiry began
+  peer INTEGER NOT NULL REFERENCES devices,
+  outline BLOB NOT NULL,                  -- internal.Inquiry, with only what a verdict needs
+  inquiry BLOB NOT NULL,                  -- internal.Inquiry
+  UNIQUE (run, case_index, suspect, peer)
+) STRICT;
+
+-- Those that have not been answered.
+CREATE TABLE probes (
+  task INTEGER PRIMARY KEY REFERENCES tasks,
+  inquiry INTEGER NOT NULL REFERENCES inquiries,
+  is_for_suspect INTEGER NOT NULL,
+  probe BLOB NOT NULL                     -- v1.Probe
+) STRICT;
+
+CREATE TABLE findings (
+  number INTEGER PRIMARY KEY,             -- in the order in which they were first seen
+  id TEXT NOT NULL UNIQUE,
+  first_run INTEGER NOT NULL REFERENCES runs,
+  is_open INTEGER NOT NULL,
+  inquiry INTEGER REFERENCES inquiries,   -- the one that explains it
+  finding BLOB NOT NULL                   -- v1.Finding
+) STRICT;
+
+-- An approval holds for the runs that are submitted after it, and before it is undone.
+CREATE TABLE approvals (
+  id INTEGER PRIMARY KEY,
+  after_run INTEGER NOT NULL,
+  undone_after_run INTEGER,
+  approval BLOB NOT NULL                  -- v1.Approval
+) STRICT;
+
+CREATE TABLE baselines (
+  case_id BLOB NOT NULL,
+  group_name TEXT NOT NULL,               -- empty where all results must agree
+  approval INTEGER NOT NULL REFERENCES approvals,
+  digest BLOB NOT NULL,
+  PRIMARY KEY (case_id, group_name, approval)
+) STRICT, WITHOUT ROWID;
+
+-- Users' own tensors.
+CREATE TABLE uploads (
+  hash BLOB PRIMARY KEY,                  -- SHA-256 of the file
+  size INTEGER NOT NULL,
+  held INTEGER NOT NULL                   -- equal to size once it is whole and checked
+) STRICT;
+
+CREATE TABLE upload_chunks (
+  hash BLOB NOT NULL REFERENCES uploads,
+  start INTEGER NOT NULL,
+  data BLOB NOT NULL,
+  PRIMARY KEY (hash, start)
 ) STRICT;
 )sql";
 

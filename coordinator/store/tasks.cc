@@ -1,14 +1,10 @@
 // A task's state is written out as a number, so that SQLite can use the index of pending tasks.
-#include <map>
-#include <memory>
-
-#include "base/text.h"
 #include "coordinator/store/store.h"
 
 namespace reprofarm {
 namespace {
 
-// Reads the columns id, run, device, case_index, variation_index, leases and failures.
+// Reads the columns id, run, device, case_index, variation_index, leases, failures and round.
 StoredTask ReadTask(Row row) {
   return {.id = row.Integer(0),
           .run = row.Integer(1),
@@ -16,21 +12,8 @@ StoredTask ReadTask(Row row) {
           .case_index = static_cast<int>(row.Integer(3)),
           .variation_index = static_cast<int>(row.Integer(4)),
           .leases = static_cast<int>(row.Integer(5)),
-          .failures = static_cast<int>(row.Integer(6))};
-}
-
-Digest HashOf(const v1::Environment& environment) {
-  Sha256 hash;
-  const auto add = [&](const std::string& text) { hash.Add(Cat(text.size(), ':', text)); };
-  add(environment.architecture());
-  add(environment.model());
-  const auto& settings = environment.settings();
-  for (const auto& [key, value] :
-       std::map<std::string, std::string>(settings.begin(), settings.end())) {
-    add(key);
-    add(value);
-  }
-  return hash.Finish();
+          .failures = static_cast<int>(row.Integer(6)),
+          .round = row.Integer(7)};
 }
 
 }  // namespace
@@ -42,8 +25,9 @@ bool Store::IsOnRoster(int64_t run, int64_t device) {
 
 void Store::Enlist(const StoredRun& run, const StoredDevice& device,
                    const std::vector<int>& cases) {
-  database_.Execute("INSERT OR REPLACE INTO roster (run, device, hello) VALUES (?, ?, ?)",
-                    {run.id, device.id, Blob{device.hello.SerializeAsString()}});
+  database_.Execute(
+      "INSERT OR REPLACE INTO roster (run, device, hello, state) VALUES (?, ?, ?, ?)",
+      {run.id, device.id, Blob{device.hello.SerializeAsString()}, int64_t{device.state}});
   int64_t added = database_.Execute(
       "UPDATE tasks SET state = 0 WHERE run = ? AND device = ? AND state = 3", {run.id, device.id});
   for (const int index : cases) {
@@ -68,21 +52,67 @@ bool Store::WithdrawTasksOfDeparted(int64_t run, Time left_before) {
   return withdrawn > 0;
 }
 
-PendingWork Store::FindPendingWork(int64_t run) {
-  PendingWork pending;
-  pending.on_connected_devices = database_
-                                     .Integer(
-                                         "SELECT 1 FROM tasks INDEXED BY pending_tasks CROSS JOIN "
-                                         "devices ON devices.id = device"
-                                         " WHERE state = 0 AND run = ? AND connected LIMIT 1",
-                                         {run})
-                                     .has_value();
-  if (pending.on_connected_devices) return pending;
+void Store::WithdrawTasks(int64_t run, int64_t device) {
+  CountTasks(
+      run,
+      -database_.Execute("UPDATE tasks SET state = 3 WHERE run = ? AND device = ? AND state = 0",
+                         {run, device}),
+      0);
+}
+
+bool Store::IsWithdrawn(int64_t task) {
+  return database_.Integer("SELECT 1 FROM tasks WHERE id = ? AND state = 3", {task}).has_value();
+}
+
+bool Store::AddConfirmation(StoredTask task) {
+  const int64_t added = database_.Execute(
+      "INSERT OR IGNORE INTO tasks (run, device, case_index, variation_index, round)"
+      " VALUES (?, ?, ?, ?, 1)",
+      {task.run, task.device, task.case_index, task.variation_index});
+  CountTasks(task.run, added, 0);
+  return added > 0;
+}
+
+// Its round need only differ from every other task's.
+void Store::AddProbe(StoredTask task, const StoredProbe& probe) {
+  database_.Execute(
+      "INSERT INTO tasks (run, device, case_index, variation_index, round)"
+      " SELECT ?, ?, ?, ?, max(id) + 2 FROM tasks",
+      {task.run, task.device, task.case_index, task.variation_index});
+  database_.Execute(
+      "INSERT INTO probes (task, inquiry, is_for_suspect, probe) VALUES (last_insert_rowid(), ?, "
+      "?, ?)",
+      {probe.inquiry, probe.is_for_suspect ? 1 : 0, Blob{probe.probe.SerializeAsString()}});
+  CountTasks(task.run, 1, 0);
+}
+
+std::optional<StoredProbe> Store::FindProbe(int64_t task) {
+  std::optional<StoredProbe> probe;
   database_.ForEachRow(
-      "SELECT name FROM devices WHERE id IN"
-      " (SELECT device FROM tasks INDEXED BY pending_tasks WHERE state = 0 AND run = ?) ORDER BY "
-      "name",
-      {run}, [&](Row row) { pending.absent_devices.push_back(row.Bytes(0)); });
+      "SELECT inquiry, is_for_suspect, probe FROM probes WHERE task = ?", {task},
+      [&](Row row) { probe = {row.Integer(0), row.Integer(1) != 0, row.Parse<v1::Probe>(2)}; });
+  return probe;
+}
+
+void Store::ForgetProbe(int64_t task) {
+  database_.Execute("DELETE FROM probes WHERE task = ?", {task});
+}
+
+PendingWork Store::FindPendingWork(int64_t run, Time left_after) {
+  const std::optional<int64_t> any = database_.Integer(
+      "SELECT 1 FROM tasks INDEXED BY pending_tasks CROSS JOIN devices ON devices.id = device"
+      " WHERE tasks.state = 0 AND run = ?"
+      "  AND iif(connected, paused = '', round > 0 AND last_seen > ?) LIMIT 1",
+      {run, left_after});
+  PendingWork pending{.on_connected_devices = any.has_value()};
+  if (any) return pending;
+  database_.ForEachRow(
+      "SELECT name, connected FROM devices WHERE id IN (SELECT device FROM tasks"
+      " INDEXED BY pending_tasks WHERE state = 0 AND run = ? AND round = 0) ORDER BY name",
+      {run}, [&](Row row) {
+        (row.Integer(1) != 0 ? pending.paused_devices : pending.absent_devices)
+            .push_back(row.Bytes(0));
+      });
   return pending;
 }
 
@@ -90,8 +120,8 @@ std::optional<StoredTask> Store::LeaseNextTask(int64_t device) {
   std::optional<StoredTask> task;
   database_.ForEachRow(
       "UPDATE tasks SET leases = leases + 1"
-      " WHERE id = (SELECT min(id) FROM tasks WHERE device = ? AND state = 0)"
-      " RETURNING id, run, device, case_index, variation_index, leases, failures",
+      " WHERE id = (SELECT id FROM tasks WHERE device = ? AND state = 0 ORDER BY run, id LIMIT 1)"
+      " RETURNING id, run, device, case_index, variation_index, leases, failures, round",
       {device}, [&](Row row) { task = ReadTask(row); });
   return task;
 }
@@ -99,27 +129,12 @@ std::optional<StoredTask> Store::LeaseNextTask(int64_t device) {
 std::optional<StoredTask> Store::FindLeasedTask(const v1::Lease& lease, int64_t device) {
   std::optional<StoredTask> task;
   database_.ForEachRow(
-      "SELECT tasks.id, run, device, case_index, variation_index, leases, failures"
+      "SELECT tasks.id, run, device, case_index, variation_index, leases, failures, round"
       " FROM tasks JOIN runs ON runs.id = run"
       " WHERE tasks.id = ? AND device = ? AND lease_key = ? AND ? BETWEEN 1 AND leases",
       {lease.task(), device, lease.run_key(), lease.attempt()},
       [&](Row row) { task = ReadTask(row); });
   return task;
-}
-
-bool Store::AddResult(v1::Result result, Time now) {
-  v1::Outcome& outcome = *result.mutable_outcome();
-  const std::unique_ptr<v1::Transcript> transcript(outcome.release_transcript());
-  const int64_t added = database_.Execute(
-      "INSERT OR IGNORE INTO results (task, attempt, environment, outcome, received_at)"
-      " VALUES (?, ?, ?, ?, ?)",
-      {result.lease().task(), result.lease().attempt(), EnvironmentId(result.environment()),
-       Blob{outcome.SerializeAsString()}, now});
-  if (added > 0 && transcript != nullptr) {
-    database_.Execute("INSERT OR IGNORE INTO transcripts (digest, transcript) VALUES (?, ?)",
-                      {Blob{outcome.digests(0).digest()}, Blob{transcript->SerializeAsString()}});
-  }
-  return added > 0;
 }
 
 void Store::CountFailure(const StoredTask& task) {
@@ -129,17 +144,6 @@ void Store::CountFailure(const StoredTask& task) {
 void Store::FinishTask(const StoredTask& task) {
   CountTasks(task.run, 0,
              database_.Execute("UPDATE tasks SET state = 1 WHERE id = ? AND state = 0", {task.id}));
-}
-
-int64_t Store::EnvironmentId(const v1::Environment& environment) {
-  const Blob hash{HashOf(environment)};
-  if (const auto id = database_.Integer("SELECT id FROM environments WHERE hash = ?", {hash})) {
-    return *id;
-  }
-  return database_
-      .Integer("INSERT INTO environments (hash, environment) VALUES (?, ?) RETURNING id",
-               {hash, Blob{environment.SerializeAsString()}})
-      .value_or(0);
 }
 
 void Store::CountTasks(int64_t run, int64_t added, int64_t finished) {

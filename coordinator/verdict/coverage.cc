@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "proto/case.h"
+#include "proto/json.h"
 
 namespace reprofarm {
 namespace {
@@ -26,84 +27,99 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
   return devices;
 }
 
-}  // namespace
-
-void CoverageCounter::Tally::Add(const Witness& witness) {
-  ++devices;
-  architectures.insert(witness.architecture);
+std::string WhyUnwitnessed(const CaseFile& file, const Testimonies& finished) {
+  if (finished.empty()) return "no device finished";
+  if (!file.groups.empty())
+    return "no device had a second witness in its group, in every variation, for";
+  if (Supporters(file.all, file.standing, /*strict=*/!file.fails).size() < finished.size()) {
+    return "too few devices agreed on";
+  }
+  if (finished.size() > 1)
+    return "slices of one card, and quarantined cards, are no second witness for";
+  return "one witness is too few, and there is no known answer or baseline, for";
 }
 
-bool CoverageCounter::AddCase(int case_index, const std::vector<const Testimony*>& testimonies,
-                              const std::vector<Group>& groups) {
-  const v1::SuiteCase& suite_case = evidence_.suite.cases(case_index);
-  const std::string name = CaseName(suite_case.spec());
-  const std::set<const Witness*> alone = AddGroups(groups, name);
-  Tally finished;
-  Tally witnessed;
-  for (const Testimony* testimony : testimonies) {
-    AddTestimony(*testimony, suite_case.spec(), name);
-    if (!IsJudgedByGroup(suite_case)) AddExecutions(*testimony);
-    counts_.set_self_checks(counts_.self_checks() + testimony->self_checks);
-    if (!testimony->finished) continue;
-    finished.Add(*testimony->witness);
-    if (!alone.contains(testimony->witness)) witnessed.Add(*testimony->witness);
-  }
+bool LacksBaseline(const CaseFile& file) {
+  if (file.groups.empty()) return file.standing.references.baseline.empty();
+  return std::ranges::any_of(
+      file.groups, [](const Group& it) { return it.standing.references.baseline.empty(); });
+}
 
-  std::vector<std::string> shortfalls = WitnessShortfalls(case_index, finished, witnessed);
-  if (!shortfalls.empty() || !alone.empty()) has_two_witnesses_ = false;
+}  // namespace
+
+bool CoverageCounter::AddCase(const CaseFile& file) {
+  const v1::SuiteCase& suite_case = evidence_.suite.cases(file.index);
+  const std::string name = CaseName(suite_case.spec());
+  for (const Testimony* testimony : file.all) AddTestimony(*testimony, suite_case.spec(), name);
+  const Testimonies finished = Where(file.all, &Testimony::finished);
+  const bool is_by_group = IsJudgedByGroup(suite_case);
+  const Testimonies witnessed = is_by_group ? AddGroups(file, name) : AddWhole(file);
+
+  std::vector<std::string> shortfalls;
+  if (witnessed.empty()) {
+    shortfalls.push_back(WhyUnwitnessed(file, finished));
+    has_two_witnesses_ = false;
+  }
   std::vector<std::string> unmet = RequirementShortfalls(suite_case.spec(), finished, "finished");
   if (!unmet.empty()) {
     meets_requirements_ = false;
-  } else {
+  } else if (is_by_group || !witnessed.empty()) {
     // The required devices have come. What they lack is a witness, for which a run waits briefly.
-    unmet = RequirementShortfalls(suite_case.spec(), witnessed, "had a second witness for");
+    unmet = RequirementShortfalls(suite_case.spec(), witnessed,
+                                  is_by_group ? "had a second witness for" : "agreed on");
   }
   shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
+  if (evidence_.suite.require().baseline() && LacksBaseline(file)) {
+    shortfalls.emplace_back("the suite requires a baseline, and none is approved for");
+  }
   for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
   return shortfalls.empty();
 }
 
-std::set<const Witness*> CoverageCounter::AddGroups(const std::vector<Group>& groups,
-                                                    const std::string& case_name) {
-  std::set<const Witness*> alone;
+Testimonies CoverageCounter::AddWhole(const CaseFile& file) {
+  for (const Testimony* testimony : file.all) AddExecutions(*testimony);
+  const Testimonies supporters = Supporters(file.all, file.standing, /*strict=*/!file.fails);
+  return AreEnough(supporters, file.standing, /*strict=*/!file.fails) ? supporters : Testimonies();
+}
+
+Testimonies CoverageCounter::AddGroups(const CaseFile& file, const std::string& case_name) {
+  std::set<const Witness*> left_out;
   std::set<Gaps::key_type> gaps;
-  for (const Group& group : groups) {
-    const bool is_witnessed = group.IsWitnessed();
+  for (const Group& group : file.groups) {
+    const Testimonies supporters = Supporters(group.Members(), group.standing, !file.fails);
+    const bool is_witnessed = AreEnough(supporters, group.standing, !file.fails);
+    const std::set<const Testimony*> counted(supporters.begin(), supporters.end());
     for (const Testimony& member : group.members) {
-      if (is_witnessed) {
-        AddExecutions(member);
-      } else if (member.finished) {
-        alone.insert(member.witness);
-        gaps.emplace(member.witness->name, Cat("no second witness with ", group.platform));
-      }
+      if (is_witnessed) AddExecutions(member);
+      if (!member.finished) continue;
+      if (!is_witnessed || !counted.contains(&member)) left_out.insert(member.witness);
+      if (is_witnessed) continue;
+      gaps.emplace(member.witness->name, Cat("no second witness with ", group.platform));
     }
   }
   for (const Gaps::key_type& gap : gaps) unwitnessed_[gap].push_back(case_name);
-  return alone;
+  if (!gaps.empty()) has_two_witnesses_ = false;
+  return Where(file.all,
+               [&](const Testimony& t) { return t.finished && !left_out.contains(t.witness); });
 }
 
-std::vector<std::string> CoverageCounter::WitnessShortfalls(int case_index, const Tally& finished,
-                                                            const Tally& witnessed) const {
-  if (finished.devices == 0) return {"no device finished"};
-  if (IsJudgedByGroup(evidence_.suite.cases(case_index))) {
-    if (witnessed.devices > 0) return {};
-    return {"no device had a second witness in its group, in every variation, for"};
-  }
-  if (finished.devices > 1 || !evidence_.known_answers[case_index].empty()) return {};
-  return {"one witness is too few, and there is no known answer, for"};
-}
-
+// Slices of one card count once, and a quarantined card not at all.
 std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& spec,
-                                                                const Tally& tally,
+                                                                const Testimonies& devices,
                                                                 std::string_view did) const {
   const v1::Requirements& required = evidence_.suite.require();
+  const Testimonies counted =
+      Where(devices, [](const Testimony& t) { return !t.witness->IsQuarantined(); });
   std::vector<std::string> shortfalls;
-  if (tally.devices < required.devices()) {
-    shortfalls.push_back(Cat("the suite requires ", Count(required.devices(), "device"), ", and ",
-                             tally.devices, ' ', did));
+  if (const int64_t cards = std::ssize(CardsOf(counted)); cards < required.devices()) {
+    shortfalls.push_back(
+        Cat("the suite requires ", Count(required.devices(), "device"), ", and ", cards, ' ', did));
   }
   for (const std::string& architecture : required.architectures()) {
-    if (tally.architectures.contains(architecture) || !ExistsOn(spec, architecture)) continue;
+    const auto has_it = [&](const Testimony* t) {
+      return t->witness->architecture == architecture;
+    };
+    if (std::ranges::any_of(counted, has_it) || !ExistsOn(spec, architecture)) continue;
     shortfalls.push_back(Cat("the suite requires ", architecture, ", and no such device ", did));
   }
   return shortfalls;
@@ -118,6 +134,8 @@ void CoverageCounter::AddExecutions(const Testimony& testimony) {
 void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& spec,
                                    const std::string& case_name) {
   const std::string& device = testimony.witness->name;
+  const v1::DeviceState state = testimony.witness->state;
+  counts_.set_self_checks(counts_.self_checks() + testimony.self_checks);
   if (testimony.finished) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_ran(counts_.ran() + 1);
@@ -128,7 +146,9 @@ void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& s
                                    : Cat(spec.arithmetic(), " needs a GPU");
     not_expected_[{device, reason}].push_back(case_name);
   } else if (testimony.work->withdrawn && testimony.problem.empty()) {
-    not_expected_[{device, "its --once agent left"}].push_back(case_name);
+    const std::string reason = state == v1::DEVICE_STATE_IN_SERVICE ? "its --once agent left"
+                                                                    : Cat("it was ", Word(state));
+    not_expected_[{device, reason}].push_back(case_name);
   } else {
     counts_.set_expected(counts_.expected() + 1);
     missing_[{device, WhyMissing(testimony)}].push_back(case_name);
@@ -138,6 +158,7 @@ void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& s
 std::string CoverageCounter::WhyMissing(const Testimony& testimony) const {
   if (!testimony.problem.empty()) return testimony.problem;
   if (!testimony.witness->connected) return "its agent is not connected";
+  if (!testimony.witness->paused.empty()) return testimony.witness->paused;
   return evidence_.state == v1::RUN_STATE_RUNNING ? "not finished yet" : "the run ended first";
 }
 

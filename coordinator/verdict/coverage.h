@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "coordinator/verdict/groups.h"
+#include "coordinator/verdict/symptom.h"
 
 namespace reprofarm {
 
@@ -15,10 +15,8 @@ class CoverageCounter {
  public:
   explicit CoverageCounter(const Evidence& evidence) : evidence_(evidence) {}
 
-  // Takes one testimony for each witness, and their groups if the case is judged by group. Returns
-  // whether the case has the witnesses that it needs.
-  bool AddCase(int case_index, const std::vector<const Testimony*>& testimonies,
-               const std::vector<Group>& groups);
+  // Returns whether the case has the witnesses that it needs.
+  bool AddCase(const CaseFile& file);
 
   // Of the cases added so far.
   bool meets_requirements() const { return meets_requirements_; }
@@ -29,23 +27,13 @@ class CoverageCounter {
   // Cases by device and reason.
   using Gaps = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
 
-  // The devices that finished one case: how many, and of which architectures.
-  struct Tally {
-    int64_t devices = 0;
-    std::set<std::string> architectures;
-
-    void Add(const Witness& witness);
-  };
-
   void AddTestimony(const Testimony& testimony, const v1::Case& spec, const std::string& case_name);
   void AddExecutions(const Testimony& testimony);
-  // Returns the devices that finished with a result that no other device could be compared with.
-  std::set<const Witness*> AddGroups(const std::vector<Group>& groups,
-                                     const std::string& case_name);
-  // Why a case lacks witnesses, or misses [require]; each to be followed by the cases' names.
-  std::vector<std::string> WitnessShortfalls(int case_index, const Tally& finished,
-                                             const Tally& witnessed) const;
-  std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const Tally& tally,
+  // These return the devices that finished, with results that a second witness bore out.
+  Testimonies AddWhole(const CaseFile& file);
+  Testimonies AddGroups(const CaseFile& file, const std::string& case_name);
+  // Why a case misses [require]; each to be followed by the cases' names.
+  std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const Testimonies& devices,
                                                  std::string_view did) const;
   void AddRosterShortfalls(v1::Coverage& coverage) const;
   std::string WhyMissing(const Testimony& testimony) const;

@@ -24,6 +24,7 @@ struct Delegate {
 DigestsByVariation FirstDigests(const CaseWork& work) {
   DigestsByVariation digests;
   for (const Attempt& attempt : work.attempts) {
+    if (attempt.is_rerun) continue;
     if (!IsClean(attempt.outcome)) continue;
     const Digest& digest = attempt.outcome.digests(0).digest();
     Digest& kept = digests[attempt.variation];

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,18 +17,26 @@ namespace reprofarm {
 // A task that has failed this often is given up.
 inline constexpr int kMaxFailures = 3;
 
+// An output digest, or kNonFiniteAnswer. Logits that are not finite differ from finite ones, but
+// are never a witness for a pass.
+using Answer = std::string;
+
 // One result.
 struct Attempt {
   int variation = 0;
   int64_t environment = 0;  // Equal for equal environments.
-  v1::Outcome outcome;      // Without its transcript.
+  v1::Outcome outcome;      // Without its transcript, and what was kept.
+  bool is_rerun = false;    // It was asked for to confirm a finding, and is no coverage.
 };
 
 // One device's part in one case.
 struct CaseWork {
   bool assigned = false;   // False for a case above its cost cap, or for GPUs only.
-  bool withdrawn = false;  // Its --once agent left before it was done.
+  bool withdrawn = false;  // Its --once agent left, or it left service, before it was done.
   std::vector<Attempt> attempts;
+  bool has_kept = false;  // Its worker kept two outputs that differed.
+  // What the first variation took in earlier runs, under the same limits.
+  std::optional<double> past_microseconds;
 };
 
 // A device of the roster.
@@ -35,16 +45,37 @@ struct Witness {
   std::string architecture;
   bool connected = false;
   std::vector<CaseWork> cases;  // As in the suite.
+  int64_t device = 0;           // Its row in the store.
+  std::string card;             // Shared by the slices of a MIG card. If empty, its name serves.
+  v1::DeviceState state = v1::DEVICE_STATE_IN_SERVICE;
+  std::string paused;  // Why its agent holds a task back.
+
+  const std::string& Card() const { return card.empty() ? name : card; }
+  bool IsQuarantined() const { return state == v1::DEVICE_STATE_QUARANTINED; }
+};
+
+// What came of narrowing one mismatch down, so far.
+struct Inquest {
+  int64_t id = 0;
+  int case_index = 0;
+  v1::Explanation explanation;
+  std::set<Answer> refuted;  // By the coordinator's own recomputation.
 };
 
 struct Evidence {
   int64_t run = 0;
   v1::Suite suite;
   std::vector<Digest> known_answers;  // As in the suite; empty where there is none.
+  // By case and by group's name, which is empty where all results must agree.
+  std::map<std::pair<int, std::string>, Digest> baselines;
   std::vector<Witness> witnesses;
   std::map<int64_t, v1::Environment> environments;  // Those of the attempts.
+  std::vector<Inquest> inquests;                    // The oldest first.
   std::vector<std::string> untested;                // From the submitter.
   v1::RunState state = v1::RUN_STATE_FINISHED;
+  // The findings that are open, or whose ids this run gave, the oldest first.
+  std::vector<v1::Finding> ledger;
+  google::protobuf::Timestamp now;
 };
 
 }  // namespace reprofarm

@@ -1,21 +1,22 @@
+// From symptoms to findings: one for each cause, joined to the findings of earlier runs.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
-#include "coordinator/verdict/groups.h"
+#include "coordinator/verdict/leads.h"
 
 namespace reprofarm {
 
-// The findings of one case, without their ids. If any two answers differ, or one differs from the
-// known answer, there is at least one.
-std::vector<v1::Finding> FindDisagreements(const v1::SuiteCase& suite_case,
-                                           const Digest& known_answer,
-                                           const std::vector<const Testimony*>& testimonies);
+struct Findings {
+  std::vector<v1::Finding> list;
+  std::map<std::string, int64_t> inquest_of;  // By a finding's id: the one that explains it.
+  std::vector<Lead> leads;
+};
 
-// The same for a case whose answers must agree only inside each of `groups`. Inputs and crashes are
-// still compared over all devices.
-std::vector<v1::Finding> FindDisagreementsInGroups(const v1::SuiteCase& suite_case,
-                                                   const std::vector<const Testimony*>& testimonies,
-                                                   const std::vector<Group>& groups);
+// Also marks the files whose cases fail.
+Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
+                      std::vector<CaseFile>& files);
 
 }  // namespace reprofarm

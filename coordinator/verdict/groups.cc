@@ -29,17 +29,14 @@ std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& ou
 
 }  // namespace
 
-std::vector<const Testimony*> Group::Testimonies() const {
-  std::vector<const Testimony*> testimonies;
+Testimonies Group::Members() const {
+  Testimonies testimonies;
   testimonies.reserve(members.size());
   for (const Testimony& member : members) testimonies.push_back(&member);
   return testimonies;
 }
 
-bool Group::IsWitnessed() const { return std::ranges::count_if(members, &Testimony::finished) > 1; }
-
-std::vector<Group> FormGroups(const Evidence& evidence,
-                              const std::vector<const Testimony*>& testimonies) {
+std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies) {
   std::map<std::pair<std::string, int>, std::vector<Testimony>> members_by_key;
   for (const Testimony* whole : testimonies) {
     for (const Attempt& attempt : whole->work->attempts) {

@@ -17,13 +17,17 @@ struct Group {
   // What each device answered in this group alone. A member is `finished` if it finished the whole
   // case, and this variation here.
   std::vector<Testimony> members;
+  Standing standing;
 
-  std::vector<const Testimony*> Testimonies() const;
-  bool IsWitnessed() const;
+  Testimonies Members() const;
 };
 
+// What a baseline knows a group by.
+inline std::string GroupName(const std::string& platform, const std::string& variation) {
+  return platform + ", " + variation;
+}
+
 // Sorts every answer into its group. The groups come by platform, then by variation.
-std::vector<Group> FormGroups(const Evidence& evidence,
-                              const std::vector<const Testimony*>& testimonies);
+std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies);
 
 }  // namespace reprofarm

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/verdict/evidence.h"
+#include "coordinator/verdict/findings.h"
 
 namespace reprofarm {
 
@@ -9,6 +9,9 @@ struct Judgement {
   // Whether every case has what [require] asks for, and whether no result lacks a second witness.
   bool meets_requirements = false;
   bool has_two_witnesses = false;
+  // What to run next, the most useful first.
+  std::vector<Lead> leads;
+  std::map<std::string, int64_t> inquest_of;  // By a finding's id.
 };
 
 // A pure function, in which the order of the witnesses and of their results does not matter. A

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/case.h"
+
 namespace reprofarm {
 
 Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int case_index)
@@ -13,6 +15,7 @@ Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int cas
     AddAnswers(attempt);
     self_checks += outcome.self_checks().launches();
     failed_self_checks += outcome.self_checks().failures();
+    if (attempt.is_rerun) continue;
     if (IsClean(outcome)) clean_variations.insert(attempt.variation);
     if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();
@@ -31,24 +34,72 @@ void Testimony::AddAnswers(const Attempt& attempt) {
     answers[answer] += executions;
     by_variation[attempt.variation].insert(answer);
     inputs.insert(outcome.input_digest());
-    environment = std::max(
-        environment, EnvironmentKey(attempt.environment, outcome.library(), outcome.threads()));
+    inputs_changed = inputs_changed || outcome.inputs_changed();
+    const int threads = outcome.library().empty() ? 0 : outcome.threads();
+    environment =
+        std::max(environment, EnvironmentKey(attempt.environment, outcome.library(), threads));
   };
   for (const v1::DigestCount& digest : outcome.digests()) add(digest.digest(), digest.count());
   if (outcome.problem().kind() == v1::PROBLEM_KIND_NON_FINITE) add(kNonFiniteAnswer, 1);
 }
 
-std::vector<v1::Side> FormSides(
-    const std::vector<const Testimony*>& testimonies,
-    const std::function<std::map<std::string, int64_t>(const Testimony&)>& keys_of,
-    const Digest& known_answer) {
+bool Testimony::IsUnstable() const {
+  return std::ranges::any_of(by_variation,
+                             [](const auto& entry) { return entry.second.size() > 1; });
+}
+
+Testimonies Where(const Testimonies& all, const std::function<bool(const Testimony&)>& keep) {
+  Testimonies kept;
+  std::ranges::copy_if(all, std::back_inserter(kept), [&](const Testimony* t) { return keep(*t); });
+  return kept;
+}
+
+std::set<std::string> NamesOf(const Testimonies& testimonies) {
+  std::set<std::string> names;
+  for (const Testimony* testimony : testimonies) names.insert(testimony->witness->name);
+  return names;
+}
+
+std::set<std::string> CardsOf(const Testimonies& testimonies) {
+  std::set<std::string> cards;
+  for (const Testimony* testimony : testimonies) cards.insert(testimony->witness->Card());
+  return cards;
+}
+
+Testimonies Supporters(const Testimonies& all, const Standing& standing, bool strict) {
+  return Where(all, [&](const Testimony& t) {
+    const bool agrees = t.GaveOnly(standing.answer) && t.failed_self_checks == 0;
+    return t.finished && (agrees || !strict);
+  });
+}
+
+bool AreEnough(const Testimonies& supporters, const Standing& standing, bool strict) {
+  const auto serves = [&](const Digest& reference) {
+    return !reference.empty() && (!strict || reference == standing.answer);
+  };
+  if (serves(standing.references.known_answer) || serves(standing.references.baseline)) {
+    return !supporters.empty();
+  }
+  const auto votes = [](const Testimony& t) { return !t.witness->IsQuarantined(); };
+  return CardsOf(Where(supporters, votes)).size() > 1;
+}
+
+Digest Approvable(const Testimonies& all, const Standing& standing) {
+  const Standing unaided{{.known_answer = standing.references.known_answer}, standing.answer};
+  return AreEnough(Supporters(all, unaided, true), unaided, true) ? standing.answer : "";
+}
+
+std::vector<v1::Side> FormSides(const Testimonies& testimonies, const KeysOf& keys_of,
+                                const References& references) {
   struct Members {
     std::set<std::string> devices;
     std::set<std::string> architectures;
     int64_t executions = 0;
   };
   std::map<std::string, Members> members;
-  if (!known_answer.empty()) members[known_answer];
+  for (const Digest& reference : {references.known_answer, references.baseline}) {
+    if (!reference.empty()) members[reference];
+  }
   for (const Testimony* testimony : testimonies) {
     for (const auto& [key, executions] : keys_of(*testimony)) {
       members[key].devices.insert(testimony->witness->name);
@@ -64,7 +115,8 @@ std::vector<v1::Side> FormSides(
     side.mutable_devices()->Add(of_key.devices.begin(), of_key.devices.end());
     side.mutable_architectures()->Add(of_key.architectures.begin(), of_key.architectures.end());
     side.set_executions(of_key.executions);
-    side.set_known_answer(!known_answer.empty() && key == known_answer);
+    side.set_known_answer(!key.empty() && key == references.known_answer);
+    side.set_baseline(!key.empty() && key == references.baseline);
   }
   std::ranges::sort(sides, std::greater(), [](const v1::Side& side) {
     return std::tuple(side.known_answer(), side.devices_size(), side.executions(), side.digest());
@@ -72,10 +124,9 @@ std::vector<v1::Side> FormSides(
   return sides;
 }
 
-std::vector<v1::Side> AnswerSides(const std::vector<const Testimony*>& testimonies,
-                                  const Digest& known_answer) {
+std::vector<v1::Side> AnswerSides(const Testimonies& testimonies, const References& references) {
   return FormSides(
-      testimonies, [](const Testimony& testimony) { return testimony.answers; }, known_answer);
+      testimonies, [](const Testimony& testimony) { return testimony.answers; }, references);
 }
 
 }  // namespace reprofarm

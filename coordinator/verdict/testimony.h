@@ -12,11 +12,6 @@
 
 namespace reprofarm {
 
-// An output digest, or kNonFiniteAnswer. Logits that are not finite differ from finite ones, but
-// are never a witness for a pass.
-using Answer = std::string;
-inline constexpr const char* kNonFiniteAnswer = "non-finite";
-
 // An attempt's environment, with the vendor's library and its threads, which only an outcome tells.
 using EnvironmentKey = std::tuple<int64_t, std::string, int>;
 
@@ -35,14 +30,21 @@ struct Testimony {
   Testimony(const Witness& of, const CaseWork& its_work) : witness(&of), work(&its_work) {}
 
   void AddAnswers(const Attempt& attempt);
+  // Whether all its answers came from one input, so that they can be compared.
+  bool HasOneInput() const { return inputs.size() == 1 && !inputs_changed; }
+  bool IsUnstable() const;
+  bool GaveOnly(const Answer& answer) const {
+    return answers.size() == 1 && answers.contains(answer);
+  }
 
   const Witness* witness;
   const CaseWork* work;
   std::map<Answer, int64_t> answers;             // With their executions.
   std::map<int, std::set<Answer>> by_variation;  // The same answers.
-  std::set<Digest> inputs;                       // The input digests behind them.
-  EnvironmentKey environment;                    // Of the answers.
-  std::set<Digest> stale_copies;                 // Content hashes other than the pinned one.
+  bool inputs_changed = false;
+  std::set<Digest> inputs;        // The input digests behind them.
+  EnvironmentKey environment;     // Of the answers.
+  std::set<Digest> stale_copies;  // Content hashes other than the pinned one.
   int64_t self_checks = 0;
   int64_t failed_self_checks = 0;
   bool finished = false;  // Every variation gave digests and no problem.
@@ -50,15 +52,42 @@ struct Testimony {
   std::string problem;    // Of its results' problems, the first by name.
 };
 
-// Groups devices by what `keys_of` gives for each: keys with their executions. The side of
-// `known_answer`, if there is one, comes first, and then the largest.
-std::vector<v1::Side> FormSides(
-    const std::vector<const Testimony*>& testimonies,
-    const std::function<std::map<std::string, int64_t>(const Testimony&)>& keys_of,
-    const Digest& known_answer = "");
+using Testimonies = std::vector<const Testimony*>;
+
+Testimonies Where(const Testimonies& all, const std::function<bool(const Testimony&)>& keep);
+std::set<std::string> NamesOf(const Testimonies& testimonies);
+std::set<std::string> CardsOf(const Testimonies& testimonies);
+
+// The digests that hold for a case, or for one of its groups, before any device is heard. Either
+// may be empty.
+struct References {
+  Digest known_answer;
+  Digest baseline;
+};
+
+// What came of comparing the devices of a case, or of one of its groups.
+struct Standing {
+  References references;
+  Answer answer;  // The one that stands; empty if none does.
+};
+
+// The devices that finished, and so can be counted. If `strict`, only those with the answer that
+// stands: a finding that fails nothing must not leave its dissenters as witnesses.
+Testimonies Supporters(const Testimonies& all, const Standing& standing, bool strict);
+// Whether they are two cards that are not quarantined, or any one beside a reference.
+bool AreEnough(const Testimonies& supporters, const Standing& standing, bool strict);
+// The answer that stands, if it had two witnesses other than the baseline. Else empty.
+Digest Approvable(const Testimonies& all, const Standing& standing);
+
+// Keys, each with its executions.
+using KeysOf = std::function<std::map<std::string, int64_t>(const Testimony&)>;
+
+// Groups devices by their keys. The known answer's side comes first, and then the largest.
+std::vector<v1::Side> FormSides(const Testimonies& testimonies, const KeysOf& keys_of,
+                                const References& references = {});
 
 // By answer.
-std::vector<v1::Side> AnswerSides(const std::vector<const Testimony*>& testimonies,
-                                  const Digest& known_answer = "");
+std::vector<v1::Side> AnswerSides(const Testimonies& testimonies,
+                                  const References& references = {});
 
 }  // namespace reprofarm

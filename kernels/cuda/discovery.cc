@@ -1,5 +1,7 @@
 #include "kernels/cuda/discovery.h"
 
+#include <array>
+#include <cstdio>
 #include <cstdlib>
 
 #include "kernels/cuda/cuda_backend.h"
@@ -67,6 +69,13 @@ std::string UuidText(const cudaUUID_t& uuid) {
   return text;
 }
 
+std::string PciAddress(const cudaDeviceProp& properties) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%08X:%02X:%02X.0", properties.pciDomainID,
+                properties.pciBusID, properties.pciDeviceID);
+  return text.data();
+}
+
 // All kernels are built for the same targets, so one speaks for them.
 cudaFuncAttributes KernelAttributes() {
   cudaFuncAttributes attributes{};
@@ -123,6 +132,7 @@ DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {
                   .architecture = Cat("sm_", properties.major, properties.minor),
                   .model = properties.name,
                   .is_gpu = true,
+                  .pci_address = PciAddress(properties),
                   .environment = {{"driver", NvidiaDriverVersion().value_or("unknown")},
                                   {"driver_cuda", VersionText(DriverCudaVersion())},
                                   {"nvcc", REPROFARM_NVCC_VERSION},

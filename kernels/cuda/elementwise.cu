@@ -1,6 +1,7 @@
 // The operations in which one thread finishes one element, or a few, alone.
 #include <algorithm>
 
+#include "kernels/cuda/integer_layout.h"
 #include "kernels/cuda/ops.h"
 #include "kernels/cuda/ptx.cuh"
 
@@ -61,6 +62,14 @@ struct NarrowFour {
   }
 };
 
+template <typename Table>
+void GatherFrom(const Table& table, const int32_t* indices, const Matrix& out, const Queue& queue) {
+  ForEachElement(out.rows, out.columns, queue,
+                 [table, indices, out] __device__(int64_t row, int64_t i) {
+                   out.Row(row)[i] = Canonical(table.Load(indices[row], i));
+                 });
+}
+
 bool IsInRunsOfFour(const Tensor& tensor) {
   return tensor.IsDense() && tensor.rows * tensor.columns % 4 == 0 &&
          reinterpret_cast<uintptr_t>(tensor.data) % sizeof(float4) == 0;
@@ -93,10 +102,8 @@ void Generate(const Generator& generator, const Tensor& out, const Queue& queue)
 }
 
 void Gather(const Tensor& table, const int32_t* indices, const Matrix& out, const Queue& queue) {
-  ForEachElement(out.rows, out.columns, queue,
-                 [table, indices, out] __device__(int64_t row, int64_t i) {
-                   out.Row(row)[i] = Canonical(table.Load(indices[row], i));
-                 });
+  if (table.dtype != DType::kFixed16) return GatherFrom(table, indices, out, queue);
+  GatherFrom(RoundedWeights(table), indices, out, queue);
 }
 
 void Apply(const Matrix& y, const Elementwise& operation, const Queue& queue) {

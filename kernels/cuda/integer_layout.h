@@ -78,6 +78,20 @@ struct WeightDigits {
   int64_t stages;
 };
 
+// A kFixed16 tensor, read as the values that it stands for.
+struct RoundedWeights {
+  explicit RoundedWeights(const Tensor& w) : digits(w), rows(w.rows), columns(w.columns) {}
+
+  REPROFARM_HOST_DEVICE float Load(int64_t n, int64_t k) const {
+    const auto* low = reinterpret_cast<const int8_t*>(digits.LowDigit(n, k));
+    return RoundSum(low[0] + (256 * low[kWeightDigitBytes]), digits.parts.exponents[n]);
+  }
+
+  WeightDigits digits;
+  int64_t rows;
+  int64_t columns;
+};
+
 // The rounded x: [stage][group of eight rows][digit][atom], and then the rows' exponents. The last
 // group's rows beyond M hold anything.
 struct ActivationDigits {

@@ -35,18 +35,6 @@ struct Argmax {
   __device__ static void Publish(Word* result, Word value) { atomicMax(result, value); }
 };
 
-// A kFixed16 tensor, read as the values that it stands for.
-struct RoundedWeights {
-  __device__ float Load(int64_t n, int64_t k) const {
-    const auto* low = reinterpret_cast<const int8_t*>(digits.LowDigit(n, k));
-    return RoundSum(low[0] + 256 * low[kWeightDigitBytes], digits.parts.exponents[n]);
-  }
-
-  WeightDigits digits;
-  int64_t rows;
-  int64_t columns;
-};
-
 template <typename Summary, typename Source>
 __global__ void SummarizePieces(Source tensor, Word* results) {
   AwaitOperands();
@@ -76,8 +64,7 @@ void Summarize(const Source& tensor, uint64_t* results, const Queue& queue) {
 
 void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue) {
   if (tensor.dtype != DType::kFixed16) return Summarize<Fingerprint>(tensor, sums, queue);
-  Summarize<Fingerprint>(RoundedWeights{WeightDigits(tensor), tensor.rows, tensor.columns}, sums,
-                         queue);
+  Summarize<Fingerprint>(RoundedWeights(tensor), sums, queue);
 }
 
 void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/math/fingerprint.h"
 #include "kernels/math/integer.h"
 
 namespace reprofarm::reference {
@@ -64,14 +63,9 @@ void SumWeightColumns(const Tensor& w, int64_t first, int64_t count) {
   }
 }
 
-uint64_t FingerprintIntegerRow(const Tensor& w, int64_t n) {
+float LoadRounded(const Tensor& w, int64_t n, int64_t k) {
   const IntegerWeights weights(w);
-  uint64_t sum = 0;
-  for (int64_t k = 0; k < w.columns; ++k) {
-    sum +=
-        FingerprintTerm(k, RoundSum(weights.integers[w.layout.Offset(n, k)], weights.exponents[n]));
-  }
-  return sum;
+  return RoundSum(weights.integers[w.layout.Offset(n, k)], weights.exponents[n]);
 }
 
 void IntegerGemm(const Product& product) {

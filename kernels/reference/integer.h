@@ -22,7 +22,8 @@ IntegerRow RoundRow(std::span<const float> row, int bits);
 void RoundWeightRow(const Tensor& from, const Tensor& to, int64_t n);
 void SumWeightColumns(const Tensor& w, int64_t first, int64_t count);
 
-uint64_t FingerprintIntegerRow(const Tensor& w, int64_t n);
+// What an element of a kFixed16 tensor stands for.
+float LoadRounded(const Tensor& w, int64_t n, int64_t k);
 
 // Writes y and any residuals, and leaves `then` to the caller.
 void IntegerGemm(const Product& product);

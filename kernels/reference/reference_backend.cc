@@ -87,6 +87,7 @@ void ReferenceBackend::IntegerGemm(const Product& product, void* /*scratch*/) {
 }
 
 void ReferenceBackend::Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
+  const DefaultFloatEnvironment environment;
   reference::Gather(table, indices, out);
 }
 
@@ -124,9 +125,7 @@ std::vector<int32_t> ReferenceBackend::Argmax(const Matrix& logits) {
 
 std::vector<uint64_t> ReferenceBackend::FingerprintRows(const Tensor& tensor) {
   std::vector<uint64_t> sums(tensor.rows);
-  const auto fingerprint = tensor.dtype == DType::kFixed16 ? reference::FingerprintIntegerRow
-                                                           : reference::FingerprintRow;
-  ForEachRow(tensor, [&](int64_t row) { sums[row] = fingerprint(tensor, row); });
+  ForEachRow(tensor, [&](int64_t row) { sums[row] = reference::FingerprintRow(tensor, row); });
   return sums;
 }
 

@@ -3,9 +3,18 @@
 
 #include "kernels/backend.h"
 #include "kernels/math/fingerprint.h"
+#include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
 
 namespace reprofarm::reference {
+namespace {
+
+float Widened(const Tensor& tensor, int64_t row, int64_t column) {
+  return tensor.dtype == DType::kFixed16 ? LoadRounded(tensor, row, column)
+                                         : tensor.Load(row, column);
+}
+
+}  // namespace
 
 void NormalizeRow(std::span<const float> x, const Norm& norm, float* out) {
   const int64_t count = std::ssize(x);
@@ -40,7 +49,7 @@ int32_t Argmax(std::span<const float> row) {
 void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
   for (int64_t row = 0; row < out.rows; ++row) {
     for (int64_t i = 0; i < out.columns; ++i) {
-      out.Row(row)[i] = Canonical(table.Load(indices[row], i));
+      out.Row(row)[i] = Canonical(Widened(table, indices[row], i));
     }
   }
 }
@@ -57,7 +66,7 @@ void GenerateRow(const Generator& generator, const Tensor& out, int64_t row) {
 
 uint64_t FingerprintRow(const Tensor& tensor, int64_t row) {
   uint64_t sum = 0;
-  for (int64_t i = 0; i < tensor.columns; ++i) sum += FingerprintTerm(i, tensor.Load(row, i));
+  for (int64_t i = 0; i < tensor.columns; ++i) sum += FingerprintTerm(i, Widened(tensor, row, i));
   return sum;
 }
 

@@ -15,8 +15,8 @@ void Overwrite(const Matrix& matrix, float value) { *matrix.Row(matrix.rows - 1)
 
 class DecoderTest : public testing::TestWithParam<const char*> {
  protected:
-  Digest Run(const TraceHook& trace) {
-    return Generate(model(), {.prompts = {{5, 6, 7}}, .new_tokens = 2, .trace = trace})
+  Digest Run(const TraceHook& after, const TraceHook& before = nullptr) {
+    return Generate(model(), {.prompts = {{5, 6, 7}}, .new_tokens = 2, .tracer = {before, after}})
         .CombinedDigest();
   }
 
@@ -28,22 +28,34 @@ class DecoderTest : public testing::TestWithParam<const char*> {
   DeviceModel model_{*backend_, OpenSeededModel(GetParam(), 0), "ordered"};
 };
 
-// A product that is fused with the next operation is shown only once that has used it.
 TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
   std::set<std::pair<int64_t, std::string>> operations;
   const Digest clean =
       Run([&](const TracePoint& point) { operations.emplace(point.layer, point.operation); });
   ASSERT_GE(operations.size(), 1 + (2 * 10) + 2);
   EXPECT_EQ(Run(nullptr), clean);
+  EXPECT_EQ(Run(nullptr, [](const TracePoint&) {}), clean);
   for (const auto& target : operations) {
-    const bool ends_branch = target.second == "attention_out" || target.second == "down";
-    if (target.second == "up" || (ends_branch && !model().config().family.norms_branches)) continue;
-    const Digest faulty = Run([&](const TracePoint& point) {
-      if (point.layer == target.first && point.operation == target.second)
-        Overwrite(point.output, 0.123F);
-    });
+    const Digest faulty = Run(
+        [&](const TracePoint& point) {
+          if (point.layer == target.first && point.operation == target.second)
+            Overwrite(point.output, 0.123F);
+        },
+        [](const TracePoint&) {});
     EXPECT_NE(faulty, clean) << target.second << " of layer " << target.first;
   }
+}
+
+TEST_P(DecoderTest, AnOperationHasOneOrdinalInEveryPassFusedOrNot) {
+  std::map<std::pair<int64_t, std::string>, int64_t> ordinals;
+  const auto note = [&](const TracePoint& point) {
+    const auto known = ordinals.emplace(std::pair(point.layer, point.operation), point.ordinal);
+    EXPECT_EQ(known.first->second, point.ordinal) << point.operation;
+    EXPECT_LT(point.ordinal, Decoder::OrdinalBound(model().config()));
+    EXPECT_EQ(std::ssize(point.tokens), point.output.rows) << point.operation;
+  };
+  Run(note);
+  Run(note, note);
 }
 
 TEST_P(DecoderTest, TheTraceSeesNoOutputUnwritten) {

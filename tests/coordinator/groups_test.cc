@@ -134,7 +134,7 @@ TEST(GroupsTest, AFaultInSeveralVariationsIsOneFindingAmongItsGroupAlone) {
   ASSERT_EQ(fleet.Ruling(), "fail device_fault(h2)");
   const v1::Finding finding = fleet.Report().findings(0);
   EXPECT_THAT(finding.sides(1).devices(), ElementsAre("h2"));
-  EXPECT_THAT(finding.summary(), HasSubstr(R"(sm_count=132), in "batch 1", "batch 2".)"));
+  EXPECT_THAT(finding.summary(), HasSubstr("sm_count=132, batch 1)."));
 }
 
 TEST(GroupsTest, ALoneDeviceMustStillAgreeWithItsOwnRepeats) {

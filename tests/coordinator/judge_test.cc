@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "tests/coordinator/fixtures.h"
+#include "tests/coordinator/scene.h"
 #include "tests/support.h"
 
 namespace reprofarm {
@@ -12,42 +12,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// The evidence of a run with one case.
-class Scene {
- public:
-  explicit Scene(int variations = 1)
-      : evidence_{.suite = SuiteOf(1, variations), .known_answers = {""}} {}
-
-  // The name's first letter is the device's architecture. Outcome i is of variation i, or the last.
-  Scene& Add(const std::string& name, const std::vector<v1::Outcome>& outcomes,
-             int64_t environment = 0) {
-    CaseWork work{.assigned = true};
-    for (const v1::Outcome& outcome : outcomes) {
-      const int last = evidence_.suite.cases(0).variations_size() - 1;
-      work.attempts.push_back({.variation = std::min(static_cast<int>(work.attempts.size()), last),
-                               .environment = environment,
-                               .outcome = outcome});
-    }
-    evidence_.witnesses.push_back(
-        {.name = name, .architecture = name.substr(0, 1), .cases = {work}});
-    return *this;
-  }
-  Scene& Say(const std::string& name, std::string_view letters, int64_t environment = 0) {
-    return Add(name, {Answers(letters)}, environment);
-  }
-  Scene& Know(char letter) {
-    evidence_.known_answers = {DigestOf(letter)};
-    return *this;
-  }
-
-  Evidence& evidence() { return evidence_; }
-  v1::Report Report() const { return Judge(evidence_).report; }
-  std::string Ruling() const { return RulingOf(Report()); }
-
- private:
-  Evidence evidence_;
-};
 
 TEST(JudgeTest, APassNeedsTwoWitnesses) {
   EXPECT_EQ(Scene().Ruling(), "incomplete");
@@ -146,7 +110,12 @@ TEST(JudgeTest, ADeviceThatDiffersFromItselfIsBlamed) {
 
 TEST(JudgeTest, DifferentInputsAreNoFaultOfTheArithmetic) {
   EXPECT_EQ(Scene().Say("a1", "A").Say("a2", "A").Add("a3", {Answers("B", 'j')}).Ruling(),
+            "fail input_mismatch(a3)");
+  EXPECT_EQ(Scene().Say("a1", "A").Add("a2", {Answers("B", 'j')}).Ruling(),
             "fail input_mismatch()");
+  v1::Outcome changed = Answers("AB");
+  changed.set_inputs_changed(true);
+  EXPECT_EQ(Scene().Add("a1", {changed}).Ruling(), "fail input_mismatch(a1)");
   EXPECT_EQ(Scene().Say("a1", "A").Add("a2", {Trouble(v1::PROBLEM_KIND_STALE_MODEL)}).Ruling(),
             "fail input_mismatch(a2)");
 }

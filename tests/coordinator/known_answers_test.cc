@@ -11,23 +11,29 @@
 namespace reprofarm {
 namespace {
 
-// For a new case, the failure shows the line to add.
-TEST(KnownAnswersTest, AreWhatTheScalarReferenceComputesForTheBuiltInSuite) {
-  const std::unique_ptr<Backend> backend = OpenBackend("cpu:scalar");
-  Executor executor(*backend, {}, Drill());
-  const v1::Suite suite = LoadSuite({}, {}).suite;
+// Returns the number of the suite's cases. For a new case, the failure shows the line to add.
+int CheckAnswers(const Path& suite_name, std::string_view device) {
+  const std::unique_ptr<Backend> backend = OpenBackend(device);
+  Executor executor(*backend, {.drill = Drill()});
+  const v1::Suite suite = LoadSuite(suite_name, {}).suite;
   for (const v1::SuiteCase& suite_case : suite.cases()) {
     v1::Task task;
     *task.mutable_spec() = suite_case.spec();
     task.set_repeats(1);
     const v1::Outcome outcome = executor.Run(task);
-    ASSERT_EQ(outcome.digests_size(), 1) << outcome.problem().reason();
-    const Digest& digest = outcome.digests(0).digest();
+    const Digest digest = outcome.digests().empty() ? "none" : outcome.digests(0).digest();
     EXPECT_TRUE(KnownAnswer(CaseId(task.spec())) == digest)
-        << Cat(Hex(CaseId(task.spec())), ' ', Hex(digest), ' ', CaseName(task.spec()));
+        << Cat(Hex(CaseId(task.spec())), ' ', Hex(digest), ' ', CaseName(task.spec()),
+               outcome.problem().reason());
   }
+  return suite.cases_size();
+}
+
+// The scalar reference would take minutes over the second suite.
+TEST(KnownAnswersTest, AreWhatTheCpuComputesForTheBuiltInSuites) {
+  const int cases = CheckAnswers("quick", "cpu:scalar") + CheckAnswers("soak", "cpu");
   const std::string_view table = EmbeddedFile("coordinator/known_answers.txt");
-  EXPECT_EQ(std::ranges::count(table, '\n'), suite.cases_size() + 1) << "an answer goes unchecked";
+  EXPECT_EQ(std::ranges::count(table, '\n'), cases + 1) << "an answer goes unchecked";
 }
 
 TEST(KnownAnswersTest, AnotherCaseHasNone) {

@@ -5,14 +5,8 @@ from xml.etree import ElementTree
 
 from harness.binary import FAIL, INCOMPLETE, PASS, generate, run, wait_for
 from harness.checkpoints import CONFIG, random_weights, write_checkpoint
-from harness.farm import SMALL_SUITE, sides
-from oracle import ordered
-
-ONE_CASE = "[[gemm]]\nm = 2\nn = 3\nk = 4\n"
-
-
-def kinds(report):
-    return {(finding["kind"], *finding["devices"]) for finding in report["findings"]}
+from harness.farm import ONE_CASE, SMALL_SUITE, kinds, sides
+from oracle import cases
 
 
 def model_suite(folder):
@@ -28,7 +22,7 @@ def test_two_back_ends_pass_with_the_digests_that_the_definition_gives(farm):
     assert report["coverage"]["executions"] == 2 * (4 + 4 + 2)
 
     sequences = generate("seeded:tiny", ["one", "three"], 3)
-    expected = [ordered.gemm_case_digest(m, 70, 300, "bf16", 0) for m in (1, 65)]
+    expected = [cases.gemm_digest(m, 70, 300) for m in (1, 65)]
     expected.append(
         hashlib.sha256(b"".join(bytes.fromhex(s["digest"]) for s in sequences)).hexdigest()
     )
@@ -46,8 +40,9 @@ def test_a_flipped_bit_fails_the_run_and_stands_on_its_own_side(farm, device, tm
     farm.start_agent("b", device="cpu:scalar")
     farm.start_agent("faulty", "--inject", "flip", device=device)
     report = farm.run("--junit", tmp_path / "junit.xml", expect=FAIL)
-    assert [sides(finding) for finding in report["findings"]] == [[["a", "b"], ["faulty"]]] * 3
-    assert [finding["devices"] for finding in report["findings"]] == [["faulty"]] * 3
+    (finding,) = report["findings"]
+    assert (sides(finding), finding["devices"]) == ([["a", "b"], ["faulty"]], ["faulty"])
+    assert len(finding["cases"]) == 3
     assert len(ElementTree.parse(tmp_path / "junit.xml").findall(".//testcase/failure")) == 3
     text = run("report", report["run"]["id"], *farm.credentials("viewer"), expect=FAIL).stdout
     assert "against faulty" in text
@@ -67,7 +62,9 @@ def test_an_intermittent_fault_is_unstable(farm):
     farm.start_agent("flaky", "--inject", "intermittent")
     report = farm.run(suite=ONE_CASE + "repeats = 8", expect=FAIL)
     assert kinds(report) == {("unstable", "flaky")}
-    assert [side["executions"] for side in report["findings"][0]["sides"]] == [14, 2]
+    assert report["findings"][0]["recurrences"] == [
+        {"device": "flaky", "wrong": 3, "executions": 12}
+    ]
 
 
 def test_a_crashing_or_hanging_worker_is_replaced_and_never_gives_a_digest(farm):
@@ -75,7 +72,7 @@ def test_a_crashing_or_hanging_worker_is_replaced_and_never_gives_a_digest(farm)
     farm.start_agent("crashes", "--inject", "crash")
     farm.start_agent("hangs", "--inject", "hang", "--task-timeout", "500ms")
     report = farm.run(suite=ONE_CASE, expect=FAIL)
-    assert kinds(report) == {("device_error", "crashes", "hangs")}
+    assert kinds(report) == {("device_error", "crashes"), ("device_error", "hangs")}
     reasons = [gap["reason"] for gap in report["coverage"]["missing"]]
     assert "killed by signal 9" in reasons[0]
     assert "hung" in reasons[1]

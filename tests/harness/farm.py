@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.binary import INCOMPLETE, PASS, command, run_json, wait_for
 
+ONE_CASE = "[[gemm]]\nm = 2\nn = 3\nk = 4\n"
 SMALL_SUITE = """
 [[gemm]]
 m = [1, 65]
@@ -29,6 +30,10 @@ def children(process):
 
 def sides(finding):
     return sorted(side["devices"] for side in finding["sides"])
+
+
+def kinds(report):
+    return {(finding["kind"], *finding["devices"]) for finding in report["findings"]}
 
 
 class Farm:
@@ -81,6 +86,16 @@ class Farm:
     def ask(self, *arguments, **options):
         return run_json(*arguments, *self.credentials("viewer"), **options)
 
+    def decide(self, *arguments, **options):
+        """An operator's command that needs a reason."""
+        return run_json(*arguments, "--reason", "a test", *self.credentials("operator"), **options)
+
+    def restart_agent(self, agent, name, *flags, **options):
+        agent.terminate()
+        agent.wait()
+        wait_for(lambda: name not in self.connected())
+        return self.start_agent(name, *flags, **options)
+
     def connected(self):
         return [device["name"] for device in self.ask("devices")["devices"] if device["connected"]]
 
@@ -113,6 +128,7 @@ class Farm:
         return report
 
     def stop(self):
-        for process in self._processes:
+        while self._processes:
+            process = self._processes.pop(0)
             process.kill()
             process.communicate()

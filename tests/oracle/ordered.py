@@ -16,9 +16,9 @@ from .config import Json, read_config
 from .decoders import DECODERS, Product, Weights
 from .elementary import Floats
 from .operations import argmax, product
-from .seeded import generated, mix
+from .seeded import mix
 
-__all__ = ["fingerprint", "gemm_case_digest", "generate", "product", "product_digest"]
+__all__ = ["fingerprint", "generate", "product", "product_digest"]
 
 
 def fingerprint(row: Floats) -> int:
@@ -27,12 +27,6 @@ def fingerprint(row: Floats) -> int:
 
 def product_digest(y: Floats) -> str:
     return hashlib.sha256(y.astype("<f4").tobytes()).hexdigest()
-
-
-def gemm_case_digest(m: int, n: int, k: int, weights: str, seed: int) -> str:
-    x = generated((m, k), "f32", seed, stream=0, exponent=1)
-    w = generated((n, k), weights, seed, stream=1, exponent=-4)
-    return product_digest(product(x, w))
 
 
 def generate(

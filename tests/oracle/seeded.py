@@ -26,12 +26,30 @@ def mix(z: Words) -> Words:
     return z ^ (z >> np.uint64(31))
 
 
-def generated(shape: tuple[int, ...], kind: str, seed: int, stream: int, exponent: int) -> Floats:
+def generated(
+    shape: tuple[int, ...], kind: str, seed: int, stream: int, exponent: int, pattern: str = "plain"
+) -> Floats:
     key = mix(mix(np.array([seed % 2**64], np.uint64)) + np.uint64(stream))
-    r = mix(key + np.arange(math.prod(shape), dtype=np.uint64) * GOLDEN)
+    index = np.arange(math.prod(shape), dtype=np.uint64)
+    odd = index & np.uint64(pattern in ("twins", "opposites"))
+    r = mix(key + (index - odd) * GOLDEN)
+    negative, fraction = r >> 63, r
     powers = exponent - 1 - ((r >> 61) & 3).astype(np.int32)
-    magnitude = np.ldexp(1 + (r & FRACTION_MASKS[kind]) / 2**23, powers)
-    values: Floats = np.where(r >> 63, -magnitude, magnitude).astype(f32)
+    if pattern == "wide":
+        binades = 16 if kind == "f16" else 64
+        powers = exponent + binades // 2 - 3 - ((r >> 32) % binades).astype(np.int32)
+    elif pattern == "dense":
+        fraction = r | (r >> 23) | (r >> 38)
+    elif pattern == "twins":
+        fraction = r ^ (odd * ((r >> 23) & 0xFF))
+    elif pattern == "opposites":
+        negative = negative ^ odd
+    part = (fraction & FRACTION_MASKS[kind]) / 2**23
+    if pattern == "subnormal":
+        magnitude = np.ldexp(((r >> 61) & 1) + part, -126)
+    else:
+        magnitude = np.ldexp(1 + part, powers)
+    values: Floats = np.where(negative, -magnitude, magnitude).astype(f32)
     return values.reshape(shape)
 
 

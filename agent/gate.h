@@ -1,0 +1,40 @@
+// Whether an agent may start a task now: its GPU must be free, and the site's own check must agree.
+// Both are asked in a child process, since either can block.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/process.h"
+
+namespace reprofarm {
+
+struct GateOptions {
+  std::string device;       // For the site's check.
+  std::string pci_address;  // Of the GPU that must be free; empty for none.
+  std::string check;        // A shell command; empty for none.
+  int64_t own_processes = 0;
+};
+
+class Gate {
+ public:
+  explicit Gate(GateOptions options) : options_(std::move(options)) {}
+
+  // Never blocks; call it again until it is true. An answer holds for a few seconds.
+  bool IsOpen(bool has_worker);
+  // Why it was last found closed; empty if it was open.
+  const std::string& reason() const { return reason_; }
+
+ private:
+  GateOptions options_;
+  std::optional<ChildProcess> child_;
+  SteadyClock::time_point
+      until_;  // When the child has taken too long, or else the answer is stale.
+  std::string reason_;
+};
+
+// The child's work. Returns its exit code, unless the site's check takes the process over.
+int AskGate(const GateOptions& options);
+
+}  // namespace reprofarm

@@ -1,0 +1,26 @@
+// The inputs of a case that is one operation, on a device.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "kernels/rig.h"
+#include "proto/suite.pb.h"
+
+namespace reprofarm {
+
+struct SingleInputs {
+  Rig rig;
+  std::string name;             // Of the operation.
+  Operation operation;          // Its output has a shape, but no memory yet.
+  std::vector<Tensor> tensors;  // What the input digest covers.
+};
+
+// Generates them, or reads them from the file in `uploads` that the case names.
+SingleInputs MakeInputs(Backend& backend, const v1::Case& spec, const Path& uploads);
+
+// Of a product's x. Stream 0 is the case's own.
+Generator ActivationGenerator(const v1::GemmCase& gemm, uint64_t stream);
+
+}  // namespace reprofarm

@@ -1,0 +1,28 @@
+// The framing of files that must be known to be whole: a heading line, a SHA-256, and what it
+// covers.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/crypto.h"
+#include "base/files.h"
+
+namespace reprofarm {
+
+inline void WriteSealed(const Path& path, std::string_view heading, std::string_view body) {
+  WriteFile(path, {heading, Sha256::Of(body), body});
+}
+
+// None if the heading or the hash is another.
+inline std::optional<std::string> Unseal(std::string_view contents, std::string_view heading) {
+  if (!contents.starts_with(heading) || contents.size() < heading.size() + kDigestBytes) {
+    return std::nullopt;
+  }
+  const std::string_view body = contents.substr(heading.size() + kDigestBytes);
+  if (contents.substr(heading.size(), kDigestBytes) != Sha256::Of(body)) return std::nullopt;
+  return std::string(body);
+}
+
+}  // namespace reprofarm

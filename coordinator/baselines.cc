@@ -1,0 +1,82 @@
+#include "coordinator/baselines.h"
+
+#include <algorithm>
+
+#include "coordinator/ledger.h"
+#include "coordinator/notes.h"
+#include "coordinator/verdict/groups.h"
+
+namespace reprofarm {
+namespace {
+
+// By group's name.
+std::map<std::string, Digest> ApprovableIn(const v1::CaseReport& case_report) {
+  std::map<std::string, Digest> digests = {{"", case_report.approvable()}};
+  for (const v1::Group& group : case_report.groups()) {
+    digests[GroupName(group.platform(), group.variation())] = group.approvable();
+  }
+  std::erase_if(digests, [](const auto& entry) { return entry.second.empty(); });
+  return digests;
+}
+
+void CloseRegressions(Store& store, const v1::Approval& approval, Time now) {
+  for (const v1::Finding& finding : store.Findings(approval.run())) {
+    const bool is_of_baselines =
+        finding.kind() == v1::FINDING_KIND_REGRESSION && finding.devices().empty();
+    const auto is_approved = [&](const std::string& name) {
+      return std::ranges::count(approval.cases(), name) > 0;
+    };
+    if (!is_of_baselines || finding.has_closed() || finding.last_run() != approval.run() ||
+        !std::ranges::all_of(finding.cases(), is_approved)) {
+      continue;
+    }
+    v1::FindingRequest request;
+    request.set_finding(finding.id());
+    request.mutable_note()->set_by(approval.note().by());
+    request.mutable_note()->set_reason(
+        Cat("approval ", approval.id(), " made its digests the baseline"));
+    CloseFinding(store, request, now);
+  }
+}
+
+}  // namespace
+
+v1::Approval ApproveRun(Store& store, const v1::ApprovalRequest& request, Time now) {
+  v1::Approval approval;
+  approval.set_run(store.DescribeRun(request.run()).id());
+  *approval.mutable_note() = Stamped(request.note(), now);
+  const std::optional<v1::Report> report = store.SavedReport(approval.run());
+  if (!report)
+    throw BadInput("run ", approval.run(), " is still running; approve it once it has ended");
+  for (const v1::CaseReport& case_report : report->cases()) {
+    *(ApprovableIn(case_report).empty() ? approval.add_left_out() : approval.add_cases()) =
+        case_report.name();
+  }
+  if (approval.cases().empty()) {
+    throw BadInput("no case of run ", approval.run(), " has a digest that two witnesses gave");
+  }
+  store.AddApproval(approval);
+  for (const v1::CaseReport& case_report : report->cases()) {
+    for (const auto& [group, digest] : ApprovableIn(case_report)) {
+      store.AddBaseline(approval.id(), case_report.id(), group, digest);
+    }
+  }
+  CloseRegressions(store, approval, now);
+  return approval;
+}
+
+v1::Approval UndoApproval(Store& store, const v1::ApprovalRequest& request, Time now) {
+  const v1::ApprovalList list = store.Approvals();
+  const auto found = std::ranges::find(list.approvals(), request.approval(), &v1::Approval::id);
+  if (found == list.approvals().end()) {
+    throw Error(ErrorKind::kNotFound, "there is no approval ", request.approval(),
+                "; `reprofarm baseline list` lists them");
+  }
+  if (found->has_undone()) throw BadInput("approval ", found->id(), " is undone already");
+  v1::Approval approval = *found;
+  *approval.mutable_undone() = Stamped(request.note(), now);
+  store.UndoApproval(approval);
+  return approval;
+}
+
+}  // namespace reprofarm

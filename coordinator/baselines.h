@@ -1,0 +1,13 @@
+// Approving a run's digests as baselines, and undoing that. Both throw an Error only before they
+// write.
+#pragma once
+
+#include "coordinator/store/store.h"
+
+namespace reprofarm {
+
+// Also closes the run's finding of a regression, if all its cases are approved.
+v1::Approval ApproveRun(Store& store, const v1::ApprovalRequest& request, Time now);
+v1::Approval UndoApproval(Store& store, const v1::ApprovalRequest& request, Time now);
+
+}  // namespace reprofarm

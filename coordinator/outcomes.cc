@@ -1,0 +1,63 @@
+#include "coordinator/outcomes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/format.h"
+#include "coordinator/verdict/drift.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr size_t kMaxReasonBytes = 1000;
+// More launches than the longest soak makes, and few enough to add up.
+constexpr int64_t kMaxCount = int64_t{1} << 46;
+
+}  // namespace
+
+void Sanitize(v1::Outcome& outcome, bool is_probe) {
+  if (is_probe) {
+    outcome.clear_digests();
+    outcome.clear_kept();
+  } else {
+    outcome.clear_probe();
+  }
+  const auto is_digest = [](const v1::DigestCount& entry) {
+    return entry.digest().size() == kDigestBytes && entry.count() > 0 && entry.count() <= kMaxCount;
+  };
+  const bool is_sound = outcome.digests().empty()
+                            ? outcome.has_problem() || outcome.has_probe()
+                            : std::ranges::all_of(outcome.digests(), is_digest) &&
+                                  outcome.input_digest().size() == kDigestBytes;
+  const v1::SelfChecks& checks = outcome.self_checks();
+  if (!is_sound || checks.failures() < 0 || checks.failures() > checks.launches() ||
+      checks.launches() > kMaxCount) {
+    outcome.Clear();
+    outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
+    outcome.mutable_problem()->set_reason("the agent sent a malformed result");
+  }
+  if (outcome.has_problem()) {
+    const std::string& reason = outcome.problem().reason();
+    outcome.mutable_problem()->set_reason(reason.empty() ? "no reason given"
+                                                         : Printable(reason, kMaxReasonBytes));
+  }
+  outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
+  // One transcript serves for every result with its digest, so no agent's word is taken for it.
+  if (outcome.digests().empty() ||
+      !IsTranscriptOf(outcome.transcript(), outcome.digests(0).digest())) {
+    outcome.clear_transcript();
+  }
+  const v1::Timing& timing = outcome.timing();
+  if (!std::isfinite(timing.warm_up_microseconds() + timing.median_microseconds() +
+                     timing.least_microseconds() + timing.most_microseconds())) {
+    outcome.clear_timing();
+  }
+  const v1::Conditions& conditions = outcome.conditions();
+  const auto [fewest, most] =
+      std::minmax({conditions.corrected_errors(), conditions.uncorrected_errors()});
+  if (fewest < 0 || most > kMaxCount || conditions.ByteSizeLong() > kMaxReasonBytes)
+    outcome.clear_conditions();
+  if (outcome.timing().ByteSizeLong() > kMaxReasonBytes) outcome.clear_timing();
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,280 @@
+#include "coordinator/verdict/answers.h"
+
+#include <algorithm>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "coordinator/verdict/vote.h"
+#include "proto/case.h"
+
+namespace reprofarm {
+namespace {
+
+const Answer& AnswerOf(const Testimony& testimony) { return testimony.answers.begin()->first; }
+
+std::set<Answer> AnswersOf(const Testimonies& testimonies) {
+  std::set<Answer> answers;
+  for (const Testimony* testimony : testimonies) answers.insert(AnswerOf(*testimony));
+  return answers;
+}
+
+std::string Headline(v1::FindingKind kind, const Testimonies& about) {
+  const std::string& architecture = about.front()->witness->architecture;
+  if (kind == v1::FINDING_KIND_DEVICE_FAULT) {
+    return Cat("Devices of one ", architecture, " environment disagree.");
+  }
+  if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
+    return Cat("On ", architecture, ", the bits follow the environment.");
+  }
+  return "Architectures disagree, and each agrees with itself.";
+}
+
+// One card may be faulty whatever its kind of finding, so it is its own subject.
+std::set<std::string> SubjectsOf(v1::FindingKind kind, const Testimonies& about) {
+  if (kind == v1::FINDING_KIND_DEVICE_FAULT || CardsOf(about).size() == 1) {
+    return CardSubjects("bits of", about);
+  }
+  std::set<std::string> subjects;
+  for (const Testimony* t : about) {
+    const std::string& architecture = t->witness->architecture;
+    if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
+      subjects.insert(Cat("environment ", std::get<0>(t->environment), " of ", architecture));
+    } else {
+      const bool varies = kind == v1::FINDING_KIND_VARIATION_DIVERGENCE;
+      subjects.insert(Cat(varies ? "variations on " : "architecture ", architecture));
+    }
+  }
+  return subjects;
+}
+
+// Who is wrong among devices that each gave one answer to the same input.
+struct Decision {
+  Answer answer;  // Empty if none stands.
+  std::set<const Testimony*> wrong;
+  std::vector<Tie> ties;
+  std::string basis;  // What is against those that are wrong.
+  bool is_weak = false;
+
+  void BlameAllBut(const Answer& right, const Testimonies& steady, const std::string& because) {
+    answer = right;
+    basis = because;
+    for (const Testimony* testimony : steady) {
+      if (AnswerOf(*testimony) != right) wrong.insert(testimony);
+    }
+  }
+};
+
+// The level at which these differ, for a tie that no vote was held on.
+v1::FindingKind LevelOf(const Testimonies& parties) {
+  const std::vector<Tie> ties = Vote(parties, AnswerOf).ties;
+  return ties.empty() ? v1::FINDING_KIND_DEVICE_FAULT : ties.front().kind;
+}
+
+void DecideByPeers(const Testimonies& left, const Grounds& grounds, Decision& decision) {
+  const Testimonies voters = Where(left, [&](const Testimony& t) { return grounds.Votes(t); });
+  const Poll poll = Vote(voters, AnswerOf);
+  const std::string basis = "The other witnesses are against ";
+  if (!poll.ties.empty()) {
+    decision.ties = poll.ties;
+    decision.basis = basis;
+    return decision.wrong.insert(poll.outvoted.begin(), poll.outvoted.end());
+  }
+  // One card's word is taken only against cards that are known to be faulty.
+  decision.is_weak = CardsOf(voters).size() == 1;
+  const auto is_unproven_dissenter = [&](const Testimony* t) {
+    return AnswerOf(*t) != poll.winner && !grounds.convicted.contains(t->witness->Card());
+  };
+  if (!poll.winner || *poll.winner == kNonFiniteAnswer ||
+      (decision.is_weak && std::ranges::any_of(left, is_unproven_dissenter))) {
+    return decision.ties.push_back({LevelOf(left), left});
+  }
+  decision.BlameAllBut(*poll.winner, left, basis);
+}
+
+// A known answer; else the coordinator's recomputation; else the baseline; else the peers.
+Decision Decide(const Testimonies& steady, const References& references, const Grounds& grounds) {
+  Decision decision;
+  if (!references.known_answer.empty()) {
+    decision.BlameAllBut(references.known_answer, steady, "The known answer is against ");
+    return decision;
+  }
+  Testimonies left;
+  for (const Testimony* testimony : steady) {
+    if (grounds.refuted.contains(AnswerOf(*testimony))) {
+      decision.wrong.insert(testimony);
+    } else {
+      left.push_back(testimony);
+    }
+  }
+  decision.basis = "The coordinator's own recomputation is against ";
+  const std::set<Answer> answers = AnswersOf(left);
+  if (answers.size() == 1 && !answers.contains(kNonFiniteAnswer))
+    decision.answer = *answers.begin();
+  if (answers.size() <= 1) return decision;
+  if (answers.contains(references.baseline)) {
+    decision.BlameAllBut(references.baseline, left, "The baseline is against ");
+  } else {
+    DecideByPeers(left, grounds, decision);
+  }
+  return decision;
+}
+
+// Tells whether a wrong answer is a card's own, or that of its environment or its architecture.
+class Classifier {
+ public:
+  Classifier(const Testimonies& steady, const std::set<const Testimony*>& wrong) {
+    for (const Testimony* t : steady) {
+      Environment& environment = tree_[t->witness->architecture][t->environment];
+      environment.cards.insert(t->witness->Card());
+      environment.by_answer[AnswerOf(*t)].insert(t->witness->Card());
+      environment.has_right = environment.has_right || !wrong.contains(t);
+    }
+  }
+
+  // FINDING_KIND_REGRESSION if every architecture gives it.
+  v1::FindingKind KindOf(const Testimony& wrong) const {
+    const Answer& answer = AnswerOf(wrong);
+    const Architecture& own = tree_.at(wrong.witness->architecture);
+    if (!own.at(wrong.environment).Gives(answer)) return v1::FINDING_KIND_DEVICE_FAULT;
+    if (!Gives(own, answer)) return v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE;
+    const bool all_do =
+        std::ranges::all_of(tree_, [&](const auto& it) { return Gives(it.second, answer); });
+    return all_do ? v1::FINDING_KIND_REGRESSION : v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE;
+  }
+
+ private:
+  struct Environment {
+    // A few cards with faults of their own do not hide what the rest have in common.
+    bool Gives(const Answer& answer) const {
+      return !has_right && by_answer.contains(answer) &&
+             2 * by_answer.at(answer).size() > cards.size();
+    }
+
+    std::set<std::string> cards;
+    std::map<Answer, std::set<std::string>> by_answer;
+    bool has_right = false;
+  };
+  using Architecture = std::map<EnvironmentKey, Environment>;
+
+  static bool Gives(const Architecture& architecture, const Answer& answer) {
+    return std::ranges::all_of(architecture,
+                               [&](const auto& it) { return it.second.Gives(answer); });
+  }
+
+  std::map<std::string, Architecture> tree_;
+};
+
+class Examiner {
+ public:
+  Examiner(const Grounds& grounds, const v1::SuiteCase& suite_case, std::vector<Symptom>& symptoms)
+      : grounds_(grounds), suite_case_(suite_case), symptoms_(symptoms) {}
+
+  Standing Examine(const Testimonies& testimonies, const std::string& group) {
+    *hearing_ = {.heard = Where(testimonies, [](const Testimony& t) { return !t.answers.empty(); }),
+                 .standing = {.references = grounds_.references},
+                 .group = group};
+    const Testimonies comparable = Where(hearing_->heard, &Testimony::HasOneInput);
+    FindSelfDisagreements(comparable);
+    std::map<Digest, Testimonies> by_input;
+    for (const Testimony* testimony : comparable) {
+      if (testimony->answers.size() == 1) by_input[*testimony->inputs.begin()].push_back(testimony);
+    }
+    for (const auto& [input, steady] : by_input) Compare(steady, input == grounds_.input);
+    return hearing_->standing;
+  }
+
+ private:
+  Symptom& Report(v1::FindingKind kind, const Testimonies& blamed, const std::string& before) {
+    return symptoms_.emplace_back(Symptom{.kind = kind,
+                                          .hearing = hearing_,
+                                          .blamed = blamed,
+                                          .subjects = SubjectsOf(kind, blamed),
+                                          .before = before,
+                                          .after = blamed.empty() ? "" : "."});
+  }
+
+  void FindSelfDisagreements(const Testimonies& testimonies) {
+    std::map<std::map<int, std::set<Answer>>, Testimonies> varying;
+    for (const Testimony* t : testimonies) {
+      if (t->IsUnstable()) {
+        Report(v1::FINDING_KIND_UNSTABLE, {t}, "Repeats of the same work gave different bits on ");
+      } else if (t->answers.size() > 1) {
+        varying[t->by_variation].push_back(t);
+      }
+    }
+    for (const auto& entry : varying) {
+      const auto& first = *entry.first.begin();
+      const auto other = std::ranges::find_if(
+          entry.first, [&](const auto& variation) { return variation.second != first.second; });
+      Report(v1::FINDING_KIND_VARIATION_DIVERGENCE, entry.second,
+             "The variation changed the bits on ")
+          .after = Cat(": \"", VariationName(suite_case_.variations(first.first)), "\" against \"",
+                       VariationName(suite_case_.variations(other->first)), "\".");
+    }
+  }
+
+  // References hold only for the input that the case means.
+  void Compare(const Testimonies& steady, bool has_right_input) {
+    const References references = has_right_input ? grounds_.references : References();
+    const Decision decision = Decide(steady, references, grounds_);
+    if (has_right_input) hearing_->standing.answer = decision.answer;
+    ReportWrong(steady, decision);
+    for (const Tie& tie : decision.ties) ReportTie(tie);
+    if (references.baseline.empty() || decision.answer.empty() ||
+        decision.answer == references.baseline) {
+      return;
+    }
+    Symptom& symptom = Report(v1::FINDING_KIND_REGRESSION, {},
+                              "The devices agree with each other, but not with the baseline.");
+    symptom.subjects = {"baselines", Cat("baseline of ", CaseName(suite_case_.spec()))};
+  }
+
+  void ReportWrong(const Testimonies& steady, const Decision& decision) {
+    if (decision.wrong.empty()) return;
+    const Classifier classifier(steady, decision.wrong);
+    std::map<std::pair<v1::FindingKind, Answer>, Testimonies> alike;
+    for (const Testimony* t : steady) {
+      if (decision.wrong.contains(t)) alike[{classifier.KindOf(*t), AnswerOf(*t)}].push_back(t);
+    }
+    for (const auto& [key, wrong] : alike) {
+      if (key.first != v1::FINDING_KIND_REGRESSION) {
+        Report(key.first, wrong, Cat(Headline(key.first, wrong), ' ', decision.basis)).is_weak =
+            decision.is_weak;
+      } else if (CardsOf(wrong).size() == 1) {
+        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis);
+      } else {
+        Report(key.first, wrong, "The devices agree with each other. " + decision.basis);
+      }
+    }
+  }
+
+  // A tie is about those that differ from the largest side, or about all if none is.
+  void ReportTie(const Tie& tie) {
+    Symptom& symptom =
+        Report(tie.kind, {}, Headline(tie.kind, tie.parties) + " Nothing decides who is right.");
+    symptom.undecided = tie.parties;
+    const std::vector<v1::Side> sides = AnswerSides(tie.parties);
+    const bool has_largest = sides.size() > 1 && sides[0].devices_size() > sides[1].devices_size();
+    const Testimonies about = Where(tie.parties, [&](const Testimony& t) {
+      return !has_largest || AnswerOf(t) != sides[0].digest();
+    });
+    for (const std::string& subject : SubjectsOf(tie.kind, about)) {
+      symptom.subjects.insert("doubt on " + subject);
+    }
+  }
+
+  const Grounds& grounds_;
+  const v1::SuiteCase& suite_case_;
+  std::vector<Symptom>& symptoms_;
+  std::shared_ptr<Hearing> hearing_ = std::make_shared<Hearing>();
+};
+
+}  // namespace
+
+Standing ExamineAnswers(const Testimonies& testimonies, const Grounds& grounds,
+                        const v1::SuiteCase& suite_case, const std::string& group,
+                        std::vector<Symptom>& symptoms) {
+  return Examiner(grounds, suite_case, symptoms).Examine(testimonies, group);
+}
+
+}  // namespace reprofarm

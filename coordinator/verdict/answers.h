@@ -1,0 +1,30 @@
+// Who is wrong in one case, or in one of its groups, and what kind of fault that is.
+#pragma once
+
+#include <optional>
+
+#include "coordinator/verdict/symptom.h"
+
+namespace reprofarm {
+
+// All that bears on the truth, beside the answers themselves.
+struct Grounds {
+  References references;
+  std::set<Answer> refuted;
+  // The cards that some case of the run has proved wrong without a vote. They have none.
+  const std::set<std::string>& convicted;
+  // What the devices should have computed on, if that is known.
+  std::optional<Digest> input;
+
+  bool Votes(const Testimony& t) const {
+    return !t.witness->IsQuarantined() && !convicted.contains(t.witness->Card());
+  }
+};
+
+// Adds symptoms without their case. If two answers to one input differ, or one differs from a
+// reference, there is at least one. `group` is the name of the devices' group, if they are one.
+Standing ExamineAnswers(const Testimonies& testimonies, const Grounds& grounds,
+                        const v1::SuiteCase& suite_case, const std::string& group,
+                        std::vector<Symptom>& symptoms);
+
+}  // namespace reprofarm

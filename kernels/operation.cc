@@ -1,0 +1,34 @@
+#include "kernels/operation.h"
+
+namespace reprofarm {
+namespace {
+
+Matrix& Output(Operation& operation) {
+  return std::visit(Overloaded{[](Product& it) -> Matrix& { return it.y; },
+                               [](Application& it) -> Matrix& { return it.operation.out; },
+                               [](HeadPreparation& it) -> Matrix& { return it.input.qkv; },
+                               [](auto& it) -> Matrix& { return it.out; }},
+                    operation);
+}
+
+}  // namespace
+
+Matrix OutputOf(Operation operation) { return Output(operation); }
+
+Operation WithOutput(Operation operation, const Matrix& output) {
+  Output(operation) = output;
+  return operation;
+}
+
+void Perform(Backend& backend, Multiplier& multiplier, const Operation& operation, void* scratch) {
+  std::visit(
+      Overloaded{[&](const Product& it) { multiplier.Multiply(it, scratch); },
+                 [&](const Lookup& it) { backend.Gather(it.table, it.indices, it.out); },
+                 [&](const Normalization& it) { backend.Normalize(it.x, it.norm, it.out); },
+                 [&](const Application& it) { backend.Apply(it.y, it.operation); },
+                 [&](const HeadPreparation& it) { backend.PrepareHeads(it.input, it.steps); },
+                 [&](const Attention& it) { backend.Attend(it.input, it.out); }},
+      operation);
+}
+
+}  // namespace reprofarm

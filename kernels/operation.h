@@ -1,0 +1,57 @@
+// Any one operation of a back end, with its operands, as a value: what a trace shows and a replay
+// runs. Like the views of tensor.h, these own nothing.
+#pragma once
+
+#include <variant>
+
+#include "kernels/multiplier.h"
+
+namespace reprofarm {
+
+// backend.h describes each.
+struct Lookup {
+  Tensor table;
+  const int32_t* indices = nullptr;
+  Matrix out;
+};
+
+struct Normalization {
+  Matrix x;
+  Norm norm;
+  Matrix out;
+};
+
+struct Application {
+  Matrix y;
+  Elementwise operation;
+};
+
+struct HeadPreparation {
+  AttentionInput input;
+  HeadSteps steps;
+};
+
+struct Attention {
+  AttentionInput input;
+  Matrix out;
+};
+
+using Operation =
+    std::variant<Product, Lookup, Normalization, Application, HeadPreparation, Attention>;
+
+// Of a product, this is y.
+Matrix OutputOf(Operation operation);
+Operation WithOutput(Operation operation, const Matrix& output);
+
+// `scratch` is the multiplier's.
+void Perform(Backend& backend, Multiplier& multiplier, const Operation& operation, void* scratch);
+
+// Makes one visitor of several functions.
+template <typename... Functions>
+struct Overloaded : Functions... {
+  using Functions::operator()...;
+};
+template <typename... Functions>
+Overloaded(Functions...) -> Overloaded<Functions...>;
+
+}  // namespace reprofarm

@@ -1,0 +1,32 @@
+// The pieces of probe.proto: their bounds, and where two sightings of them differ.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "proto/probe.pb.h"
+
+namespace reprofarm {
+
+// Together these keep every message below the 16 MiB that the coordinator takes.
+inline constexpr int64_t kMaxTraceKeys = int64_t{1} << 19;
+inline constexpr int64_t kMaxSightingBytes = int64_t{2} << 20;
+inline constexpr int64_t kMaxRecordBytes = int64_t{8} << 20;
+// The elements that are computed again.
+inline constexpr int kMaxRecordedSpots = 16;
+
+struct DifferingElement {
+  const v1::Piece* piece;  // Of the first sighting.
+  int64_t offset;
+  uint32_t first_bits;
+  uint32_t second_bits;
+};
+
+// Over the pieces that both have, by key and then by offset.
+std::vector<DifferingElement> FindDifferences(const v1::Sighting& first,
+                                              const v1::Sighting& second);
+
+// The first few. With `one_piece`, only those that share a piece with the very first.
+v1::Probe::Record SpotsToRecord(const std::vector<DifferingElement>& differences, bool one_piece);
+
+}  // namespace reprofarm
