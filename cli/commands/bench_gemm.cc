@@ -35,7 +35,7 @@ class Comparison {
   }
 
   std::string AsText() const {
-    Table details = {{"M", "N", "K", arithmetics_.front(), "of bandwidth", "of peak"}};
+    Table details = {{"M", "N", "K", arithmetics_.front(), "of bandwidth", "of FP32 peak"}};
     Table summary = {{"M", "against", "geometric mean", "worst", "at N×K"}};
     for (size_t peer = 1; peer < arithmetics_.size(); ++peer) {
       details[0].insert(details[0].end(), {arithmetics_[peer], "our speed"});

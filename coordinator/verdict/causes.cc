@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "coordinator/verdict/leads.h"
 #include "proto/case.h"
 
 namespace reprofarm {
@@ -38,14 +39,20 @@ class Sets {
 
 std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Symptom>& symptoms) {
   std::map<std::string, std::vector<size_t>> by_subject;
+  // Which kind the same wrong cards show depends on which of their peers finished a case.
+  std::map<std::set<std::string>, std::vector<size_t>> by_wrong_cards;
   std::map<std::tuple<int, v1::FindingKind, bool>, std::vector<size_t>> alike;
   for (size_t i = 0; i < symptoms.size(); ++i) {
     const Symptom& symptom = symptoms[i];
     for (const std::string& subject : symptom.subjects) by_subject[subject].push_back(i);
+    if (IsAboutOutputs(symptom.kind) && !symptom.blamed.empty()) {
+      by_wrong_cards[CardsOf(symptom.blamed)].push_back(i);
+    }
     alike[{symptom.case_index, symptom.kind, symptom.blamed.empty()}].push_back(i);
   }
   Sets sets(symptoms.size());
   for (const auto& [subject, members] : by_subject) sets.JoinAll(members);
+  for (const auto& [cards, members] : by_wrong_cards) sets.JoinAll(members);
   for (const auto& [key, members] : alike) {
     std::set<std::string> cards;
     for (const size_t i : members) cards.merge(CardsOf(symptoms[i].blamed));

@@ -46,6 +46,16 @@ std::map<std::string, int64_t> AsKeys(const std::set<Digest>& digests) {
   return keys;
 }
 
+// Devices with the same wrong digests have one cause.
+std::map<std::set<Digest>, Testimonies> SortBy(std::set<Digest> Testimony::* digests,
+                                               const Testimonies& all) {
+  std::map<std::set<Digest>, Testimonies> alike;
+  for (const Testimony* testimony : all) {
+    if (!(testimony->*digests).empty()) alike[testimony->*digests].push_back(testimony);
+  }
+  return alike;
+}
+
 class CaseExaminer {
  public:
   CaseExaminer(const Evidence& evidence, const std::set<std::string>& convicted, CaseFile& file)
@@ -90,16 +100,17 @@ class CaseExaminer {
   }
 
   void FindStaleCopies() {
-    const Testimonies stale =
-        Where(file_.all, [](const Testimony& t) { return !t.stale_copies.empty(); });
-    if (stale.empty()) return;
-    Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale, "The model's files on ",
-           " are not those that the submitter has.")
-        .keys_of = [pinned = suite_case_.spec().model().content_hash()](const Testimony& t) {
-      std::set<Digest> hashes = t.stale_copies;
-      if (!t.answers.empty()) hashes.insert(pinned);
-      return AsKeys(hashes);
-    };
+    const auto content_hashes =
+        [pinned = suite_case_.spec().model().content_hash()](const Testimony& t) {
+          std::set<Digest> hashes = t.stale_copies;
+          if (!t.answers.empty()) hashes.insert(pinned);
+          return AsKeys(hashes);
+        };
+    for (const auto& [hashes, stale] : SortBy(&Testimony::stale_copies, file_.all)) {
+      Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale, "The model's files on ",
+             " are not those that the submitter has.")
+          .keys_of = content_hashes;
+    }
   }
 
   void FindErrors() {
@@ -150,11 +161,15 @@ class CaseExaminer {
       return grounds_.input || !t.HasOneInput() || (!known.empty() && !t.answers.contains(known));
     });
     const std::string what = "The inputs, as they lay in the devices' memory, were not the same.";
-    Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "inputs of", wrong,
-                              what + (wrong.empty() ? "" : " They were wrong, or changed, on "),
-                              wrong.empty() ? "" : ".");
-    symptom.keys_of = [](const Testimony& t) { return AsKeys(t.inputs); };
+    const auto inputs = [](const Testimony& t) { return AsKeys(t.inputs); };
+    for (const auto& [digests, alike] : SortBy(&Testimony::inputs, wrong)) {
+      Report(v1::FINDING_KIND_INPUT_MISMATCH, "inputs of", alike,
+             what + " They were wrong, or changed, on ", ".")
+          .keys_of = inputs;
+    }
     if (!wrong.empty()) return;
+    Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "", {}, what, "");
+    symptom.keys_of = inputs;
     symptom.undecided = others;
     symptom.subjects = CardSubjects("doubt on inputs of", others);
   }

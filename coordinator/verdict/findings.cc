@@ -53,6 +53,10 @@ std::string NextStep(const v1::Finding& finding, bool is_one_card) {
     default:
       break;
   }
+  if (finding.explanation().has_bundle() &&
+      finding.explanation().ruling() == v1::RULING_UNDECIDED) {
+    return "For equal bits, use ordered or integer arithmetic.";
+  }
   if (device.empty()) return Cat("Run the case on another card too, and see ", explain, '.');
   if (finding.kind() == v1::FINDING_KIND_VARIATION_DIVERGENCE) {
     return Cat("See ", explain, " for the operation that depends on the variation.");
@@ -78,11 +82,11 @@ class FindingMaker {
     v1::Finding& finding = made_.list.emplace_back(Describe(cause));
     JoinLedger(finding);
     finding.set_fails(!finding.has_waiver() && IsFailing(evidence_.suite, finding.kind()));
-    finding.set_next_step(NextStep(finding, CardsOf(cause.front()->blamed).size() == 1));
     for (const Symptom* symptom : cause) files_[symptom->case_index].fails |= finding.fails();
 
     const Inquest* inquest = FindInquest(cause);
     if (inquest != nullptr) Attach(*inquest, finding);
+    finding.set_next_step(NextStep(finding, CardsOf(cause.front()->blamed).size() == 1));
     made_.leads.push_back(FollowUp(*cause.front(), /*wants_inquiry=*/inquest == nullptr));
     for (const Symptom* symptom : cause) {
       if (symptom->is_weak && FindInquest({symptom}) == nullptr) {

@@ -36,8 +36,9 @@ struct Symptom {
 // One subject for each card: "PREFIX CARD".
 inline std::set<std::string> CardSubjects(const std::string& prefix,
                                           const Testimonies& testimonies) {
+  const std::string lead = prefix + ' ';
   std::set<std::string> subjects;
-  for (const std::string& card : CardsOf(testimonies)) subjects.insert(prefix + ' ' + card);
+  for (const std::string& card : CardsOf(testimonies)) subjects.insert(lead + card);
   return subjects;
 }
 

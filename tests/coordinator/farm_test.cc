@@ -124,6 +124,7 @@ class FarmTest : public testing::Test {
   }
 
   void Restart() { farm_ = NewFarm(); }
+  FarmReader& reader() { return reader_; }
   v1::Report Report(int64_t run) { return reader_.Report(run); }
   std::string Status(int64_t run) {
     return StatusWord(reader_.Run(run).state(), reader_.Run(run).verdict());
@@ -384,6 +385,49 @@ TEST_F(FarmTest, ADeviceHasOneHolderAndEnrollingAgainVoidsTheOldSecret) {
   Leave(Join("a"));
   EXPECT_THAT(MessageOf(ErrorKind::kDenied, [&] { Connect(first); }),
               HasSubstr("secret is unknown"));
+}
+
+TEST_F(FarmTest, RerunsAndProbesOutliveARestartAndAreNotAwaitedForLong) {
+  std::vector<Agent> agents = {Join("a"), Join("b"), Join("c")};
+  const int64_t run = Submit();
+  for (const Agent& agent : agents)
+    Deliver(agent, AskForWork(agent), Answers(&agent == &agents[2] ? "B" : "A"));
+  Restart();
+  Pass(1s);
+  Connect(agents[0]);
+  Deliver(agents[0], AskForWork(agents[0]));
+  AskForWork(agents[0]);
+  EXPECT_TRUE(agents[0].Last().task().probe().has_trace());
+  Leave(agents[0]);
+  Pass(31s);
+  EXPECT_EQ(RulingOf(Report(run)), "fail device_fault(c)");
+  EXPECT_EQ(Report(run).findings(0).explanation().state(), v1::EXPLANATION_STATE_GIVEN_UP);
+}
+
+TEST_F(FarmTest, AFindingClosesOnlyWhenAChangedEnvironmentAgreesAgain) {
+  const std::vector<Agent> agents = {Join("a"), Join("b"), Join("c")};
+  const auto night = [&](std::string_view answer_of_c, const std::string& driver) {
+    Submit();
+    for (const Agent& agent : agents) {
+      const v1::Outcome outcome = Answers(&agent == &agents[2] ? answer_of_c : "A");
+      v1::AgentMessage message = ResultMessage(AskForWork(agent), outcome);
+      (*message.mutable_result()->mutable_environment()->mutable_settings())["driver"] = driver;
+      Tell(agent, message);
+    }
+    Do([](Farm& farm) { farm.Cancel(farm.store().NewestRuns(1).front().id()); });
+    return reader().Ask([](Store& store) { return store.Findings(0); }).size();
+  };
+  EXPECT_EQ(night("B", "580"), 1);
+  EXPECT_EQ(night("A", "580"), 1);
+  EXPECT_EQ(night("A", "590"), 0);
+
+  v1::CompareRequest request;
+  request.set_first_run(2);
+  request.set_second_run(3);
+  const v1::Comparison comparison = reader().Compare(request);
+  ASSERT_EQ(comparison.changes_size(), 1);
+  EXPECT_EQ(Cat(comparison.changes(0).before(), ' ', comparison.changes(0).after()), "580 590");
+  EXPECT_EQ(comparison.verdict(), v1::VERDICT_PASS);
 }
 
 TEST_F(FarmTest, ATakenNameGetsANumber) {

@@ -124,6 +124,7 @@ void SimulatedFleet::Execute(Witness& witness, int case_index, int variation, in
       Answers("", is(kMemory) ? static_cast<char>('0' + (cause - causes_.data())) : 'i');
   if (is(kCrash) || is(kStaleModel)) {
     outcome = Trouble(is(kCrash) ? v1::PROBLEM_KIND_FAILED : v1::PROBLEM_KIND_STALE_MODEL);
+    outcome.mutable_problem()->set_found_hash(Cat(cause - causes_.data()));
   }
   for (int i = 0; i < repeats && !outcome.has_problem(); ++i) {
     v1::DigestCount& entry = *outcome.add_digests();

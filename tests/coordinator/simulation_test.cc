@@ -81,7 +81,7 @@ void Grade(const PlantedCause& cause, SimulatedFleet& fleet, const v1::Report& r
 TEST(SimulationTest, EachPlantedCauseIsNamedOrUndecidedAndNoHealthyDeviceIsBlamed) {
   Score score;
   int64_t with_several = 0;
-  for (uint64_t seed = 0; seed < 10'000 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < 10'000; ++seed) {
     SimulatedFleet fleet(seed, /*causes=*/1 + static_cast<int>(seed % 4));
     const v1::Report report = fleet.Run();
     SCOPED_TRACE(Cat("seed ", seed, ": ", RulingOf(report)));

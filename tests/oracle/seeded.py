@@ -32,16 +32,17 @@ def generated(
     key = mix(mix(np.array([seed % 2**64], np.uint64)) + np.uint64(stream))
     index = np.arange(math.prod(shape), dtype=np.uint64)
     odd = index & np.uint64(pattern in ("twins", "opposites"))
-    r = mix(key + (index - odd) * GOLDEN)
-    negative, fraction = r >> 63, r
+    r = mix(np.asarray(key + (index - odd) * GOLDEN, np.uint64))
+    negative: Words = r >> np.uint64(63)
+    fraction = r
     powers = exponent - 1 - ((r >> 61) & 3).astype(np.int32)
     if pattern == "wide":
         binades = 16 if kind == "f16" else 64
         powers = exponent + binades // 2 - 3 - ((r >> 32) % binades).astype(np.int32)
     elif pattern == "dense":
-        fraction = r | (r >> 23) | (r >> 38)
+        fraction = r | (r >> np.uint64(23)) | (r >> np.uint64(38))
     elif pattern == "twins":
-        fraction = r ^ (odd * ((r >> 23) & 0xFF))
+        fraction = r ^ (odd * ((r >> np.uint64(23)) & np.uint64(0xFF)))
     elif pattern == "opposites":
         negative = negative ^ odd
     part = (fraction & FRACTION_MASKS[kind]) / 2**23
