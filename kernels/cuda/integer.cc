@@ -27,6 +27,19 @@ int PartSize(int64_t m) {
          kIntegerPanel;
 }
 
+// What a kernel can expect of the selected GPU's memory, in bytes a microsecond.
+double ReadingRate(const cudaDeviceProp& properties) {
+  constexpr double kShareOfPeak = 0.895;
+  constexpr double kLeast = 1e5;  // A virtual GPU may not tell its clock.
+  int device = 0;
+  int kilohertz = 0;
+  Check(cudaGetDevice(&device), "find the selected GPU");
+  Check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, device),
+        "read the memory's clock");
+  const double bytes_per_cycle = 2 * properties.memoryBusWidth / 8.0;
+  return std::max(kLeast, kShareOfPeak * bytes_per_cycle * kilohertz / 1000);
+}
+
 }  // namespace
 
 IntegerDispatch::IntegerDispatch(const cudaDeviceProp& properties, const CudaOptions& options)
@@ -34,6 +47,7 @@ IntegerDispatch::IntegerDispatch(const cudaDeviceProp& properties, const CudaOpt
                                                    : properties.multiProcessorCount),
       forced_splits_(options.integer_splits),
       can_overlap_(RunsHopperCode()),
+      bytes_per_microsecond_(ReadingRate(properties)),
       kernels_(WgmmaKernels()),
       arrivals_(AllocateZeros(sizeof(int) * multiprocessors_ * 2 * kHalfWarps)) {
   std::ranges::move(MmaKernels(), std::back_inserter(kernels_));
@@ -56,10 +70,9 @@ int64_t IntegerDispatch::ScratchBytes(int64_t m, int64_t k) const {
   return ActivationDigits::Bytes(m, k) + (int64_t{sizeof(int64_t)} * Parts(k) * PartSize(m));
 }
 
-// The constants are fitted to gemm_kernels_bench on an H100. Only their ratios matter.
+// The constants are fitted to gemm_kernels_bench on an H100.
 double IntegerDispatch::Estimate(const IntegerKernel& kernel, const Product& product,
                                  int splits) const {
-  constexpr double kBytesPerMicrosecond = 3e6;
   constexpr double kHalfPanelCost = 1.06;  // Memory is read in shorter runs.
   constexpr double kMeetingTime = 1.5;
   // These two are for each group of rows by half a panel.
@@ -74,7 +87,7 @@ double IntegerDispatch::Estimate(const IntegerKernel& kernel, const Product& pro
   const double computing =
       (waves * real(CeilDiv(product.x.columns, kStageDepth)) * kernel.stage_time) +
       (real(CeilDiv(tiles, multiprocessors_)) * kFinishingTime * kernel.groups * kernel.halves);
-  const double reading = real(product.w.StoredBytes()) / kBytesPerMicrosecond *
+  const double reading = real(product.w.StoredBytes()) / bytes_per_microsecond_ *
                          (kernel.halves == 1 ? kHalfPanelCost : 1);
   const int64_t groups = std::min<int64_t>(kernel.groups, CeilDiv(product.y.rows, kAtomRows));
   const double meeting = kMeetingTime + (kPartTime * splits * real(groups * kernel.halves));

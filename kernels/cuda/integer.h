@@ -77,6 +77,7 @@ class IntegerDispatch {
   int multiprocessors_;
   int forced_splits_;
   bool can_overlap_;
+  double bytes_per_microsecond_;
   std::vector<IntegerKernel> kernels_;
   Handle<void*, cudaFree> arrivals_;
 };
