@@ -41,6 +41,11 @@ add_library(agent STATIC
   probes/keepers.cc
   probes/probe.cc
   probes/recorder.cc
+  programs/npy.cc
+  programs/output_files.cc
+  programs/output_probe.cc
+  programs/process_tree.cc
+  programs/warden.cc
   tokenizer/added_tokens.cc
   tokenizer/bpe.cc
   tokenizer/byte_level.cc
@@ -54,6 +59,7 @@ add_library(agent STATIC
   tokenizer/string_finder.cc
   tokenizer/tokenizer.cc
   tokenizer/unicode.cc
+  workloads/command.cc
   workloads/inputs.cc
   workloads/model.cc
   workloads/single.cc

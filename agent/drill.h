@@ -28,6 +28,9 @@ class Drill {
   // In place of that, for a product that checks itself: the flip is then made in an accumulator.
   SelfCheck PlantedFlip() const;
 
+  // Whether this execution is to be wrong, for an output that is on no device.
+  bool is_corrupting() const { return corrupting_ && !aim_; }
+
   // An aimed drill leaves those outputs alone, and needs each operation shown to this.
   bool is_aimed() const { return aim_.has_value(); }
   void Corrupt(Backend& backend, const TracePoint& point) const;

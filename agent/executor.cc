@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "agent/probes/probe.h"
+#include "agent/workloads/command.h"
 #include "base/format.h"
 #include "base/process.h"
 #include "proto/case.h"
@@ -56,6 +56,9 @@ v1::Outcome Executor::Run(const v1::Task& task) {
   CardMonitor monitor(options_.card, settings.contains("mig") && settings.at("mig") == "yes");
   try {
     Execute(task, monitor, outcome);
+  } catch (const CommandFailure& failure) {
+    SetProblem(outcome, v1::PROBLEM_KIND_FAILED, failure.what());
+    outcome.mutable_problem()->mutable_log()->Add(failure.log().begin(), failure.log().end());
   } catch (const Error& error) {
     SetProblem(outcome, ProblemKindOf(error), error.what());
   } catch (const std::bad_alloc&) {
@@ -77,6 +80,10 @@ std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outco
   backend_.SetThreads(std::min<int>(task.variation().threads(), kMaxThreads));
   if (!task.spec().has_model()) {
     model_.reset();
+    if (task.spec().has_command()) {
+      return MakeCommandWorkload(backend_.info(), task.spec().command(), options_.programs,
+                                 options_.scratch, options_.progress);
+    }
     return MakeSingleWorkload(backend_, task, options_.uploads);
   }
   if (!OpenModel(task.spec(), outcome)) return nullptr;
@@ -86,15 +93,21 @@ std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outco
 void Executor::Execute(const v1::Task& task, CardMonitor& monitor, v1::Outcome& outcome) {
   const std::unique_ptr<Workload> workload = MakeWorkload(task, outcome);
   if (workload == nullptr) return;
-  outcome.set_library(Printable(workload->Library(), kMaxNameBytes));
+  // A command tells its versions only once it has run.
+  const auto note_library = [&] {
+    outcome.set_library(Printable(workload->Library(), kMaxReasonBytes));
+  };
   if (task.has_probe()) {
-    *outcome.mutable_probe() = RunProbe(backend_, *workload, task, options_.drill);
-    return;
+    *outcome.mutable_probe() = workload->Probe(backend_, task, options_.drill);
+    return note_library();
   }
-  if (!backend_.info().is_gpu) outcome.set_threads(backend_.threads());
+  note_library();
+  if (!backend_.info().is_gpu && !task.spec().has_command())
+    outcome.set_threads(backend_.threads());
   outcome.set_input_digest(workload->InputDigest());
   Tally tally(outcome);
   *outcome.mutable_timing() = Repeat(*workload, task.repeats(), options_.drill, tally, monitor);
+  note_library();
 
   const Duration soak(task.soak_ms());
   const SteadyClock::time_point start = SteadyClock::now();

@@ -7,7 +7,7 @@
 #include "agent/card_monitor.h"
 #include "agent/pinned_model.h"
 #include "agent/workloads/workload.h"
-#include "proto/task.pb.h"
+#include "proto/worker.pb.h"
 
 namespace reprofarm {
 
@@ -16,6 +16,8 @@ class Executor {
   struct Options {
     ModelAccess models;
     Path uploads;
+    internal::Programs programs;
+    Path scratch;  // For their outputs.
     Drill drill;
     Progress progress = NoProgress;
     const NvidiaCard* card = nullptr;

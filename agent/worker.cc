@@ -1,5 +1,7 @@
 #include "agent/worker.h"
 
+#include <google/protobuf/text_format.h>
+
 #include "agent/executor.h"
 #include "agent/message_socket.h"
 #include "base/process.h"
@@ -48,7 +50,8 @@ Progress ReportTo(MessageSocket& supervisor) {
 
 std::vector<std::string> WorkerOptions::Arguments() const {
   std::vector<std::string> arguments = {"worker", Cat("--device=", device),
-                                        Cat("--uploads=", uploads)};
+                                        Cat("--uploads=", uploads), Cat("--scratch=", scratch)};
+  if (!programs.empty()) arguments.push_back(Cat("--programs=", programs));
   for (const std::string& root : model_roots) arguments.push_back(Cat("--models=", root));
   for (const std::string& pattern : pull_patterns) arguments.push_back(Cat("--pull=", pattern));
   if (memory_limit > 0) arguments.push_back(Cat("--memory-limit=", memory_limit));
@@ -74,8 +77,14 @@ void RunWorker(const WorkerOptions& options) {
   if (options.memory_limit > 0) backend->LimitMemory(options.memory_limit);
   const ModelAccess access{.roots = {options.model_roots.begin(), options.model_roots.end()},
                            .pull_patterns = options.pull_patterns};
+  internal::Programs programs;
+  if (!google::protobuf::TextFormat::ParseFromString(options.programs, &programs)) {
+    throw BadInput("--programs cannot be read");
+  }
   Executor executor(*backend, {.models = access,
                                .uploads = options.uploads,
+                               .programs = programs,
+                               .scratch = Path(options.scratch) / backend->info().id,
                                .drill = Drill(options.drill),
                                .progress = ReportTo(supervisor),
                                .card = card.get()});

@@ -27,6 +27,8 @@ constexpr const char* kParentVariable = "REPROFARM_PARENT";
 // A process stuck in a GPU driver can outlast SIGKILL for good.
 constexpr Duration kWaitAfterKill = 5s;
 
+}  // namespace
+
 std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
@@ -35,7 +37,10 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-}  // namespace
+ExitStatus ExitStatus::FromWait(int raw) {
+  return WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)}
+                          : ExitStatus{.code = WEXITSTATUS(raw)};
+}
 
 std::string ExitStatus::Describe() const {
   if (signal == 0) return Cat("exited with code ", code);
@@ -76,8 +81,7 @@ std::optional<ExitStatus> ChildProcess::Wait(Duration timeout) {
   while (!status_) {
     int raw = 0;
     if (waitpid(pid_, &raw, WNOHANG) != 0) {
-      status_ = WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)}
-                                 : ExitStatus{.code = WEXITSTATUS(raw)};
+      status_ = ExitStatus::FromWait(raw);
     } else if (SteadyClock::now() >= deadline) {
       break;
     } else {

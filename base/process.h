@@ -20,8 +20,12 @@ struct ExitStatus {
   int code = 0;    // If it exited.
   int signal = 0;  // If it was killed.
 
+  static ExitStatus FromWait(int raw);
   std::string Describe() const;
 };
+
+// As exec takes them.
+std::vector<char*> NullTerminated(std::vector<std::string>& strings);
 
 // Another process of this same binary, even if an upgrade has replaced the file. It is spawned and
 // never forked, which neither gRPC, SQLite nor CUDA would survive. It dies with the thread that

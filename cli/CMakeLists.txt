@@ -1,4 +1,5 @@
 add_library(cli STATIC
+  agent_config.cc
   bench_flags.cc
   bundle_file.cc
   command.cc
@@ -38,6 +39,7 @@ add_library(cli STATIC
   commands/run.cc
   commands/runs.cc
   commands/tokenize.cc
+  commands/warden.cc
   commands/worker.cc)
 target_link_libraries(cli PUBLIC agent dashboard)
 

@@ -26,6 +26,7 @@ LocalAgents::LocalAgents(const Options& options)
                         options.state.string()} {
   for (const Path& root : options.model_roots)
     shared_arguments_.push_back("--models=" + root.string());
+  if (!options.config.empty()) shared_arguments_.push_back("--config=" + options.config.string());
   if (options.cost_cap) shared_arguments_.push_back("--cost-cap=" + Fixed(*options.cost_cap, 0));
   if (options.memory_limit > 0)
     shared_arguments_.push_back(Cat("--memory-limit=", options.memory_limit));

@@ -16,6 +16,7 @@ class LocalAgents {
   struct Options {
     Path credentials;
     Path state;
+    Path config;  // None if empty.
     std::vector<Path> model_roots;
     std::optional<double> cost_cap;
     int64_t memory_limit = 0;  // Of each, in bytes; none if 0.

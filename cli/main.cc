@@ -26,9 +26,9 @@ Commands AllCommands() {
   Commands commands;
   for (const auto make :
        {MakeLocalCommand, MakeCoordinatorCommand, MakeAgentCommand, MakeWorkerCommand,
-        MakeGateCommand, MakeRunCommand, MakeRunsCommand, MakeReportCommand, MakeFindingsCommand,
-        MakeExplainCommand, MakeReplayCommand, MakeCloseCommand, MakeCompareCommand,
-        MakeDevicesCommand}) {
+        MakeWardenCommand, MakeGateCommand, MakeRunCommand, MakeRunsCommand, MakeReportCommand,
+        MakeFindingsCommand, MakeExplainCommand, MakeReplayCommand, MakeCloseCommand,
+        MakeCompareCommand, MakeDevicesCommand}) {
     commands.push_back(make());
   }
   AddDeviceCommands(commands);

@@ -80,8 +80,11 @@ std::string Paragraph(const std::string& lines) { return lines.empty() ? "" : li
 
 std::string FormatCoverage(const v1::Coverage& coverage) {
   const auto gaps = [](std::string_view label, const auto& list) {
-    return FormatSome(
-        list, [&](const v1::Gap& gap) { return Cat(label, Printable(GapText(gap)), '\n'); });
+    return FormatSome(list, [&](const v1::Gap& gap) {
+      std::string text = Cat(label, Printable(GapText(gap)), '\n');
+      for (const std::string& line : gap.log()) text += Cat("  | ", Printable(line), '\n');
+      return text;
+    });
   };
   return Cat(gaps("Not expected of ", coverage.not_expected()),
              gaps("Retried on ", coverage.retried()), gaps("Missing on ", coverage.missing()),

@@ -169,6 +169,19 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
   return cases;
 }
 
+std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
+  table.CheckKeys("[[command]]", {"name", "parameters", "repeats", "soak", "agree"});
+  table.Get("name");
+  std::vector<v1::Case> cases = {NewCommandCase()};
+  MultiplyOut<v1::Case>(cases, table, "name", [](v1::Case& spec, const TomlValue& value) {
+    spec.mutable_command()->set_name(value.String());
+  });
+  MultiplyOut<v1::Case>(cases, table, "parameters", [](v1::Case& spec, const TomlValue& value) {
+    if (!value.Members().empty()) spec.mutable_command()->set_parameters(value.Json());
+  });
+  return cases;
+}
+
 std::string ReadPath(const TomlValue& value) {
   std::string name = value.String();
   if (name.size() > PATH_MAX || name.find('\0') != std::string::npos) {

@@ -20,6 +20,7 @@ std::vector<v1::Case> ReadArithmetics(const TomlValue& table);
 std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
                                     std::map<Digest, Path>& files);
 std::vector<v1::Case> ReadOperationCases(const TomlValue& table);
+std::vector<v1::Case> ReadCommandCases(const TomlValue& table);
 
 // The file or folder that a value names. The system would take a NUL for its end, and open another.
 std::string ReadPath(const TomlValue& value);

@@ -18,13 +18,17 @@ namespace {
 
 constexpr int64_t kMaxFileBytes = int64_t{16} << 20;
 
-v1::Agreement ReadAgreement(const TomlValue& table) {
+v1::Agreement ReadAgreement(const TomlValue& table, bool is_command) {
   const std::optional<TomlValue> value = table.Find("agree");
-  const std::string name = value ? value->String() : "promised";
-  if (name == "promised") return v1::AGREEMENT_PROMISED;
+  if (!value) return is_command ? v1::AGREEMENT_EVERYWHERE : v1::AGREEMENT_PROMISED;
+  const std::string name = value->String();
   if (name == "everywhere") return v1::AGREEMENT_EVERYWHERE;
-  throw value.value_or(table).Bad(R"("agree" must be "promised" or "everywhere", not ")", name,
-                                  '"');
+  if (name == "promised" && !is_command) return v1::AGREEMENT_PROMISED;
+  if (name == "architecture" && is_command) return v1::AGREEMENT_ARCHITECTURE;
+  if (name == "model" && is_command) return v1::AGREEMENT_MODEL;
+  throw value->Bad(R"("agree" must be )",
+                   is_command ? R"("architecture", "model")" : R"("promised")",
+                   R"( or "everywhere", not ")", name, '"');
 }
 
 // Zero if the table lacks the key.
@@ -79,7 +83,7 @@ class SuiteReader {
 
   LoadedSuite Read(const TomlValue& root) && {
     root.CheckKeys("the suite", {"name", "select", "open_for", "fail_on", "require", "gemm",
-                                 "operation", "model"});
+                                 "operation", "model", "command"});
     v1::Suite& suite = loaded_.suite;
     const std::optional<TomlValue> name = root.Find("name");
     suite.set_name(name ? name->String() : Printable(path_.stem().string(), 100));
@@ -108,6 +112,9 @@ class SuiteReader {
     if (const auto tables = root.Find("model")) {
       for (const TomlValue& table : tables->Items()) ReadModel(table);
     }
+    if (const auto tables = root.Find("command")) {
+      for (const TomlValue& table : tables->Items()) AddCases(table, ReadCommandCases(table));
+    }
     root.Blame([&] { CheckSuite(suite); });
     loaded_.model_roots = models_.roots();
     return std::move(loaded_);
@@ -132,7 +139,7 @@ class SuiteReader {
     const auto repeats =
         static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
     const std::vector<v1::Variation> variations = ReadVariations(table);
-    const v1::Agreement agree = ReadAgreement(table);
+    const v1::Agreement agree = ReadAgreement(table, cases.front().has_command());
     const int64_t soak_ms = ReadMilliseconds(table, "soak");
     if (soak_ms > kMaxSoakMilliseconds) throw table.Get("soak").Bad("a soak lasts at most 30d");
     combinations_ += std::ssize(cases) * std::ssize(variations);

@@ -15,6 +15,8 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "base/encoding.h"
@@ -171,6 +173,28 @@ int64_t TomlValue::Integer(int64_t low, int64_t high) const {
 std::string TomlValue::String() const {
   Expect(IsString(), "a string in quotes");
   return node_->value.as_string()->get();
+}
+
+std::string TomlValue::Json() const {
+  const toml::node& value = node_->value;
+  std::vector<std::string> parts;
+  if (const toml::table* table = value.as_table()) {
+    for (const auto& [key, member] : *table) {
+      parts.push_back(
+          Cat(nlohmann::json(key.str()).dump(), ':', node_->Child(member, key.str()).Json()));
+    }
+    return Cat('{', Join(parts, ","), '}');
+  }
+  if (const toml::array* list = value.as_array()) {
+    for (const toml::node& item : *list) parts.push_back(node_->Child(item, node_->key).Json());
+    return Cat('[', Join(parts, ","), ']');
+  }
+  if (value.is_string()) return nlohmann::json(String()).dump();
+  if (value.is_boolean()) return Bool() ? "true" : "false";
+  if (value.is_integer()) return Cat(Integer(INT64_MIN, INT64_MAX));
+  Expect(value.is_floating_point() && std::isfinite(value.as_floating_point()->get()),
+         "a value that JSON has");
+  return nlohmann::json(value.as_floating_point()->get()).dump();
 }
 
 std::vector<TomlValue> TomlValue::Items() const {

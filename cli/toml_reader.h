@@ -30,6 +30,9 @@ class TomlValue {
   std::vector<TomlValue> Items() const;
   std::vector<std::pair<std::string, TomlValue>> Members() const;
 
+  // With sorted keys and no spaces. Throws for a date, a time, an infinity and a NaN.
+  std::string Json() const;
+
   // Throws for a key of this table that is not among `known`. `table` is "[[gemm]]" or the like.
   void CheckKeys(std::string_view table, const std::vector<std::string>& known) const;
   TomlValue Get(std::string_view key) const;

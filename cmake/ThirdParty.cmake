@@ -14,7 +14,7 @@ foreach(header IN ITEMS boost/beast.hpp CLI/CLI.hpp kainjow/mustache.hpp nlohman
   endif()
 endforeach()
 
-set(archives SQLiteCpp ${LIBRARIES_STATIC_LIBRARIES})
+set(archives SQLiteCpp grpc++_reflection ${LIBRARIES_STATIC_LIBRARIES})
 list(REMOVE_DUPLICATES archives)
 list(REMOVE_ITEM archives dl m pthread rt)
 list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")

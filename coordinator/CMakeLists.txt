@@ -15,6 +15,7 @@ add_library(coordinator STATIC
   uploads.cc
   diagnosis/explanation.cc
   diagnosis/inquiry.cc
+  diagnosis/output_explanation.cc
   diagnosis/record.cc
   diagnosis/record_check.cc
   store/baselines.cc

@@ -1,5 +1,7 @@
 #include "coordinator/grpc_server.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -271,6 +273,8 @@ GrpcServer::GrpcServer(const Address& address, const ServerIdentity& identity, C
                        FarmReader& reader)
     : services_(std::make_unique<Services>(queue, reader)) {
   QuietenGrpc();
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::SslServerCredentialsOptions tls;
   tls.pem_key_cert_pairs.push_back({identity.private_key, identity.certificate});
   grpc::ServerBuilder builder;
@@ -286,6 +290,10 @@ GrpcServer::GrpcServer(const Address& address, const ServerIdentity& identity, C
   if (services_->server == nullptr || port_ == 0) {
     throw Error(ErrorKind::kInUse, "cannot listen on ", address.Text(),
                 ": the port is in use or the address is not this machine's; change --listen");
+  }
+  for (const char* name :
+       {v1::AgentService::service_full_name(), v1::FarmService::service_full_name()}) {
+    services_->server->GetHealthCheckService()->SetServingStatus(name, true);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "coordinator/notes.h"
+#include "coordinator/reports.h"
 #include "proto/conditions.h"
 
 namespace reprofarm {
@@ -52,15 +53,22 @@ bool AllHaveChanged(const std::set<std::string>& names, const v1::Report& before
   });
 }
 
-// Why it is over; empty if it is not. Speed and a node's files can mend with no new environment.
+// Speed, a node's files and a user's program can. What may be a card's rare fault cannot.
+bool CanMendInPlace(const v1::Finding& finding) {
+  if (finding.subjects(0).starts_with(kCommandScope)) {
+    return finding.kind() != v1::FINDING_KIND_UNSTABLE &&
+           finding.kind() != v1::FINDING_KIND_DEVICE_FAULT;
+  }
+  return finding.kind() == v1::FINDING_KIND_SLOW_DEVICE ||
+         finding.subjects(0).starts_with("files of");
+}
+
+// Why it is over; empty if it is not.
 std::string WhyMended(Store& store, const v1::Finding& finding, const v1::Report& report,
                       int64_t run) {
   const std::set<std::string> devices = AgreeingAgain(finding, report);
   if (devices.empty()) return "";
-  if (finding.kind() == v1::FINDING_KIND_SLOW_DEVICE ||
-      finding.subjects(0).starts_with("files of")) {
-    return Cat("run ", run, " did not show it");
-  }
+  if (CanMendInPlace(finding)) return Cat("run ", run, " did not show it");
   const std::optional<v1::Report> before = store.SavedReport(finding.last_run());
   if (!before || !AllHaveChanged(devices, *before, report)) return "";
   return Cat("a changed environment agreed again in run ", run);
@@ -92,7 +100,7 @@ StoredFinding FindAnywhere(Store& store, const std::string& id, Time now) {
   if (std::optional<StoredFinding> stored = store.FindFinding(id)) return *stored;
   for (const int64_t run : store.OpenRunIds()) {
     if (!id.starts_with(Cat(run, '-'))) continue;
-    const Judgement judgement = Judge(store.LoadEvidence(run, now));
+    const Judgement judgement = BuildReport(store, run, now);
     for (const v1::Finding& finding : judgement.report.findings()) {
       if (finding.id() == id) return WithInquiry(finding, judgement);
     }

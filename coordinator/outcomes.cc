@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "coordinator/verdict/drift.h"
+#include "proto/outputs.h"
 
 namespace reprofarm {
 namespace {
@@ -12,6 +13,25 @@ namespace {
 constexpr size_t kMaxReasonBytes = 1000;
 // More launches than the longest soak makes, and few enough to add up.
 constexpr int64_t kMaxCount = int64_t{1} << 46;
+
+bool IsBehind(const v1::Transcript& transcript, const Digest& digest) {
+  if (transcript.outputs().empty()) return IsTranscriptOf(transcript, digest);
+  const auto is_plain = [](const v1::Output& output) {
+    return Printable(output.name(), kMaxOutputNameBytes) == output.name() &&
+           Printable(output.type(), kMaxOutputNameBytes) == output.type();
+  };
+  return transcript.continuations().empty() && transcript.ByteSizeLong() <= kMaxOutputListBytes &&
+         std::ranges::all_of(transcript.outputs(), is_plain) &&
+         DigestOfOutputs(transcript) == digest;
+}
+
+void Tidy(v1::Problem& problem) {
+  problem.set_reason(problem.reason().empty() ? "no reason given"
+                                              : Printable(problem.reason(), kMaxReasonBytes));
+  auto& log = *problem.mutable_log();
+  if (log.size() > kMaxLogLines) log.DeleteSubrange(0, log.size() - kMaxLogLines);
+  for (std::string& line : log) line = Printable(line, kMaxLogLineBytes);
+}
 
 }  // namespace
 
@@ -36,15 +56,10 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
     outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
     outcome.mutable_problem()->set_reason("the agent sent a malformed result");
   }
-  if (outcome.has_problem()) {
-    const std::string& reason = outcome.problem().reason();
-    outcome.mutable_problem()->set_reason(reason.empty() ? "no reason given"
-                                                         : Printable(reason, kMaxReasonBytes));
-  }
+  if (outcome.has_problem()) Tidy(*outcome.mutable_problem());
   outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
   // One transcript serves for every result with its digest, so no agent's word is taken for it.
-  if (outcome.digests().empty() ||
-      !IsTranscriptOf(outcome.transcript(), outcome.digests(0).digest())) {
+  if (outcome.digests().empty() || !IsBehind(outcome.transcript(), outcome.digests(0).digest())) {
     outcome.clear_transcript();
   }
   const v1::Timing& timing = outcome.timing();

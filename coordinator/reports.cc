@@ -2,6 +2,7 @@
 
 #include "coordinator/verdict/drift.h"
 #include "proto/conditions.h"
+#include "proto/outputs.h"
 
 namespace reprofarm {
 namespace {
@@ -12,6 +13,21 @@ void AddConditions(const Witness& witness, v1::Device& device) {
       if (attempt.outcome.has_conditions())
         Widen(*device.mutable_conditions(), attempt.outcome.conditions());
     }
+  }
+}
+
+void CompareOutputs(Store& store, v1::Finding& finding) {
+  constexpr int kMostNames = 16;
+  if (finding.sides_size() < 2) return;
+  const std::optional<v1::Transcript> first = store.FindTranscript(finding.sides(0).digest());
+  const std::optional<v1::Transcript> second = store.FindTranscript(finding.sides(1).digest());
+  if (!first || !second || first->outputs().empty()) return;
+  v1::OutputChanges& changes = *finding.mutable_outputs();
+  changes.set_total(first->outputs_size());
+  for (const OutputPair& pair : FindDifferingOutputs(*first, *second)) {
+    changes.set_differing(changes.differing() + 1);
+    if (pair.first == nullptr) changes.set_total(changes.total() + 1);
+    if (changes.first_size() < kMostNames) changes.add_first(pair.Either().name());
   }
 }
 
@@ -56,6 +72,7 @@ Judgement BuildReport(Store& store, int64_t run, Time now) {
   for (v1::Drift& drift : MeasureDrift(evidence, find_transcript)) {
     *report.add_drift() = std::move(drift);
   }
+  for (v1::Finding& finding : *report.mutable_findings()) CompareOutputs(store, finding);
   const std::vector<StoredDevice> roster = store.Roster(run);
   for (size_t i = 0; i < roster.size(); ++i) {
     AddConditions(evidence.witnesses[i], *report.add_devices() = DescribeDevice(roster[i], now));

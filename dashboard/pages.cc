@@ -172,6 +172,7 @@ std::string RenderRun(const v1::Report& report) {
     entry["case"] = CasesText(finding);
     entry["standing"] = StandingText(finding);
     entry["recurrence"] = RecurrenceText(finding);
+    entry["outputs"] = OutputsText(finding);
     entry["explanation"] = ExplanationLines(finding.explanation());
     entry["sides"] = Json::array();
     for (const v1::Side& side : finding.sides()) entry["sides"].push_back(SideValues(side));

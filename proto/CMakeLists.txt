@@ -22,8 +22,11 @@ add_library(proto STATIC
   credentials.cc
   finding_text.cc
   json.cc
+  outputs.cc
   pieces.cc
   report_text.cc
   rpc.cc)
 target_include_directories(proto SYSTEM PUBLIC "${generated}")
 target_link_libraries(proto PUBLIC base)
+# Reflection needs the services' descriptors, which no code refers to.
+target_link_options(proto INTERFACE "LINKER:--undefined=descriptor_table_proto_2fservices_2eproto")

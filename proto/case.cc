@@ -1,11 +1,13 @@
 #include "proto/case.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <set>
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/json_reader.h"
 #include "proto/json.h"
 
 namespace reprofarm {
@@ -92,6 +94,24 @@ void CheckModel(const v1::ModelCase& model) {
   }
 }
 
+void CheckCommand(const v1::CommandCase& command) {
+  constexpr int64_t kMaxParameterBytes = 64 << 10;
+  CheckCommandName(command.name());
+  CheckRange("the size of the parameters as JSON", std::ssize(command.parameters()), 0,
+             kMaxParameterBytes);
+  if (command.parameters().find('\0') != std::string::npos) throw BadInput("parameters hold a NUL");
+  if (!command.parameters().empty()) JsonValue::Parse(command.parameters(), "parameters").Members();
+}
+
+void CheckAgreement(const v1::SuiteCase& suite_case) {
+  if (!v1::Agreement_IsValid(suite_case.agree())) {
+    throw BadInput("a case has a value of \"agree\" that this release does not know");
+  }
+  if (suite_case.agree() > v1::AGREEMENT_EVERYWHERE && !suite_case.spec().has_command()) {
+    throw BadInput("only a command can agree by ", Word(suite_case.agree()));
+  }
+}
+
 }  // namespace
 
 const std::vector<std::string>& Arithmetics() {
@@ -101,6 +121,7 @@ const std::vector<std::string>& Arithmetics() {
 }
 
 bool IsJudgedByGroup(const v1::SuiteCase& suite_case) {
+  if (suite_case.spec().has_command()) return suite_case.agree() > v1::AGREEMENT_EVERYWHERE;
   return !IsReproducible(suite_case.spec().arithmetic()) &&
          suite_case.agree() != v1::AGREEMENT_EVERYWHERE;
 }
@@ -110,6 +131,7 @@ bool ExistsOn(const v1::Case& spec, std::string_view architecture) {
 }
 
 bool HasTranscript(const v1::Case& spec) {
+  if (spec.has_command()) return true;
   return spec.has_model() &&
          spec.model().prompts_size() * spec.model().new_tokens() <= kMaxTranscriptSteps;
 }
@@ -126,7 +148,16 @@ v1::Case NewCase(const std::string& arithmetic) {
   return spec;
 }
 
+v1::Case NewCommandCase() {
+  v1::Case spec;
+  spec.set_fingerprint_version(kFingerprintVersion);
+  return spec;
+}
+
 bool CanCompute(const v1::Case& spec) {
+  if (spec.has_command()) {
+    return spec.arithmetic().empty() && spec.fingerprint_version() == kFingerprintVersion;
+  }
   return spec.workload_case() != v1::Case::WORKLOAD_NOT_SET &&
          std::ranges::count(Arithmetics(), spec.arithmetic()) > 0 &&
          spec.arithmetic_version() == kArithmeticVersion &&
@@ -135,6 +166,11 @@ bool CanCompute(const v1::Case& spec) {
 }
 
 Digest CaseId(const v1::Case& spec) {
+  if (spec.has_command()) {
+    return Sha256::Of(Cat("command=", spec.command().name(),
+                          "\nfingerprint=", spec.fingerprint_version(),
+                          "\nparameters=", spec.command().parameters()));
+  }
   std::string text = Cat("arithmetic=", spec.arithmetic(), '/', spec.arithmetic_version(),
                          "\ngenerator=", spec.generator_version(),
                          "\nfingerprint=", spec.fingerprint_version(), '\n');
@@ -162,6 +198,10 @@ Digest CaseId(const v1::Case& spec) {
 
 // A model's name ends in the start of its id, which tells apart cases that differ in their prompts.
 std::string CaseName(const v1::Case& spec) {
+  if (spec.has_command()) {
+    return Cat("command ", spec.command().name(),
+               spec.command().parameters().empty() ? "" : " #" + Hex(CaseId(spec).substr(0, 3)));
+  }
   const std::string arithmetic =
       spec.arithmetic() == kOrderedArithmetic ? "" : Cat(' ', spec.arithmetic());
   if (spec.has_gemm()) {
@@ -197,6 +237,7 @@ std::string VariationName(const v1::Variation& variation) {
 
 double Cost(const v1::Case& spec, const v1::Variation& variation, int64_t repeats) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
+  if (spec.has_command()) return 0;  // Unknown, and its agent has chosen to offer it.
   if (spec.has_gemm()) {
     return real(spec.gemm().m()) * real(spec.gemm().n()) * real(spec.gemm().k()) * real(repeats);
   }
@@ -232,10 +273,21 @@ void CheckName(std::string_view what, std::string_view name) {
   }
 }
 
+void CheckCommandName(std::string_view name) {
+  CheckName("a command's name", name);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (!std::ranges::all_of(name, is_plain)) {
+    throw BadInput("a command's name may have only letters, digits and -_. and not \"", name, '"');
+  }
+}
+
 void CheckCase(const v1::Case& spec) {
   if (!CanCompute(spec)) {
     throw BadInput("a case has a workload or an arithmetic that this release does not know");
   }
+  if (spec.has_command()) return CheckCommand(spec.command());
   if (spec.arithmetic() == kIntegerArithmetic) {
     CheckRange("with integer arithmetic, k", spec.gemm().k(), 0, kMaxIntegerK);
   }
@@ -256,7 +308,8 @@ void CheckSuite(const v1::Suite& suite) {
   const double share = suite.require().allow_missing();
   if (!(share >= 0) || share > 1) throw BadInput("allow_missing must be from 0% to 100%");
   if (suite.cases().empty())
-    throw BadInput("the suite has no cases; add a [[gemm]], an [[operation]] or a [[model]]");
+    throw BadInput(
+        "the suite has no cases; add a [[gemm]], an [[operation]], a [[model]] or a [[command]]");
   for (const int kind : suite.fail_on())
     CheckRange("a kind in fail_on", kind, 1, v1::FindingKind_MAX);
 
@@ -268,9 +321,7 @@ void CheckSuite(const v1::Suite& suite) {
     if (!ids.insert(CaseId(suite_case.spec())).second) {
       throw BadInput(CaseName(suite_case.spec()), " is in the suite twice");
     }
-    if (!v1::Agreement_IsValid(suite_case.agree())) {
-      throw BadInput("a case has a value of \"agree\" that this release does not know");
-    }
+    CheckAgreement(suite_case);
     CheckRange("repeats", suite_case.repeats(), 1, kMaxRepeats);
     CheckRange("soak, in milliseconds,", suite_case.soak_ms(), 0, kMaxSoakMilliseconds);
     CheckRange("a case's number of variations", suite_case.variations_size(), 1,

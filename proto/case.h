@@ -53,11 +53,14 @@ inline bool IsAttention(const v1::OperationCase& operation) {
          operation.kind() == v1::OPERATION_KIND_ATTENTION_STEP;
 }
 
-// Whether a case is a model's, and small enough for its results to carry a transcript.
+// Whether its results carry a transcript: a command's do, and a model's that is small enough.
 bool HasTranscript(const v1::Case& spec);
 
 // A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
 v1::Case NewCase(const std::string& arithmetic);
+
+// The same for a command, which has no arithmetic.
+v1::Case NewCommandCase();
 
 // Whether this build has the case's workload and every version that it names.
 bool CanCompute(const v1::Case& spec);
@@ -75,6 +78,7 @@ double Cost(const v1::SuiteCase& suite_case);
 
 // These throw ErrorKind::kBadInput. `what` says whose name it is.
 void CheckName(std::string_view what, std::string_view name);
+void CheckCommandName(std::string_view name);
 void CheckCase(const v1::Case& spec);
 void CheckSuite(const v1::Suite& suite);
 

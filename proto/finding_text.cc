@@ -6,16 +6,19 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "proto/json.h"
+#include "proto/outputs.h"
 #include "proto/report_text.h"
 
 namespace reprofarm {
 namespace {
 
-// The fewest digits that give the same binary32 number back.
-std::string NumberText(double number) {
+// The fewest digits that give the same number back.
+std::string ShortestText(std::floating_point auto number) {
   std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), static_cast<float>(number)).ptr};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
 }
+
+std::string NumberText(double number) { return ShortestText(static_cast<float>(number)); }
 
 std::string ExtentText(const v1::Extent& extent, std::string_view noun) {
   if (extent.count() == 1) return Cat(noun, ' ', extent.first());
@@ -23,6 +26,11 @@ std::string ExtentText(const v1::Extent& extent, std::string_view noun) {
 }
 
 std::string SiteText(const v1::Explanation& explanation) {
+  if (const v1::Output& output = explanation.output(); explanation.has_output()) {
+    return Cat("First difference: ", output.name(), ", ", TypeText(output), ": ",
+               explanation.has_more() ? "at least " : "",
+               Count(explanation.differing_elements(), "element"), '.');
+  }
   const bool is_model = explanation.sequence() > 0;
   return Cat(
       "First difference: ",
@@ -41,6 +49,21 @@ std::string TokenText(const v1::Explanation& explanation) {
              ": the suspect chose ", split.suspect_token(), " by a margin of ",
              NumberText(split.suspect_margin()), ", and the peer ", split.peer_token(), " by ",
              NumberText(split.peer_margin()), '.');
+}
+
+std::string UlpsText(const v1::Element& element) {
+  return element.has_ulps() ? Cat(element.ulps()) : "-";
+}
+
+std::vector<std::vector<std::string>> OutputTable(const v1::Explanation& explanation,
+                                                  int most_rows) {
+  std::vector<std::vector<std::string>> rows = {{"index", "suspect", "peer", "xor", "ulps"}};
+  for (const v1::Element& element : explanation.elements()) {
+    if (std::ssize(rows) > most_rows) break;
+    rows.push_back({Cat('[', Join(element.index(), ", "), ']'), ValueText(element.suspect()),
+                    ValueText(element.peer()), Hex(element.xor_mask()), UlpsText(element)});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -66,7 +89,17 @@ std::string RecurrenceText(const v1::Finding& finding) {
 }
 
 std::string ValueText(const v1::Value& value) {
-  return Cat(NumberText(value.number()), " (", Hex(value.bits()), ')');
+  const double number = value.number();
+  const bool is_single =
+      value.bits().size() <= sizeof(float) && static_cast<float>(number) == number;
+  return Cat(is_single ? NumberText(number) : ShortestText(number), " (", Hex(value.bits()), ')');
+}
+
+std::string OutputsText(const v1::Finding& finding) {
+  const v1::OutputChanges& changes = finding.outputs();
+  if (changes.first().empty()) return "";
+  return Cat("Outputs that differ: ", changes.differing(), " of ", changes.total(), ", from ",
+             changes.first(0), " on.");
 }
 
 std::vector<std::string> ExplanationLines(const v1::Explanation& explanation) {
@@ -99,14 +132,14 @@ std::vector<std::string> PartyLines(const v1::Party& party) {
 
 std::vector<std::vector<std::string>> ElementTable(const v1::Explanation& explanation,
                                                    int most_rows) {
+  if (explanation.has_output()) return OutputTable(explanation, most_rows);
   std::vector<std::vector<std::string>> rows = {{explanation.sequence() > 0 ? "position" : "row",
                                                  "column", "suspect", "peer", "xor", "ulps",
                                                  "reference"}};
   for (const v1::Element& element : explanation.elements()) {
     if (std::ssize(rows) > most_rows) break;
     rows.push_back({Cat(element.row()), Cat(element.column()), ValueText(element.suspect()),
-                    ValueText(element.peer()), Hex(element.xor_mask()),
-                    element.has_ulps() ? Cat(element.ulps()) : "-",
+                    ValueText(element.peer()), Hex(element.xor_mask()), UlpsText(element),
                     element.has_reference() ? ValueText(element.reference()) : "-"});
   }
   return rows;

@@ -16,6 +16,8 @@ std::string StandingText(const v1::Finding& finding);
 
 // "a: wrong in 2 of 9 executions", for each device.
 std::string RecurrenceText(const v1::Finding& finding);
+// Empty unless it is about a command's outputs.
+std::string OutputsText(const v1::Finding& finding);
 
 // "-0.0123456789 (bc4a4588)".
 std::string ValueText(const v1::Value& value);

@@ -28,6 +28,7 @@ add_executable(farm_test
   coordinator/groups_test.cc
   coordinator/judge_test.cc
   coordinator/known_answers_test.cc
+  coordinator/output_explanation_test.cc
   coordinator/schema_test.cc
   coordinator/simulated_fleet.cc
   coordinator/simulation_test.cc

@@ -1,9 +1,9 @@
-#include "agent/probes/probe.h"
-
+// The probes of a TracedWorkload.
 #include <algorithm>
 #include <map>
 
 #include "agent/probes/recorder.h"
+#include "agent/workloads/workload.h"
 #include "proto/pieces.h"
 
 namespace reprofarm {
@@ -13,7 +13,7 @@ constexpr int kMaxTries = 8;
 
 class Prober {
  public:
-  Prober(Backend& backend, Workload& workload, Drill& drill)
+  Prober(Backend& backend, TracedWorkload& workload, Drill& drill)
       : backend_(backend), workload_(workload), drill_(drill), cutter_(workload.cutter()) {}
 
   v1::ProbeResult Trace(const v1::Probe::TraceFrom& from) && {
@@ -112,16 +112,16 @@ class Prober {
 
   v1::ProbeResult result_;
   Backend& backend_;
-  Workload& workload_;
+  TracedWorkload& workload_;
   Drill& drill_;
   Cutter cutter_;
 };
 
 }  // namespace
 
-v1::ProbeResult RunProbe(Backend& backend, Workload& workload, const v1::Task& task, Drill& drill) {
+v1::ProbeResult TracedWorkload::Probe(Backend& backend, const v1::Task& task, Drill& drill) {
   const v1::Probe& probe = task.probe();
-  Prober prober(backend, workload, drill);
+  Prober prober(backend, *this, drill);
   if (probe.has_trace()) return std::move(prober).Trace(probe.trace());
   if (probe.has_hunt()) return std::move(prober).Hunt(probe.hunt());
   if (probe.has_read()) return std::move(prober).Read(probe.read());

@@ -26,7 +26,7 @@ float Margin(std::vector<float> logits) {
   return logits[0] - logits[1];
 }
 
-class ModelWorkload final : public Workload {
+class ModelWorkload final : public TracedWorkload {
  public:
   ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
                 bool is_repeated, const Progress& progress)

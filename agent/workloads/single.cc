@@ -66,7 +66,7 @@ class Round {
   DeviceArray<uint64_t> residuals_;
 };
 
-class SingleWorkload final : public Workload {
+class SingleWorkload final : public TracedWorkload {
  public:
   SingleWorkload(Backend& backend, const v1::Task& task, const Path& uploads)
       : backend_(backend),

@@ -22,7 +22,7 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
-  // The vendor's library, if its arithmetic is one of theirs.
+  // The vendor's library, if its arithmetic is one of theirs; or the versions that a command gave.
   virtual std::string Library() const = 0;
   // Of the inputs as they now lie in the device's memory.
   virtual Digest InputDigest() = 0;
@@ -34,6 +34,14 @@ class Workload {
   virtual double Execute(Drill& drill, Tally& tally) = 0;
   // One round of a soak: as many checked launches as suit the device between two reports.
   virtual void Soak(Drill& drill, Tally& tally) { Execute(drill, tally); }
+  // Runs the case as the task's probe asks, which probe.proto describes.
+  virtual v1::ProbeResult Probe(Backend& backend, const v1::Task& task, Drill& drill) = 0;
+};
+
+// One that runs on a back end, whose operations can be traced.
+class TracedWorkload : public Workload {
+ public:
+  v1::ProbeResult Probe(Backend& backend, const v1::Task& task, Drill& drill) final;
 
   // One execution for a probe. Returns its digest, and of a model its transcript with margins.
   virtual v1::Sighting Observe(Drill& drill, const Tracer& tracer) = 0;

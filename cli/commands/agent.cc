@@ -5,6 +5,7 @@
 #include "agent/model/locate.h"
 #include "agent/supervisor.h"
 #include "base/log.h"
+#include "cli/agent_config.h"
 #include "cli/commands/commands.h"
 #include "cli/device_flags.h"
 #include "cli/farm_client.h"
@@ -69,6 +70,8 @@ class AgentCommand final : public Command {
     flags.Texts("--pull", "PATTERN",
                 "Download missing models whose hub names match, such as 'Qwen/*'; repeatable",
                 options_.worker.pull_patterns);
+    flags.Text("--config", "FILE", "Lists the programs that a suite's [[command]] may run here",
+               config_);
     DeclareMemoryLimit(flags, options_.worker.memory_limit);
     flags
         .Time("--idle-timeout", "When an idle worker lets go of the device and its model",
@@ -98,11 +101,13 @@ class AgentCommand final : public Command {
       if (!std::filesystem::is_directory(root))
         throw BadInput("--models: ", root, " is not a folder");
     }
+    if (!config_.empty()) options_.worker.programs = ReadAgentConfig(config_);
     options_.credentials = connection_.Read();
     if (options_.worker.device == "all") return RunOnEveryGpu(stop);
 
     options_.state_root = state_;
     options_.worker.uploads = (options_.state_root / "uploads").string();
+    options_.worker.scratch = (options_.state_root / "outputs").string();
     if (options_.worker.model_roots.empty())
       options_.worker.model_roots = {HubCacheFolder().string()};
     options_.idle_limit = idle_limit_.value_or(options_.idle_limit);
@@ -146,6 +151,7 @@ class AgentCommand final : public Command {
   ConnectionFlags connection_;
   AgentOptions options_;
   std::string state_;
+  std::string config_;
   bool once_ = false;
   std::optional<Duration> wait_;
   std::optional<Duration> idle_limit_;

@@ -12,6 +12,7 @@ std::unique_ptr<Command> MakeLocalCommand();
 std::unique_ptr<Command> MakeCoordinatorCommand();
 std::unique_ptr<Command> MakeAgentCommand();
 std::unique_ptr<Command> MakeWorkerCommand();
+std::unique_ptr<Command> MakeWardenCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeRunsCommand();

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "base/log.h"
+#include "cli/agent_config.h"
 #include "cli/commands/commands.h"
 #include "cli/device_flags.h"
 #include "cli/gpu_census.h"
@@ -28,6 +29,8 @@ class LocalCommand final : public Command {
   void Declare(Flags& flags) override {
     suite_.Declare(flags);
     flags.Texts("--device", "DEVICE", "Test this device and no others; repeatable", devices_);
+    flags.Text("--config", "FILE", "Lists the programs that the suite's [[command]] may run",
+               config_);
     DeclareCostCap(flags, cost_cap_);
     DeclareMemoryLimit(flags, memory_limit_);
     flags.Text("--data", "DIR", "Keep the history here", data_);
@@ -38,6 +41,7 @@ class LocalCommand final : public Command {
 
   ExitCode Run() override {
     if (http_ && !serve_) throw BadInput("--http needs --serve");
+    if (!config_.empty()) ReadAgentConfig(config_);  // Its errors come once, and at once.
     const LoadedSuite loaded = suite_.Load(/*needs_weights=*/true);
     const StopSignal stop;
     SetUpLog("local", Severity::kWarning);
@@ -66,6 +70,7 @@ class LocalCommand final : public Command {
     v1::SubmitRunRequest request = suite_.Request(loaded.suite);
     LocalAgents agents({.credentials = coordinator.CredentialsFile(Role::kAgent),
                         .state = data / "agents",
+                        .config = config_,
                         .model_roots = loaded.model_roots,
                         .cost_cap = cost_cap_,
                         .memory_limit = memory_limit_});
@@ -101,6 +106,7 @@ class LocalCommand final : public Command {
   std::vector<std::string> devices_;
   std::optional<double> cost_cap_;
   int64_t memory_limit_ = 0;
+  std::string config_;
   std::string data_;
   bool serve_ = false;
   std::optional<Address> http_;

@@ -18,6 +18,8 @@ class WorkerCommand final : public Command {
     flags.Texts("--models", "DIR", "", options_.model_roots);
     flags.Texts("--pull", "PATTERN", "", options_.pull_patterns);
     flags.Text("--uploads", "DIR", "", options_.uploads);
+    flags.Text("--programs", "TEXT", "", options_.programs);
+    flags.Text("--scratch", "DIR", "", options_.scratch).Required();
     DeclareMemoryLimit(flags, options_.memory_limit);
     flags.Text("--inject", "FAULT", "", options_.drill);
   }

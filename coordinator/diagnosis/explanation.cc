@@ -11,8 +11,6 @@
 namespace reprofarm {
 namespace {
 
-constexpr int kMostElements = 256;
-
 std::string HighestFirst(uint32_t bits) {
   return {static_cast<char>(bits >> 24), static_cast<char>(bits >> 16),
           static_cast<char>(bits >> 8), static_cast<char>(bits)};
@@ -37,14 +35,6 @@ v1::Element DescribeElement(const DifferingElement& difference, int64_t row, int
     element.set_ulps(std::abs(RankOf(suspect) - RankOf(peer)));
   }
   return element;
-}
-
-v1::Extent ExtentOf(const std::set<int64_t>& indices) {
-  v1::Extent extent;
-  extent.set_first(*indices.begin());
-  extent.set_last(*indices.rbegin());
-  extent.set_count(std::ssize(indices));
-  return extent;
 }
 
 // At the earliest step, and of those in the first sequence.
@@ -125,6 +115,14 @@ v1::Value ValueOfBits(uint32_t bits) {
   value.set_number(FloatFromBits(bits));
   value.set_bits(HighestFirst(bits));
   return value;
+}
+
+v1::Extent ExtentOf(const std::set<int64_t>& indices) {
+  v1::Extent extent;
+  extent.set_first(*indices.begin());
+  extent.set_last(*indices.rbegin());
+  extent.set_count(std::ssize(indices));
+  return extent;
 }
 
 void DescribeDifferences(const v1::Case& spec, internal::Inquiry& inquiry) {

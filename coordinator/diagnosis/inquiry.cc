@@ -5,7 +5,9 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "coordinator/diagnosis/explanation.h"
+#include "coordinator/diagnosis/output_explanation.h"
 #include "proto/case.h"
+#include "proto/outputs.h"
 #include "proto/pieces.h"
 
 namespace reprofarm {
@@ -13,7 +15,7 @@ namespace {
 
 // What an agent sends is only taken within bounds, so that no arithmetic on it can go wrong.
 v1::Sighting Bounded(v1::Sighting sighting) {
-  sighting.set_operation(Printable(sighting.operation(), kMaxNameBytes));
+  sighting.set_operation(Printable(sighting.operation(), kMaxOutputNameBytes));
   const bool is_sound =
       sighting.columns() > 0 && std::ranges::all_of(sighting.pieces(), [](const v1::Piece& piece) {
         return std::min(piece.position(), piece.first_element()) >= 0 &&
@@ -97,6 +99,10 @@ class Steps {
     const v1::Sighting& peer = inquiry_.peer().sighting();
     explanation_.set_tries(explanation_.tries() + std::clamp(result.tries(), 0, 1000));
     if (suspect.digest() == peer.digest()) return EndUnseen();
+    if (spec_.has_command()) {
+      const std::string misfit = DescribeMisfit(inquiry_);
+      if (!misfit.empty()) return End(v1::EXPLANATION_STATE_EXPLAINED, misfit);
+    }
     if (!suspect.pieces().empty()) {
       Order order;
       *order.probe.mutable_read()->mutable_pieces() = suspect.pieces();
@@ -114,6 +120,11 @@ class Steps {
 
   // In a model the sides may compute two pieces in different passes, so one piece is recorded.
   std::vector<Order> AfterRead() {
+    if (spec_.has_command()) {
+      if (!DescribeOutputDifferences(inquiry_)) return EndUnseen();
+      return End(v1::EXPLANATION_STATE_EXPLAINED,
+                 "The coordinator cannot compute a command's outputs, so it makes no ruling.");
+    }
     const std::vector<DifferingElement> differences =
         FindDifferences(inquiry_.suspect().sighting(), inquiry_.peer().sighting());
     if (differences.empty()) return EndUnseen();

@@ -3,7 +3,9 @@
 //   1. The peer traces the case.
 //   2. The suspect runs it until it differs, and sends the first operation's differing pieces.
 //   3. The peer sends its own values for them.
-//   4. Both send the inputs of the first differing elements, which are then computed again.
+//   4. Both send the inputs of the first differing elements, which are then computed again. A
+//   command
+//      has no such step.
 #pragma once
 
 #include <optional>

@@ -40,13 +40,13 @@ class Sets {
 std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Symptom>& symptoms) {
   std::map<std::string, std::vector<size_t>> by_subject;
   // Which kind the same wrong cards show depends on which of their peers finished a case.
-  std::map<std::set<std::string>, std::vector<size_t>> by_wrong_cards;
+  std::map<std::pair<std::string, std::set<std::string>>, std::vector<size_t>> by_wrong_cards;
   std::map<std::tuple<int, v1::FindingKind, bool>, std::vector<size_t>> alike;
   for (size_t i = 0; i < symptoms.size(); ++i) {
     const Symptom& symptom = symptoms[i];
     for (const std::string& subject : symptom.subjects) by_subject[subject].push_back(i);
     if (IsAboutOutputs(symptom.kind) && !symptom.blamed.empty()) {
-      by_wrong_cards[CardsOf(symptom.blamed)].push_back(i);
+      by_wrong_cards[{symptom.scope, CardsOf(symptom.blamed)}].push_back(i);
     }
     alike[{symptom.case_index, symptom.kind, symptom.blamed.empty()}].push_back(i);
   }

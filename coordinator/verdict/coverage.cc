@@ -11,16 +11,6 @@ namespace reprofarm {
 namespace {
 
 template <typename Gaps>
-void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out) {
-  for (const auto& [key, cases] : gaps) {
-    v1::Gap& gap = *out.Add();
-    gap.set_device(key.first);
-    gap.set_reason(key.second);
-    gap.mutable_cases()->Add(cases.begin(), cases.end());
-  }
-}
-
-template <typename Gaps>
 std::set<std::string> DevicesOf(const Gaps& gaps) {
   std::set<std::string> devices;
   for (const auto& [key, cases] : gaps) devices.insert(key.first);
@@ -136,6 +126,7 @@ void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& s
   const std::string& device = testimony.witness->name;
   const v1::DeviceState state = testimony.witness->state;
   counts_.set_self_checks(counts_.self_checks() + testimony.self_checks);
+  if (!testimony.log.empty()) logs_.try_emplace({device, testimony.problem}, testimony.log);
   if (testimony.finished) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_ran(counts_.ran() + 1);
@@ -180,6 +171,19 @@ void CoverageCounter::AddRosterShortfalls(v1::Coverage& coverage) const {
   };
   add(missing, "left cases undone");
   add(unwitnessed, "gave results that no second device of the same group checked");
+}
+
+void CoverageCounter::CopyGaps(const Gaps& gaps,
+                               google::protobuf::RepeatedPtrField<v1::Gap>& out) const {
+  for (const auto& [key, cases] : gaps) {
+    v1::Gap& gap = *out.Add();
+    gap.set_device(key.first);
+    gap.set_reason(key.second);
+    gap.mutable_cases()->Add(cases.begin(), cases.end());
+    if (const auto log = logs_.find(key); log != logs_.end()) {
+      gap.mutable_log()->Add(log->second.begin(), log->second.end());
+    }
+  }
 }
 
 v1::Coverage CoverageCounter::Finish() const {

@@ -35,6 +35,7 @@ class CoverageCounter {
   // Why a case misses [require]; each to be followed by the cases' names.
   std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const Testimonies& devices,
                                                  std::string_view did) const;
+  void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out) const;
   void AddRosterShortfalls(v1::Coverage& coverage) const;
   std::string WhyMissing(const Testimony& testimony) const;
 
@@ -44,6 +45,7 @@ class CoverageCounter {
   Gaps not_expected_;
   Gaps retried_;
   Gaps unwitnessed_;
+  std::map<Gaps::key_type, std::vector<std::string>> logs_;
   std::map<std::string, std::vector<std::string>> cases_by_shortfall_;
   bool meets_requirements_ = true;
   bool has_two_witnesses_ = true;

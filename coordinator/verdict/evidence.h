@@ -17,6 +17,9 @@ namespace reprofarm {
 // A task that has failed this often is given up.
 inline constexpr int kMaxFailures = 3;
 
+// How the subjects of a finding in a command start.
+inline constexpr const char* kCommandScope = "command ";
+
 // An output digest, or kNonFiniteAnswer. Logits that are not finite differ from finite ones, but
 // are never a witness for a pass.
 using Answer = std::string;

@@ -1,6 +1,7 @@
 #include "coordinator/verdict/examination.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "coordinator/verdict/answers.h"
@@ -22,6 +23,8 @@ std::set<Answer> RefutedIn(const Evidence& evidence, int case_index) {
 std::set<std::string> FindConvicted(const Evidence& evidence, const std::vector<CaseFile>& files) {
   std::set<std::string> cards;
   for (const CaseFile& file : files) {
+    // A program that differs from itself proves nothing against a card.
+    if (evidence.suite.cases(file.index).spec().has_command()) continue;
     const Digest& known = evidence.known_answers[file.index];
     const std::set<Answer> refuted = RefutedIn(evidence, file.index);
     const auto is_wrong = [&](const auto& answer) {
@@ -78,11 +81,21 @@ class CaseExaminer {
       group.standing = ExamineGroup(group.Members(), GroupName(group.platform, variation));
     }
     *hearing_ = {.heard = file_.all, .standing = file_.standing};
-    for (Symptom& symptom : symptoms_) symptom.case_index = file_.index;
+    for (Symptom& symptom : symptoms_) {
+      symptom.case_index = file_.index;
+      if (suite_case_.spec().has_command()) Confine(symptom);
+    }
     return std::move(symptoms_);
   }
 
  private:
+  void Confine(Symptom& symptom) const {
+    symptom.scope = Cat(kCommandScope, suite_case_.spec().command().name(), ": ");
+    for (const std::string& subject : std::exchange(symptom.subjects, {})) {
+      symptom.subjects.insert(symptom.scope + subject);
+    }
+  }
+
   Standing ExamineGroup(const Testimonies& members, const std::string& name) {
     const auto baseline = evidence_.baselines.find({file_.index, name});
     grounds_.references.baseline = baseline == evidence_.baselines.end() ? "" : baseline->second;
@@ -160,7 +173,10 @@ class CaseExaminer {
     const Testimonies wrong = Where(others, [&](const Testimony& t) {
       return grounds_.input || !t.HasOneInput() || (!known.empty() && !t.answers.contains(known));
     });
-    const std::string what = "The inputs, as they lay in the devices' memory, were not the same.";
+    const std::string what =
+        suite_case_.spec().has_command()
+            ? "The command's argv and inputs were not the same."
+            : "The inputs, as they lay in the devices' memory, were not the same.";
     const auto inputs = [](const Testimony& t) { return AsKeys(t.inputs); };
     for (const auto& [digests, alike] : SortBy(&Testimony::inputs, wrong)) {
       Report(v1::FINDING_KIND_INPUT_MISMATCH, "inputs of", alike,

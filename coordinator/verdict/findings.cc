@@ -34,9 +34,29 @@ v1::Recurrence CountWrong(const Testimony& testimony, const Standing& standing) 
   return recurrence;
 }
 
+// The program may be at fault, so no card is condemned on its word.
+std::string NextStepForCommand(const v1::Finding& finding, const std::string& explain) {
+  switch (finding.kind()) {
+    case v1::FINDING_KIND_DEVICE_ERROR:
+      return "Read the end of the command's log, which the report has.";
+    case v1::FINDING_KIND_INPUT_MISMATCH:
+      return "Give every node the same program, under the same argv.";
+    case v1::FINDING_KIND_REGRESSION:
+      return "See what changed with `reprofarm compare`. If it was meant, approve this run as the "
+             "baseline.";
+    case v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE:
+      return Cat("See ", explain,
+                 ". If the program need not agree across architectures, set `agree`.");
+    default:
+      return Cat("See ", explain,
+                 ". If the nightly suite passes there, suspect the program first.");
+  }
+}
+
 std::string NextStep(const v1::Finding& finding, bool is_one_card) {
   const std::string device = finding.devices().empty() ? "" : finding.devices(0);
   const std::string explain = Cat("`reprofarm explain ", finding.id(), '`');
+  if (finding.subjects(0).starts_with(kCommandScope)) return NextStepForCommand(finding, explain);
   switch (finding.kind()) {
     case v1::FINDING_KIND_DEVICE_ERROR:
       return "Read its agent's log, and look for Xid errors in the node's kernel log.";

@@ -17,7 +17,10 @@ constexpr std::array kSteeringSettings = {"sm_count", "CUBLAS_WORKSPACE_CONFIG",
 
 // The architecture is left out: a GPU's follows from its model, and the back ends of one processor
 // call the same library.
-std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& outcome) {
+std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& outcome,
+                       v1::Agreement agree) {
+  if (agree == v1::AGREEMENT_ARCHITECTURE) return environment.architecture();
+  if (agree == v1::AGREEMENT_MODEL) return environment.model();
   std::string platform = Cat(environment.model(), ", ", outcome.library());
   for (const char* key : kSteeringSettings) {
     const auto setting = environment.settings().find(key);
@@ -36,13 +39,14 @@ Testimonies Group::Members() const {
   return testimonies;
 }
 
-std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies) {
+std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies,
+                              v1::Agreement agree) {
   std::map<std::pair<std::string, int>, std::vector<Testimony>> members_by_key;
   for (const Testimony* whole : testimonies) {
     for (const Attempt& attempt : whole->work->attempts) {
       if (!HasAnswer(attempt.outcome)) continue;
       std::vector<Testimony>& members = members_by_key[{
-          PlatformOf(evidence.environments.at(attempt.environment), attempt.outcome),
+          PlatformOf(evidence.environments.at(attempt.environment), attempt.outcome, agree),
           attempt.variation}];
       if (members.empty() || members.back().witness != whole->witness) {
         members.emplace_back(*whole->witness, *whole->work);

@@ -1,4 +1,5 @@
-// The sets of results inside which a vendor's arithmetic promises equal bits.
+// The sets of results inside which a vendor's arithmetic promises equal bits, or a command must
+// give them.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace reprofarm {
 
 // One variation of a case on one platform: a model of device, a library, and all else that steers
 // the library's choice of kernels. The driver and our own build are no part of that, so a split
-// that follows them is a finding.
+// that follows them is a finding. A command's platform is an architecture or a model alone.
 struct Group {
   std::string platform;
   int variation = 0;
@@ -28,6 +29,7 @@ inline std::string GroupName(const std::string& platform, const std::string& var
 }
 
 // Sorts every answer into its group. The groups come by platform, then by variation.
-std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies);
+std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies,
+                              v1::Agreement agree);
 
 }  // namespace reprofarm

@@ -102,7 +102,8 @@ std::vector<CaseFile> OpenFiles(const Evidence& evidence) {
     for (const auto& [name, witness] : by_name) {
       file.all.push_back(&file.owned.emplace_back(*witness, suite_case, index));
     }
-    if (IsJudgedByGroup(suite_case)) file.groups = FormGroups(evidence, file.all);
+    if (IsJudgedByGroup(suite_case))
+      file.groups = FormGroups(evidence, file.all, suite_case.agree());
   }
   return files;
 }

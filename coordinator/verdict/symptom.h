@@ -29,6 +29,9 @@ struct Symptom {
   std::string before;
   std::string after;
   KeysOf keys_of;  // For its sides, if they are not by answer.
+  // For a command, "command NAME: ". It starts every subject, since a program's own faults have
+  // nothing to do with a card's in other cases.
+  std::string scope;
   // It rests on one card's word against cards that are known to be faulty.
   bool is_weak = false;
 };

@@ -19,7 +19,11 @@ Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int cas
     if (IsClean(outcome)) clean_variations.insert(attempt.variation);
     if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();
-    if (problem.empty() || found.reason() < problem) problem = found.reason();
+    const std::vector<std::string> lines(found.log().begin(), found.log().end());
+    if (problem.empty() || std::tie(found.reason(), lines) < std::tie(problem, log)) {
+      problem = found.reason();
+      log = lines;
+    }
     if (found.kind() == v1::PROBLEM_KIND_STALE_MODEL) stale_copies.insert(found.found_hash());
     if (found.kind() == v1::PROBLEM_KIND_FAILED && ++failures[attempt.variation] == kMaxFailures) {
       gave_up = true;

@@ -47,9 +47,10 @@ struct Testimony {
   std::set<Digest> stale_copies;  // Content hashes other than the pinned one.
   int64_t self_checks = 0;
   int64_t failed_self_checks = 0;
-  bool finished = false;  // Every variation gave digests and no problem.
-  bool gave_up = false;   // Some variation failed kMaxFailures times.
-  std::string problem;    // Of its results' problems, the first by name.
+  bool finished = false;         // Every variation gave digests and no problem.
+  bool gave_up = false;          // Some variation failed kMaxFailures times.
+  std::string problem;           // Of its results' problems, the first by name.
+  std::vector<std::string> log;  // Of that problem.
 };
 
 using Testimonies = std::vector<const Testimony*>;

@@ -106,6 +106,11 @@ void FeedTokenizer(const Path& /*folder*/, std::string_view input) {
 
 // Throws unless every path that the reader would follow is that of a file in the suite's folder.
 void RefuseOtherPaths(const TomlValue& root) {
+  if (const std::optional<TomlValue> products = root.Find("gemm")) {
+    for (const TomlValue& table : products->Items()) {
+      if (table.Find("tensors")) throw table.Bad("names a file");
+    }
+  }
   const std::optional<TomlValue> tables = root.Find("model");
   if (!tables) return;
   for (const TomlValue& table : tables->Items()) {

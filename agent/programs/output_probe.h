@@ -1,0 +1,20 @@
+// Answers the probes of probe.proto from a command's outputs.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "agent/programs/output_files.h"
+
+namespace reprofarm {
+
+struct WrittenOutputs {
+  std::vector<OutputSlice> slices;
+  v1::Transcript transcript;
+};
+
+// `execute` runs the command. Its files last until the next call.
+v1::ProbeResult ProbeOutputs(const v1::Probe& probe,
+                             const std::function<WrittenOutputs()>& execute);
+
+}  // namespace reprofarm

@@ -1,0 +1,171 @@
+#include "agent/workloads/command.h"
+
+#include <fstream>
+#include <ranges>
+#include <set>
+
+#include "agent/model/file_hash.h"
+#include "agent/programs/output_probe.h"
+#include "agent/programs/warden.h"
+#include "base/process.h"
+#include "proto/outputs.h"
+
+namespace reprofarm {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxVersionBytes = 500;
+
+// By their names inside it. Python writes its caches when it likes.
+std::set<std::string> FilesUnder(const Path& folder) {
+  std::set<std::string> names;
+  for (fs::recursive_directory_iterator
+           entry(folder, fs::directory_options::follow_directory_symlink),
+       end;
+       entry != end; ++entry) {
+    if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
+    if (!entry->is_directory()) names.insert(entry->path().lexically_relative(folder).string());
+  }
+  return names;
+}
+
+// Its lines, sorted, on one.
+std::string ReadVersions(const Path& file) {
+  if (!fs::is_regular_file(fs::symlink_status(file))) return "";
+  const std::string text = ReadFile(file, kMaxVersionBytes);
+  std::set<std::string> lines;
+  for (const auto line : std::views::split(text, '\n')) {
+    if (!line.empty()) lines.emplace(line.begin(), line.end());
+  }
+  return Join(lines, ", ");
+}
+
+void FlipLowestBit(const std::vector<OutputSlice>& slices) {
+  const auto slice = std::ranges::find_if(slices, [](const auto& it) { return it.bytes > 0; });
+  const auto flipped = static_cast<char>(InputFile(slice->file).Read(slice->offset, 1)[0] ^ 1);
+  std::fstream(slice->file, std::ios::in | std::ios::out).seekp(slice->offset).put(flipped);
+}
+
+class CommandWorkload final : public Workload {
+ public:
+  CommandWorkload(const DeviceInfo& device, const v1::CommandCase& command,
+                  const internal::Program& program, const Path& scratch, const Progress& progress)
+      : name_(command.name()), scratch_(fs::absolute(scratch)), progress_(progress) {
+    *launch_.mutable_program() = program;
+    auto& variables = *launch_.mutable_variables();
+    variables["CUDA_VISIBLE_DEVICES"] = device.is_gpu ? device.id : "";
+    variables["REPROFARM_CREDENTIALS"] = "";
+    variables["REPROFARM_DEVICE"] = device.id;
+    variables["REPROFARM_PARAMETERS"] = command.parameters().empty() ? "{}" : command.parameters();
+  }
+  ~CommandWorkload() override { ClearScratch(); }
+
+  std::string Library() const override { return versions_; }
+
+  Digest InputDigest() override {
+    Sha256 hash;
+    const auto add = [&](const std::string& text) { hash.Add(Cat(text.size(), ':', text)); };
+    for (const std::string& argument : launch_.program().argv()) add(argument);
+    for (const Path input : launch_.program().inputs()) {
+      hash.Add("\n");
+      const bool is_folder = fs::is_directory(input);
+      for (const std::string& name : is_folder ? FilesUnder(input) : std::set<std::string>{""}) {
+        add(name);
+        add(CachedFileHash(InputFile(is_folder ? input / name : input), progress_));
+      }
+    }
+    return hash.Finish();
+  }
+
+  double WarmUp() override { return 0; }
+
+  double Execute(Drill& drill, Tally& tally) override {
+    WrittenOutputs outputs = Run(drill);
+    tally.AddDigest(DigestOfOutputs(outputs.transcript));
+    tally.AddTranscript(std::move(outputs.transcript));
+    return microseconds_;
+  }
+
+  v1::ProbeResult Probe(Backend& /*backend*/, const v1::Task& task, Drill& drill) override {
+    return ProbeOutputs(task.probe(), [&] { return Run(drill); });
+  }
+
+ private:
+  void ClearScratch() const {
+    std::error_code ignored;
+    fs::remove_all(scratch_, ignored);
+  }
+
+  // The folder has a new name each time, as an abandoned program may still be dying.
+  WrittenOutputs Run(Drill& drill) {
+    drill.BeginExecution();
+    ClearScratch();
+    const Path folder = scratch_ / RandomHex(8);
+    CreateFolders(folder / "output");
+    launch_.set_folder(folder.string());
+    (*launch_.mutable_variables())["REPROFARM_OUTPUT"] = (folder / "output").string();
+    (*launch_.mutable_variables())["REPROFARM_VERSIONS"] = (folder / "versions").string();
+
+    const SteadyClock::time_point start = SteadyClock::now();
+    const v1::Problem problem = RunUnderWarden(launch_, progress_);
+    drill.Delay();
+    microseconds_ = std::chrono::duration<double, std::micro>(SteadyClock::now() - start).count();
+    const std::vector<std::string> log(problem.log().begin(), problem.log().end());
+    if (!problem.reason().empty()) {
+      throw CommandFailure(Cat("command ", name_, ' ', problem.reason()), log);
+    }
+    try {
+      versions_ = ReadVersions(folder / "versions");
+      return ReadOutputs(folder / "output", drill);
+    } catch (const std::exception& error) {
+      std::string cause = error.what();
+      const std::string prefix = (folder / "").string();
+      if (cause.starts_with(prefix)) cause.erase(0, prefix.size());
+      throw CommandFailure(Cat("the outputs of command ", name_, " cannot be used: ", cause), log);
+    }
+  }
+
+  WrittenOutputs ReadOutputs(const Path& folder, const Drill& drill) const {
+    constexpr int64_t kStepBytes = 4 << 20;
+    WrittenOutputs outputs{.slices = ListOutputs(folder)};
+    if (drill.is_corrupting()) FlipLowestBit(outputs.slices);
+    for (const OutputSlice& slice : outputs.slices) {
+      const InputFile file(slice.file);
+      Sha256 hash;
+      for (int64_t at = 0; at < slice.bytes; at += kStepBytes) {
+        progress_("hashing an output", at, slice.bytes);
+        hash.Add(file.Read(slice.offset + at, std::min(kStepBytes, slice.bytes - at)));
+      }
+      (*outputs.transcript.add_outputs() = slice.output).set_digest(hash.Finish());
+    }
+    if (outputs.transcript.ByteSizeLong() > kMaxOutputListBytes) {
+      throw BadInput("their names and shapes take more than ", kMaxOutputListBytes >> 20, " MiB");
+    }
+    return outputs;
+  }
+
+  std::string name_;
+  Path scratch_;
+  const Progress& progress_;
+  internal::Launch launch_;
+  // Of the last execution.
+  std::string versions_;
+  double microseconds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device,
+                                              const v1::CommandCase& command,
+                                              const internal::Programs& programs,
+                                              const Path& scratch, const Progress& progress) {
+  const auto program = programs.by_name().find(command.name());
+  if (program == programs.by_name().end()) {
+    throw Error(ErrorKind::kNotFound, "its agent's --config has no [commands.", command.name(),
+                ']');
+  }
+  return std::make_unique<CommandWorkload>(device, command, program->second, scratch, progress);
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,36 @@
+// A command's outputs: their digest, and which of them differ.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/crypto.h"
+#include "proto/probe.pb.h"
+
+namespace reprofarm {
+
+inline constexpr int64_t kOutputPieceBytes = 1024;
+inline constexpr size_t kMaxOutputNameBytes = 512;
+inline constexpr size_t kMaxOutputListBytes = size_t{4} << 20;
+inline constexpr int kMaxLogLines = 20;
+inline constexpr size_t kMaxLogLineBytes = 300;
+
+// docs/programs.md defines it.
+Digest DigestOfOutputs(const v1::Transcript& transcript);
+
+// "F32 [2, 3]".
+std::string TypeText(const v1::Output& output);
+
+// Null on a side that lacks it.
+struct OutputPair {
+  const v1::Output* first;
+  const v1::Output* second;
+
+  const v1::Output& Either() const { return first != nullptr ? *first : *second; }
+};
+
+// By name, which is the order of outputs.
+std::vector<OutputPair> FindDifferingOutputs(const v1::Transcript& first,
+                                             const v1::Transcript& second);
+
+}  // namespace reprofarm

@@ -1,0 +1,60 @@
+"""The Python helper and its example, where torch and transformers are installed."""
+
+import json
+import sys
+
+import pytest
+from harness.binary import FAIL, ROOT
+from harness.farm import kinds
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+EXAMPLE = ROOT / "deploy" / "python" / "check_model.py"
+
+
+@pytest.fixture
+def config(tmp_path):
+    argv = json.dumps([sys.executable, "-B", str(EXAMPLE)])
+    file = tmp_path / "agent.toml"
+    file.write_text(f"[commands.torch]\nargv = {argv}\ninputs = ['{EXAMPLE.parent}']")
+    return ["--config", file]
+
+
+def save_model(folder, **changes):
+    """Returns a suite for it."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4}
+    shape = transformers.LlamaConfig(vocab_size=500, num_hidden_layers=2, **sizes, **changes)
+    transformers.LlamaForCausalLM(shape).save_pretrained(folder)
+    return (
+        f"[[command]]\nname = 'torch'\nparameters = {{ model = '{folder}', tokens = [1, 5, 9, 2] }}"
+    )
+
+
+def test_a_change_to_a_models_numerics_is_flagged_at_its_module(farm, config, tmp_path):
+    suite = save_model(tmp_path / "model")
+    farm.start_agent("a", *config)
+    farm.start_agent("b", *config)
+    farm.run(suite=suite)
+    farm.decide("baseline", "approve", 1)
+    save_model(tmp_path / "model", hidden_act="gelu")
+    (finding,) = farm.run(suite=suite, expect=FAIL)["findings"]
+    assert finding["kind"] == "regression"
+    assert finding["outputs"]["first"][0].endswith(" model.layers.0.mlp.act_fn")
+
+
+def test_pytorch_on_a_cpu_and_a_gpu_is_flagged_at_the_first_module_that_differs(
+    farm, config, gpu, tmp_path
+):
+    farm.start_agent("cpu", *config)
+    farm.start_agent("gpu", *config, device=gpu)
+    report = farm.run(suite=save_model(tmp_path / "model"), expect=FAIL)
+    assert kinds(report) == {("architecture_divergence",)}
+    (finding,) = report["findings"]
+    found = finding["explanation"]
+    assert found["output"]["name"] == finding["outputs"]["first"][0]
+    assert " model." in found["output"]["name"]
+    assert "embed_tokens" not in found["output"]["name"]
+    assert found["elements"][0]["ulps"] > 0
+    assert "torch=" in found["suspect"]["library"]
