@@ -14,9 +14,10 @@ using Stub = v1::FarmService::Stub;
 constexpr const char* kCredentialsVariable = "REPROFARM_CREDENTIALS";
 constexpr std::chrono::seconds kCallLimit{20};
 
-v1::RunRequest About(int64_t run) {
+v1::RunRequest About(int64_t run, const std::string& submission_key) {
   v1::RunRequest request;
   request.set_run(run);
+  request.set_submission_key(submission_key);
   return request;
 }
 
@@ -82,12 +83,16 @@ v1::Run FarmClient::SubmitRun(const v1::SubmitRunRequest& request) {
   return caller_->Call(&Stub::SubmitRun, request);
 }
 
-v1::Run FarmClient::CancelRun(int64_t run) { return caller_->Call(&Stub::CancelRun, About(run)); }
+v1::Run FarmClient::CancelRun(int64_t run, const std::string& submission_key) {
+  return caller_->Call(&Stub::CancelRun, About(run, submission_key));
+}
 
-v1::Run FarmClient::GetRun(int64_t run) { return caller_->Call(&Stub::GetRun, About(run)); }
+v1::Run FarmClient::GetRun(int64_t run, const std::string& submission_key) {
+  return caller_->Call(&Stub::GetRun, About(run, submission_key));
+}
 
-v1::Report FarmClient::GetReport(int64_t run) {
-  return caller_->Call(&Stub::GetReport, About(run));
+v1::Report FarmClient::GetReport(int64_t run, const std::string& submission_key) {
+  return caller_->Call(&Stub::GetReport, About(run, submission_key));
 }
 
 v1::RunList FarmClient::ListRuns(int64_t limit) {

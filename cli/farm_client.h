@@ -33,9 +33,10 @@ class FarmClient {
   ~FarmClient();
 
   v1::Run SubmitRun(const v1::SubmitRunRequest& request);
-  v1::Run CancelRun(int64_t run);
-  v1::Run GetRun(int64_t run);
-  v1::Report GetReport(int64_t run);
+  // With a submission key, these find only the run that was submitted with it.
+  v1::Run CancelRun(int64_t run, const std::string& submission_key = "");
+  v1::Run GetRun(int64_t run, const std::string& submission_key = "");
+  v1::Report GetReport(int64_t run, const std::string& submission_key = "");
   v1::RunList ListRuns(int64_t limit);
   v1::DeviceList ListDevices(const v1::ListDevicesRequest& request = {});
   v1::ApprovalList ListApprovals();

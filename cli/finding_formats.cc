@@ -43,6 +43,7 @@ std::string FormatFinding(const v1::Finding& finding) {
     lines.push_back(SideText(finding.sides(i)));
   }
   lines.push_back(RecurrenceText(finding));
+  lines.push_back(ClearanceText(finding));
   lines.push_back(OutputsText(finding));
   std::ranges::move(ExplanationLines(finding.explanation()), std::back_inserter(lines));
   if (finding.first_run() != finding.last_run()) {

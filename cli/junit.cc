@@ -62,7 +62,7 @@ std::string FormatJunit(const v1::Report& report) {
   }
   const bool is_covered =
       report.coverage().shortfalls().empty() && report.run().state() == v1::RUN_STATE_FINISHED;
-  const std::string coverage = FormatCoverage(report.coverage());
+  const std::string coverage = Cat(FormatCoverage(report.coverage()), CoverageText(report), '\n');
   add("coverage", is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE,
       Cat("the run is incomplete\n", coverage), is_covered ? coverage : "");
   const std::string counts = Cat("tests=\"", report.cases_size() + 1, "\" failures=\"", failures,

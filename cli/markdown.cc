@@ -64,9 +64,12 @@ std::string FormatMarkdown(const v1::Report& report) {
   std::vector<std::string> gaps;
   for (const std::string& shortfall : report.coverage().shortfalls())
     gaps.push_back(Cat("- Too little evidence: ", Text(shortfall), '\n'));
+  std::string coverage = Section("Too little evidence", gaps);
   for (const auto& [kind, list] : GapsByKind(report.coverage())) {
+    gaps.clear();
     for (const v1::Gap& gap : *list)
       gaps.push_back(Cat("- ", kind.title, ": ", Text(GapText(gap)), '\n'));
+    coverage += Section(kind.title, gaps);
   }
   std::string heading = "| case | verdict |";
   std::string rule = "|---|---|";
@@ -80,10 +83,9 @@ std::string FormatMarkdown(const v1::Report& report) {
   }
   return Cat("## ", VerdictHeading(report.verdict()), ": ", Text(run.suite()), ", run ", run.id(),
              run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", "\n\n",
-             CoverageText(report), " Submitted ", TimeText(run.submitted()), ".\n",
+             Text(CoverageText(report)), " Submitted ", TimeText(run.submitted()), ".\n",
              Section("Findings", findings),
-             Section("Cases that did not pass", cases, Cat(heading, '\n', rule, '\n')),
-             Section("Coverage", gaps));
+             Section("Cases that did not pass", cases, Cat(heading, '\n', rule, '\n')), coverage);
 }
 
 }  // namespace reprofarm

@@ -85,7 +85,13 @@ std::string FormatCoverage(const v1::Coverage& coverage) {
       return text;
     });
   };
-  return Cat(gaps("Not expected of ", coverage.not_expected()),
+  // A reader must learn of each of these, so they are never cut short.
+  std::string unvouched;
+  for (const v1::Gap& gap : coverage.left_out())
+    unvouched += Cat("Left out: ", Printable(GapText(gap)), '\n');
+  for (const v1::Gap& gap : coverage.open_faults())
+    unvouched += Cat("Open fault on ", Printable(GapText(gap)), '\n');
+  return Cat(unvouched, gaps("Not expected of ", coverage.not_expected()),
              gaps("Carried over for ", coverage.recent()), gaps("Retried on ", coverage.retried()),
              gaps("Missing on ", coverage.missing()),
              gaps("Not checked on ", coverage.unwitnessed()),
@@ -102,8 +108,8 @@ std::string FormatReport(const v1::Report& report) {
       Paragraph(FormatConditions(report)), Paragraph(FormatAllGroups(report)),
       Paragraph(FormatDrift(report)), Paragraph(FormatCoverage(report.coverage())),
       VerdictHeading(report.verdict()), ": run ", run.id(), " of \"", run.suite(), '"',
-      run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ", CoverageText(report),
-      '\n');
+      run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
+      Printable(CoverageText(report)), '\n');
 }
 
 }  // namespace reprofarm

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "base/crypto.h"
 #include "base/error.h"
 #include "cli/bundle_file.h"
 #include "cli/patience.h"
 #include "proto/case.h"
+#include "proto/finding_text.h"
+#include "proto/json.h"
 
 namespace reprofarm {
 namespace {
@@ -24,6 +27,34 @@ void ShareSoak(Duration total, v1::Suite& suite) {
   for (v1::SuiteCase& it : *suite.mutable_cases()) {
     if (it.soak_ms() > 0) it.set_soak_ms(std::max<int64_t>(total.count() / soaks, 1));
   }
+}
+
+// `key` is the submission's.
+v1::Report Follow(FarmClient& client, v1::Run run, const std::string& key, const StopSignal& stop,
+                  const std::function<bool()>& should_cancel, SteadyClock::time_point give_up_at) {
+  const auto ask = [&](const auto& call) { return Patiently(stop, call, give_up_at); };
+  std::set<std::string> told;
+  std::optional<ProgressLine> line(std::in_place);
+  for (Duration pause = 20ms; run.state() == v1::RUN_STATE_RUNNING;
+       pause = std::min<Duration>(2 * pause, 250ms)) {
+    for (const std::string& id : run.totals().confirmed()) {
+      if (!told.insert(id).second) continue;
+      v1::FindingRequest request;
+      request.set_finding(id);
+      const v1::Finding finding = ask([&] { return client.GetFinding(request); });
+      line.emplace();
+      std::cerr << Printable(Cat("Finding ", id, " (", StandingText(finding),
+                                 "): ", Word(finding.kind()), " in ", CasesText(finding), ". ",
+                                 finding.summary()))
+                << '\n';
+    }
+    line->Show(run.waiting_for().empty() ? Cat(run.tasks_done(), " of ", run.tasks(), " tasks done")
+                                         : Cat("waiting for ", run.waiting_for()));
+    const bool cancels = stop.Wait(pause) || (should_cancel && should_cancel());
+    run = ask(
+        [&] { return cancels ? client.CancelRun(run.id(), key) : client.GetRun(run.id(), key); });
+  }
+  return ask([&] { return client.GetReport(run.id(), key); });
 }
 
 }  // namespace
@@ -89,22 +120,18 @@ v1::Report SubmitAndFollow(FarmClient& client, const v1::SubmitRunRequest& reque
                            const StopSignal& stop, const std::function<bool()>& should_cancel) {
   const Duration timeout(request.timeout_ms());
   SteadyClock::time_point give_up_at = SteadyClock::now() + std::min(timeout, kPatience);
-  v1::Run run = Patiently(stop, [&] { return client.SubmitRun(request); }, give_up_at);
+  const v1::Run run = Patiently(stop, [&] { return client.SubmitRun(request); }, give_up_at);
   std::cerr << Cat("Run ", run.id(), ": ", Count(request.suite().cases_size(), "case"), ", ",
                    Count(run.tasks(), "task"), '\n');
 
   give_up_at = SteadyClock::now() + timeout + std::min(timeout, kPatience);
-  ProgressLine line;
-  for (Duration pause = 20ms; run.state() == v1::RUN_STATE_RUNNING;
-       pause = std::min<Duration>(2 * pause, 250ms)) {
-    line.Show(run.waiting_for().empty() ? Cat(run.tasks_done(), " of ", run.tasks(), " tasks done")
-                                        : Cat("waiting for ", run.waiting_for()));
-    const bool cancels = stop.Wait(pause) || (should_cancel && should_cancel());
-    run = Patiently(
-        stop, [&] { return cancels ? client.CancelRun(run.id()) : client.GetRun(run.id()); },
-        give_up_at);
+  try {
+    return Follow(client, run, request.submission_key(), stop, should_cancel, give_up_at);
+  } catch (const Error& error) {
+    // A run that is gone has no answer, which is no mistake of the user's.
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    throw Error(ErrorKind::kUnavailable, error.what());
   }
-  return Patiently(stop, [&] { return client.GetReport(run.id()); }, give_up_at);
 }
 
 }  // namespace reprofarm

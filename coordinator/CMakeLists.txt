@@ -7,10 +7,12 @@ add_library(coordinator_core STATIC
   data_folder.cc
   enrolment.cc
   farm.cc
+  finding_requests.cc
   history.cc
   investigator.cc
   known_answers.cc
   ledger.cc
+  mismatch_watch.cc
   notifier.cc
   outcomes.cc
   overview.cc
@@ -37,6 +39,7 @@ add_library(coordinator_core STATIC
   store/events.cc
   store/evidence.cc
   store/findings.cc
+  store/format_2.cc
   store/history.cc
   store/results.cc
   store/retention.cc
@@ -46,19 +49,25 @@ add_library(coordinator_core STATIC
   store/tasks.cc
   store/tokens.cc
   store/uploads.cc
+  verdict/advice.cc
   verdict/answers.cc
   verdict/causes.cc
   verdict/comparison.cc
   verdict/coverage.cc
+  verdict/crashes.cc
   verdict/drift.cc
   verdict/examination.cc
   verdict/findings.cc
   verdict/groups.cc
+  verdict/identity.cc
   verdict/judge.cc
   verdict/leads.cc
+  verdict/open_faults.cc
+  verdict/suspects.cc
   verdict/testimony.cc
   verdict/timing.cc
-  verdict/vote.cc)
+  verdict/vote.cc
+  verdict/witness_rule.cc)
 target_link_libraries(coordinator_core PUBLIC kernels_reference proto)
 
 add_library(coordinator STATIC

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "coordinator/ledger.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/notes.h"
+#include "coordinator/reports.h"
 #include "coordinator/verdict/groups.h"
 
 namespace reprofarm {
@@ -45,18 +46,21 @@ v1::Approval ApproveRun(Store& store, const v1::ApprovalRequest& request, Time n
   v1::Approval approval;
   approval.set_run(store.DescribeRun(request.run()).id());
   *approval.mutable_note() = Stamped(request.note(), now);
-  const std::optional<v1::Report> report = store.SavedReport(approval.run());
-  if (!report)
+  if (!store.HasReport(approval.run()))
     throw BadInput("run ", approval.run(), " is still running; approve it once it has ended");
-  for (const v1::CaseReport& case_report : report->cases()) {
+  // Its digests may have been refuted since, and its witnesses proved faulty.
+  const v1::Report report = Judge(GatherEvidence(store, approval.run(), now)).report;
+  for (const v1::CaseReport& case_report : report.cases()) {
     *(ApprovableIn(case_report).empty() ? approval.add_left_out() : approval.add_cases()) =
         case_report.name();
   }
   if (approval.cases().empty()) {
-    throw BadInput("no case of run ", approval.run(), " has a digest that two witnesses gave");
+    throw BadInput(
+        "no case of run ", approval.run(),
+        " has a digest that two witnesses gave, with no open, proved fault against them");
   }
   store.AddApproval(approval);
-  for (const v1::CaseReport& case_report : report->cases()) {
+  for (const v1::CaseReport& case_report : report.cases()) {
     for (const auto& [group, digest] : ApprovableIn(case_report)) {
       v1::Baseline baseline;
       baseline.set_case_id(case_report.id());
@@ -80,6 +84,10 @@ v1::Approval ImportBaselines(Store& store, const v1::ImportBaselinesRequest& req
     if (it.case_id().size() != kDigestBytes || it.digest().size() != kDigestBytes) {
       throw BadInput("the baseline of \"", name,
                      "\" lacks a SHA-256 as its case's id or its digest");
+    }
+    if (store.IsRefuted(it.case_id(), it.digest())) {
+      throw BadInput("the baseline of \"", name,
+                     "\" is a digest that this coordinator's recomputation has refuted");
     }
     if (!digests.contains(it.case_id())) approval.add_cases(name);
     if (digests[it.case_id()].try_emplace(it.group(), it.digest()).first->second != it.digest()) {

@@ -1,5 +1,4 @@
-// Approving a run's digests or another farm's as baselines, and undoing that. These throw an Error
-// only before they write.
+// Approving a run's digests or another farm's as baselines, and undoing that.
 #pragma once
 
 #include "coordinator/store/store.h"

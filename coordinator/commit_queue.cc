@@ -54,13 +54,7 @@ void CommitQueue::Serve(const std::stop_token& stop) {
 std::string CommitQueue::CommitTogether(std::vector<Job>& jobs) {
   try {
     farm_.Commit([&] {
-      for (Job& job : jobs) {
-        try {
-          job.work(farm_);
-        } catch (const Error& refusal) {
-          job.failure = refusal;
-        }
-      }
+      for (Job& job : jobs) job.failure = farm_.Try([&] { job.work(farm_); });
     });
   } catch (const Error& failure) {
     for (Job& job : jobs) job.failure = failure;

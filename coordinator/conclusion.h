@@ -1,14 +1,26 @@
-// Gives a run that has ended its report, and passes that on to the ledger, the history and the
-// webhooks. It is used inside the writer's transactions.
+// Passes what a run has shown on to the list of findings, the history and the webhooks, and gives a
+// run that has ended its report. It is used inside the writer's transactions.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "coordinator/store/store.h"
+#include "coordinator/verdict/judge.h"
 
 namespace reprofarm {
 
+// Announces those findings of an open run that are confirmed. If `is_settled`, no device that is
+// there has anything left to add, and that goes for all of them.
+void AnnounceSoFar(Store& store, int64_t run, const std::vector<StoredFinding>& findings,
+                   bool is_settled, Time now);
+
 v1::Verdict Conclude(Store& store, int64_t run, Time now);
 
-// Results that come after the end cannot make their run pass, but they can make it fail.
-void TakeLateResults(Store& store, int64_t run, Time now);
+// After a late result or a new proof. Those cannot make the run pass, but they can make it fail.
+void JudgeAgain(Store& store, int64_t run, Time now);
+
+// Ends a run that cannot be judged, if it is open, and leaves it a report that is no pass.
+void GiveUp(Store& store, int64_t run, const std::string& reason, Time now);
 
 }  // namespace reprofarm

@@ -1,4 +1,4 @@
-// Who may speak for a device. These throw an Error only before they write.
+// Who may speak for a device.
 #pragma once
 
 #include <string>

@@ -19,7 +19,7 @@ Farm::Farm(Store& store, FarmTimes times, const Clock& clock)
       times_(times),
       clock_(clock),
       scheduler_(store, times, clock),
-      upkeep_(store, times.keep) {}
+      upkeep_(store, times.keep, times.roster_expiry) {}
 
 void Farm::Commit(const std::function<void()>& work) {
   try {
@@ -31,8 +31,10 @@ void Farm::Commit(const std::function<void()>& work) {
       work();
       ExpireLeases();
       scheduler_.Advance();
-      upkeep_.DoWhatIsDue(clock_());
+      if (const auto failure = Try([&] { upkeep_.DoWhatIsDue(clock_()); }))
+        LogWarning("upkeep failed: ", failure->what());
       if (scheduler_.TakeNewTasks()) OfferNewTasks();
+      ReleaseOnceAgents();
     });
   } catch (const std::exception& failure) {
     const Error cause(ErrorKind::kUnavailable, "the database cannot be written: ", failure.what());
@@ -40,12 +42,33 @@ void Farm::Commit(const std::function<void()>& work) {
     for (const auto& [channel, session] : sessions_) channel->Close(cause);
     sessions_.clear();
     channel_of_device_.clear();
+    staying_.clear();
     outbox_.clear();
     needs_reload_ = true;
     throw Error(cause);
   }
   needs_reload_ = false;
   for (const auto& [channel, message] : std::exchange(outbox_, {})) channel->Send(message);
+}
+
+std::optional<Error> Farm::Try(const std::function<void()>& job) {
+  const size_t queued = outbox_.size();
+  const int64_t changes = store_.CountChanges();
+  std::optional<Error> refusal;
+  try {
+    store_.AllOrNothing(job);
+    return std::nullopt;
+  } catch (const DatabaseFailure&) {
+    throw;
+  } catch (const Error& error) {
+    refusal = error;
+  } catch (const std::exception& failure) {
+    refusal = Error(ErrorKind::kInternal, failure.what());
+    LogWarning("a request failed: ", failure.what());
+  }
+  outbox_.resize(queued);
+  if (store_.CountChanges() != changes) scheduler_.Reload();
+  return refusal;
 }
 
 v1::Token Farm::RevokeToken(const v1::TokenRequest& request) {
@@ -106,6 +129,8 @@ void Farm::ReceiveHeartbeat(const Channel& channel, Session& session,
     store_.SetPaused(session.device, paused);
     scheduler_.NoteAvailability();
   }
+  if (heartbeat.so_far().outcome().is_partial())
+    scheduler_.Record(session.device, heartbeat.so_far());
   if (!heartbeat.has_lease() || scheduler_.IsWanted(heartbeat.lease())) return;
   v1::CoordinatorMessage reply;
   *reply.mutable_revoked() = heartbeat.lease();
@@ -128,6 +153,7 @@ void Farm::Connect(const Channel& channel, Session& session, const v1::Hello& he
   const StoredDevice device = store_.MarkConnected(session.device, hello, clock_());
   session.name = device.hello.name();
   session.instance = hello.instance();
+  session.is_once = hello.once();
   channel_of_device_[session.device] = channel;
   scheduler_.Admit(device);
   LogInfo(device.hello.name(), " connected");
@@ -144,6 +170,7 @@ void Farm::Disconnect(const Channel& channel, const Error& cause) {
   if (found == sessions_.end()) return;
   const Session session = found->second;
   sessions_.erase(found);
+  staying_.erase(channel);
   if (session.name.empty()) return;
   channel_of_device_.erase(session.device);
   store_.MarkDisconnected(session.device, session.may_return, clock_());
@@ -156,10 +183,14 @@ void Farm::OfferTask(const Channel& channel, Session& session) {
   const std::optional<v1::Task> task = scheduler_.LeaseTask(session.device);
   if (task) {
     *message.mutable_task() = *task;
+    staying_.erase(channel);
   } else if (session.wants_task) {
     return;  // It has been told.
   } else {
-    message.mutable_idle();
+    const bool stays = session.is_once && scheduler_.MayFollowUp(session.device, Duration(0));
+    message.mutable_idle()->set_may_follow_up(stays);
+    session.idle_since = clock_();
+    if (stays) staying_.insert(channel);
   }
   session.wants_task = !task;
   Send(channel, message);
@@ -169,6 +200,20 @@ void Farm::OfferNewTasks() {
   for (auto& [channel, session] : sessions_) {
     if (session.wants_task) OfferTask(channel, session);
   }
+}
+
+void Farm::ReleaseOnceAgents() {
+  constexpr Duration kInterval{200};
+  if (staying_.empty() || releasing_.Lasts(clock_())) return;
+  releasing_.Begin(clock_(), kInterval);
+  std::erase_if(staying_, [&](const Channel& channel) {
+    const Session& session = sessions_.at(channel);
+    if (scheduler_.MayFollowUp(session.device, clock_() - session.idle_since)) return false;
+    v1::CoordinatorMessage message;
+    message.mutable_idle();
+    Send(channel, message);
+    return true;
+  });
 }
 
 void Farm::ExpireLeases() {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,7 +40,11 @@ class Farm {
   // ErrorKind::kUnavailable.
   void Commit(const std::function<void()>& work);
 
-  // For use inside Commit. Each throws an Error, having changed nothing, for what it refuses.
+  // Runs one job inside Commit, and returns why it was refused, if it was. A refused job leaves
+  // nothing written and nothing said.
+  std::optional<Error> Try(const std::function<void()>& job);
+
+  // For use inside a job. Each throws an Error for what it refuses.
   v1::Run Submit(const v1::SubmitRunRequest& request) { return scheduler_.Submit(request); }
   v1::Run Cancel(int64_t run) { return scheduler_.Cancel(run); }
   v1::Device ChangeDevice(const v1::DeviceChange& change) {
@@ -66,11 +71,14 @@ class Farm {
     bool may_return = true;
     bool wants_task = false;
     std::string paused;
+    bool is_once = false;
+    Time idle_since;
   };
 
   void Connect(const Channel& channel, Session& session, const v1::Hello& hello);
   void OfferTask(const Channel& channel, Session& session);
   void OfferNewTasks();
+  void ReleaseOnceAgents();
   void ReceiveHeartbeat(const Channel& channel, Session& session, const v1::Heartbeat& heartbeat);
   void ExpireLeases();
   void DisconnectAll(const std::function<bool(Session&)>& is_due, const Error& cause);
@@ -83,6 +91,8 @@ class Farm {
   Upkeep upkeep_;
   bool needs_reload_ = true;
   Pause heartbeat_;
+  Pause releasing_;
+  std::set<Channel> staying_;  // The --once agents that were told to stay for follow-ups.
   std::map<Channel, Session> sessions_;
   std::map<int64_t, Channel> channel_of_device_;
   std::vector<std::pair<Channel, v1::CoordinatorMessage>> outbox_;

@@ -1,7 +1,7 @@
 #include "coordinator/baselines.h"
 #include "coordinator/commit_queue.h"
 #include "coordinator/data_folder.h"
-#include "coordinator/ledger.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/reader.h"
 #include "coordinator/services.h"
 #include "coordinator/tokens.h"
@@ -24,6 +24,13 @@ grpc::Status Serve(FarmReader& reader, const grpc::ServerContext& context, v1::R
   }
 }
 
+int64_t ResolveRun(Store& store, const v1::RunRequest& request) {
+  const std::string& key = request.submission_key();
+  if (key.empty() || store.FindSubmission(key) == request.run()) return request.run();
+  throw Error(ErrorKind::kNotFound, "the coordinator no longer has the run that it numbered ",
+              request.run(), "; was it restored from a backup?");
+}
+
 class FarmService final : public v1::FarmService::Service {
  public:
   explicit FarmService(const Backing& backing)
@@ -37,12 +44,18 @@ class FarmService final : public v1::FarmService::Service {
   }
 
   Status CancelRun(Context* context, const v1::RunRequest* request, v1::Run* run) override {
-    return Change(*context, [&](Farm& farm) { *run = farm.Cancel(request->run()); });
+    return Change(*context,
+                  [&](Farm& farm) { *run = farm.Cancel(ResolveRun(farm.store(), *request)); });
   }
 
   Status Upload(Context* context, const v1::Chunk* chunk, v1::UploadState* state) override {
-    return Change(*context,
-                  [&](Farm& farm) { *state = TakeChunk(farm.store(), *chunk, farm.now()); });
+    return Serve(reader_, *context, v1::ROLE_OPERATOR, [&] {
+      std::optional<v1::UploadState> taken;
+      queue_.Call([&](Farm& farm) { taken = TakeChunk(farm.store(), *chunk, farm.now()); });
+      if (!taken)
+        throw BadInput("the uploaded file does not have its hash; did it change meanwhile?");
+      *state = *taken;
+    });
   }
 
   Status ChangeDevice(Context* context, const v1::DeviceChange* change,
@@ -109,11 +122,11 @@ class FarmService final : public v1::FarmService::Service {
   }
 
   Status GetRun(Context* context, const v1::RunRequest* request, v1::Run* run) override {
-    return View(*context, [&] { *run = reader_.Run(request->run()); });
+    return View(*context, [&] { *run = reader_.Run(Resolve(*request)); });
   }
 
   Status GetReport(Context* context, const v1::RunRequest* request, v1::Report* report) override {
-    return View(*context, [&] { *report = reader_.ReportToSend(request->run()); });
+    return View(*context, [&] { *report = reader_.ReportToSend(Resolve(*request)); });
   }
 
   Status ListRuns(Context* context, const v1::ListRunsRequest* request,
@@ -162,6 +175,10 @@ class FarmService final : public v1::FarmService::Service {
   }
 
  private:
+  int64_t Resolve(const v1::RunRequest& request) {
+    return reader_.Ask([&](Store& store) { return ResolveRun(store, request); });
+  }
+
   Status Change(const Context& context, const CommitQueue::Work& work) {
     return Serve(reader_, context, v1::ROLE_OPERATOR, [&] { queue_.Call(work); });
   }

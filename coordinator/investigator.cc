@@ -33,8 +33,28 @@ internal::InquirySide SideOf(const Seat& seat) {
   return side;
 }
 
-void SaveAndSend(Store& store, const StoredInquiry& stored, const std::vector<Order>& orders) {
+// A refutation holds against every device that gave the digest, so the recent runs that have it are
+// judged again.
+void KeepProofs(Store& store, const v1::Case& spec, const StoredInquiry& stored) {
+  constexpr int64_t kMostRunsRevisited = 30;
+  const Digest id = CaseId(spec);
+  if (!stored.inquiry.upheld().empty())
+    store.AddProof(id, stored.inquiry.upheld(), /*is_refuted=*/false, stored.run);
+  for (const Answer& answer : stored.inquiry.refuted()) {
+    if (!store.AddProof(id, answer, /*is_refuted=*/true, stored.run)) continue;
+    const auto has_it = [&](const v1::CellSummary& cell) {
+      return std::ranges::count(cell.digests(), answer, &v1::DigestShare::digest) > 0;
+    };
+    for (const v1::CaseRun& earlier : store.CaseRuns(id, {.limit = kMostRunsRevisited})) {
+      if (std::ranges::any_of(earlier.cells(), has_it)) store.MarkLateResults(earlier.run(), true);
+    }
+  }
+}
+
+void SaveAndSend(Store& store, const v1::Case& spec, const StoredInquiry& stored,
+                 const std::vector<Order>& orders) {
   store.SaveInquiry(stored);
+  KeepProofs(store, spec, stored);
   for (const Order& order : orders) {
     const internal::InquirySide& side =
         order.is_for_suspect ? stored.inquiry.suspect() : stored.inquiry.peer();
@@ -67,7 +87,7 @@ bool OpenInquiry(Store& store, const StoredRun& run, const Lead& lead) {
   *explanation.mutable_peer() = PartyOf(roster, suite_case, peer);
   const std::optional<v1::Kept> kept =
       store.FindKept(run.id, lead.suspect->device, lead.case_index);
-  SaveAndSend(store, stored,
+  SaveAndSend(store, suite_case.spec(), stored,
               BeginInquiry(suite_case.spec(), stored.inquiry, kept, lead.peer.has_value()));
   return true;
 }
@@ -99,7 +119,7 @@ void ContinueWithProbe(Store& store, const StoredRun& run, const StoredTask& tas
       ->set_library(outcome.library());
   const v1::Case& spec = run.request.suite().cases(task.case_index).spec();
   SaveAndSend(
-      store, stored,
+      store, spec, stored,
       ContinueInquiry(spec, stored.inquiry, {probe->is_for_suspect, probe->probe}, outcome));
 }
 

@@ -1,92 +1,192 @@
 #include "coordinator/ledger.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "coordinator/notes.h"
-#include "coordinator/reports.h"
-#include "proto/conditions.h"
+#include "coordinator/verdict/advice.h"
+#include "coordinator/verdict/suspects.h"
 
 namespace reprofarm {
 namespace {
 
-// Of a finding with more devices, some are always away.
-constexpr size_t kMostAwaitedDevices = 8;
-
-std::set<std::string> DevicesOf(const google::protobuf::RepeatedPtrField<v1::Side>& sides) {
-  std::set<std::string> devices;
-  for (const v1::Side& side : sides) devices.insert(side.devices().begin(), side.devices().end());
-  return devices;
+v1::Note CoordinatorsNote(const std::string& reason, Time now) {
+  v1::Note note;
+  note.set_by("the coordinator");
+  note.set_reason(reason);
+  return Stamped(note, now);
 }
 
-// Those of the finding's devices that passed its case in this report, if enough did.
-std::set<std::string> AgreeingAgain(const v1::Finding& finding, const v1::Report& report) {
-  const auto passed = std::ranges::find(report.cases(), finding.case_id(), &v1::CaseReport::id);
-  if (passed == report.cases().end() || passed->verdict() != v1::VERDICT_PASS) return {};
-  std::set<std::string> ran;
-  for (const v1::Cell& cell : passed->cells()) ran.merge(DevicesOf(cell.sides()));
-  for (const v1::Gap& carried : report.coverage().recent()) {
-    if (std::ranges::count(carried.cases(), passed->name()) > 0) ran.erase(carried.device());
+bool IsOnlyOf(int64_t run, const auto& it) { return it.first_run() == run && it.last_run() == run; }
+
+// Appends those of `more` that `all` lacks.
+void AddMissing(auto& all, const auto& more) {
+  const std::set had(all.begin(), all.end());
+  for (const auto& it : more) {
+    if (!had.contains(it)) *all.Add() = it;
   }
-  for (const v1::Finding& excused : report.findings()) {
-    if (std::ranges::count(excused.cases(), passed->name()) == 0) continue;
-    if (excused.devices().empty()) return {};
-    for (const std::string& device : excused.devices()) ran.erase(device);
-  }
-  std::set<std::string> devices(finding.devices().begin(), finding.devices().end());
-  if (devices.empty()) devices = DevicesOf(finding.sides());
-  const size_t all = devices.size();
-  std::erase_if(devices, [&](const std::string& device) { return !ran.contains(device); });
-  return devices.size() == all || all > kMostAwaitedDevices ? devices : std::set<std::string>();
 }
 
-bool AllHaveChanged(const std::set<std::string>& names, const v1::Report& before,
-                    const v1::Report& after) {
-  const auto environments = [&](const v1::Report& report) {
-    std::map<std::string, std::map<std::string, std::string>> by_name;
-    for (const v1::Device& device : report.devices()) {
-      if (!names.contains(device.name())) continue;
-      by_name[device.name()] = {device.environment().begin(), device.environment().end()};
+// Whether `shown` holds more against the device than its run had announced.
+bool IsNews(const v1::Suspect& shown, const v1::Finding& announced) {
+  const v1::Suspect* before = FindSuspect(announced, shown.device_id());
+  return before == nullptr || shown.wrong_in_run() > before->wrong_in_run() ||
+         (shown.is_blamed() && !before->is_blamed()) || (shown.is_proved() && !before->is_proved());
+}
+
+// The clean executions in between belong to the rate at which the fault shows.
+v1::Suspect Relapse(const v1::Suspect& earlier, v1::Suspect shown) {
+  if (shown.case_id() == earlier.case_id() && earlier.clean_executions() > 0) {
+    shown.set_executions(shown.executions() + earlier.clean_executions());
+    shown.set_clean_executions_needed(CleanExecutionsNeeded(shown.wrong(), shown.executions()));
+  }
+  shown.set_first_run(earlier.first_run());
+  if (earlier.last_run() > shown.last_run()) {
+    shown.set_last_run(earlier.last_run());
+    shown.set_environment(earlier.environment());
+  }
+  return CombineSuspects(earlier, std::move(shown));
+}
+
+// What only this run has said of a device, it may correct.
+v1::Suspect Merge(const v1::Suspect& earlier, v1::Suspect shown, bool is_news) {
+  if (!IsOnlyOf(shown.last_run(), earlier)) return is_news ? Relapse(earlier, shown) : earlier;
+  if (earlier.is_proved() && !shown.is_proved()) return earlier;
+  if (is_news) return shown;
+  shown.set_clean_executions(earlier.clean_executions());
+  *shown.mutable_last_seen() = earlier.last_seen();
+  if (earlier.has_cleared()) *shown.mutable_cleared() = earlier.cleared();
+  return shown;
+}
+
+// A later night takes the place of an earlier one only where it shows the same case. It erases no
+// case, kind or explanation.
+void TakeAccount(const StoredFinding& tonight, StoredFinding& stored) {
+  const StoredFinding earlier = stored;
+  const v1::Finding& before = earlier.finding;
+  const v1::Finding& shown = tonight.finding;
+  v1::Finding& finding = stored.finding;
+  const bool is_own = IsOnlyOf(shown.last_run(), before);
+  if (is_own || (before.last_run() <= shown.last_run() &&
+                 std::ranges::count(shown.cases(), before.case_()) > 0)) {
+    stored = tonight;
+    *finding.mutable_suspects() = before.suspects();
+    finding.clear_waiver();
+    if (before.has_waiver()) *finding.mutable_waiver() = before.waiver();
+    if (before.has_closed()) *finding.mutable_closed() = before.closed();
+  }
+  if (is_own) return;
+
+  for (const StoredFinding* it : {&earlier, &tonight}) {
+    const v1::Finding& other = it->finding;
+    AddMissing(*finding.mutable_cases(), other.cases());
+    AddMissing(*finding.mutable_subjects(), other.subjects());
+    AddMissing(*finding.mutable_kinds(), other.kinds());
+    AddMissing(*finding.mutable_arithmetics(), other.arithmetics());
+    if (other.fails_unless_waived()) finding.set_fails_unless_waived(true);
+    if (other.last_run() > finding.last_run()) {
+      finding.set_last_run(other.last_run());
+      *finding.mutable_last_seen() = other.last_seen();
     }
-    return by_name;
-  };
-  auto earlier = environments(before);
-  return std::ranges::none_of(environments(after), [&](const auto& it) {
-    return !earlier.contains(it.first) || earlier[it.first] == it.second;
-  });
-}
-
-// Speed, a node's files and a user's program can. What may be a card's rare fault cannot.
-bool CanMendInPlace(const v1::Finding& finding) {
-  if (!finding.command().empty()) {
-    return finding.kind() != v1::FINDING_KIND_UNSTABLE &&
-           finding.kind() != v1::FINDING_KIND_DEVICE_FAULT;
+    const bool explains_more = finding.has_explanation() ? other.explanation().has_bundle() &&
+                                                               !finding.explanation().has_bundle()
+                                                         : other.has_explanation();
+    if (!explains_more) continue;
+    *finding.mutable_explanation() = other.explanation();
+    stored.inquiry = it->inquiry;
   }
-  return finding.kind() == v1::FINDING_KIND_SLOW_DEVICE ||
-         finding.subjects(0).starts_with("files of");
 }
 
-// Why it is over; empty if it is not.
-std::string WhyMended(Store& store, const v1::Finding& finding, const v1::Report& report,
-                      int64_t run) {
-  const std::set<std::string> devices = AgreeingAgain(finding, report);
-  if (devices.empty()) return "";
-  if (CanMendInPlace(finding)) return Cat("run ", run, " did not show it");
-  const std::optional<v1::Report> before = store.SavedReport(finding.last_run());
-  if (!before || !AllHaveChanged(devices, *before, report)) return "";
-  return Cat("a changed environment agreed again in run ", run);
-}
+class Entry {
+ public:
+  Entry(Store& store, int64_t run, const std::vector<StoredFinding>& shown, Time now)
+      : store_(store),
+        run_(run),
+        shown_(shown),
+        withdrawal_(
+            CoordinatorsNote(Cat("later results of run ", run, " explain it otherwise"), now)) {
+    for (v1::Finding& it : store.Announced(run)) announced_[it.id()] = std::move(it);
+  }
 
-// A quieter night erases neither a device nor an explanation.
-void Inherit(const StoredFinding& earlier, StoredFinding& tonight) {
-  v1::Finding& finding = tonight.finding;
-  AddDistinct(*finding.mutable_devices(), earlier.finding.devices());
-  AddDistinct(*finding.mutable_subjects(), earlier.finding.subjects());
-  if (finding.explanation().has_bundle() || !earlier.finding.has_explanation()) return;
-  if (finding.has_explanation() && !earlier.finding.explanation().has_bundle()) return;
-  *finding.mutable_explanation() = earlier.finding.explanation();
-  tonight.inquiry = earlier.inquiry;
-}
+  LedgerChanges Enter() && {
+    for (const StoredFinding& tonight : shown_) {
+      if (std::optional<StoredFinding> stored = store_.FindFinding(tonight.finding.id())) {
+        Continue(tonight, *stored);
+      } else {
+        store_.SaveFinding(tonight);
+        changes_.opened.push_back(tonight.finding);
+      }
+      announced_.erase(tonight.finding.id());
+    }
+    for (const auto& [id, gone] : announced_) {
+      std::optional<StoredFinding> stored = store_.FindFinding(id);
+      if (!stored || stored->finding.has_closed()) continue;
+      MergeSuspects(v1::Finding(), gone, stored->finding);
+      Settle(stored->finding, withdrawal_);
+      store_.SaveFinding(*stored);
+      if (stored->finding.has_closed()) changes_.withdrawn.push_back(stored->finding);
+    }
+    return std::move(changes_);
+  }
+
+ private:
+  void Continue(const StoredFinding& tonight, StoredFinding& stored) {
+    const v1::Finding& shown = tonight.finding;
+    const v1::Finding& announced = announced_[shown.id()];
+    const v1::Finding before = stored.finding;
+    const bool has_news = std::ranges::any_of(
+        shown.suspects(), [&](const v1::Suspect& it) { return IsNews(it, announced); });
+    TakeAccount(tonight, stored);
+    v1::Finding& finding = stored.finding;
+    MergeSuspects(shown, announced, finding);
+    if (has_news) finding.clear_closed();
+    if (has_news && (before.has_closed() || !WaiverCovers(before, shown))) finding.clear_waiver();
+    Settle(finding, withdrawal_);
+    store_.SaveFinding(stored);
+
+    const std::set<std::string> blamed(before.devices().begin(), before.devices().end());
+    if (before.has_closed() && has_news) {
+      changes_.opened.push_back(finding);
+    } else if (before.first_run() != run_ && has_news &&
+               !std::ranges::includes(blamed, finding.devices())) {
+      changes_.spread.push_back(finding);
+    }
+  }
+
+  void MergeSuspects(const v1::Finding& shown, const v1::Finding& announced,
+                     v1::Finding& finding) const {
+    std::map<std::string, v1::Suspect> by_id;
+    for (const v1::Suspect& it : finding.suspects()) {
+      const bool is_undone = IsOnlyOf(run_, it) && FindSuspect(shown, it.device_id()) == nullptr &&
+                             (!it.is_proved() || IsProvedElsewhere(it));
+      if (!is_undone) by_id[it.device_id()] = it;
+    }
+    for (const v1::Suspect& it : shown.suspects()) {
+      const auto [kept, is_new] = by_id.try_emplace(it.device_id(), it);
+      if (!is_new) kept->second = Merge(kept->second, it, IsNews(it, announced));
+    }
+    finding.clear_suspects();
+    for (auto& [id, suspect] : by_id) *finding.add_suspects() = std::move(suspect);
+  }
+
+  // A proof may move to another finding, but it is never dropped.
+  bool IsProvedElsewhere(const v1::Suspect& suspect) const {
+    return std::ranges::any_of(shown_, [&](const StoredFinding& it) {
+      const v1::Suspect* found = FindSuspect(it.finding, suspect.device_id());
+      return found != nullptr && found->is_proved();
+    });
+  }
+
+  Store& store_;
+  int64_t run_;
+  const std::vector<StoredFinding>& shown_;
+  v1::Note withdrawal_;
+  std::map<std::string, v1::Finding> announced_;  // By id; those that are still to be entered.
+  LedgerChanges changes_;
+};
+
+}  // namespace
 
 StoredFinding WithInquiry(const v1::Finding& finding, const Judgement& judgement) {
   const auto inquest = judgement.inquest_of.find(finding.id());
@@ -94,116 +194,48 @@ StoredFinding WithInquiry(const v1::Finding& finding, const Judgement& judgement
   return {.finding = finding, .inquiry = inquest->second};
 }
 
-Error NoSuchFinding(const std::string& id) {
-  return Error(ErrorKind::kNotFound, "there is no finding \"", id,
-               "\" of a run that has ended; `reprofarm findings --all` lists them");
+LedgerChanges EnterFindings(Store& store, int64_t run, const std::vector<StoredFinding>& shown,
+                            Time now) {
+  return Entry(store, run, shown, now).Enter();
 }
 
-StoredFinding FindAnywhere(Store& store, const std::string& id, Time now) {
-  if (std::optional<StoredFinding> stored = store.FindFinding(id)) return *stored;
-  for (const int64_t run : store.OpenRunIds()) {
-    if (!id.starts_with(Cat(run, '-'))) continue;
-    const Judgement judgement = BuildReport(store, GatherEvidence(store, run, now));
-    for (const v1::Finding& finding : judgement.report.findings()) {
-      if (finding.id() == id) return WithInquiry(finding, judgement);
+void EnterRetests(Store& store, const std::vector<Retest>& retests, Time now,
+                  LedgerChanges& changes) {
+  std::map<std::string, std::map<std::string, const Retest*>> by_finding;
+  for (const Retest& it : retests) by_finding[it.finding][it.device_id] = &it;
+  for (const auto& [id, by_device] : by_finding) {
+    std::optional<StoredFinding> stored = store.FindFinding(id);
+    if (!stored || stored->finding.has_closed()) continue;
+    v1::Note note;
+    for (v1::Suspect& suspect : *stored->finding.mutable_suspects()) {
+      const auto found = by_device.find(suspect.device_id());
+      if (found == by_device.end()) continue;
+      const Retest& retest = *found->second;
+      suspect.set_clean_executions(
+          retest.has_relapsed ? 0 : suspect.clean_executions() + retest.clean_executions);
+      if (retest.why_cleared.empty()) continue;
+      *suspect.mutable_cleared() = note = CoordinatorsNote(retest.why_cleared, now);
     }
+    Settle(stored->finding, note);
+    store.SaveFinding(*stored);
+    if (stored->finding.has_closed()) changes.closed.push_back(stored->finding);
   }
-  throw NoSuchFinding(id);
 }
 
-StoredFinding FindOpen(Store& store, const std::string& id) {
-  std::optional<StoredFinding> stored = store.FindFinding(id);
-  if (!stored) throw NoSuchFinding(id);
-  if (stored->finding.has_closed()) throw BadInput("finding ", id, " is closed already");
-  return *stored;
-}
-
-}  // namespace
-
-LedgerChanges UpdateLedger(Store& store, int64_t run, const Judgement& judgement, Time now) {
-  LedgerChanges changes;
-  for (const v1::Finding& finding : judgement.report.findings()) {
-    StoredFinding tonight = WithInquiry(finding, judgement);
-    if (const std::optional<StoredFinding> earlier = store.FindFinding(finding.id())) {
-      if (earlier->finding.last_run() > run) continue;
-      Inherit(*earlier, tonight);
-    } else {
-      changes.opened.push_back(finding);
-    }
-    store.SaveFinding(tonight);
+void Settle(v1::Finding& finding, const v1::Note& note) {
+  // Once some are blamed, those that were only in doubt keep nothing open.
+  const bool blames = std::ranges::any_of(finding.suspects(), &v1::Suspect::is_blamed);
+  const bool is_over = std::ranges::all_of(finding.suspects(), [&](const v1::Suspect& it) {
+    return it.has_cleared() || it.is_blamed() != blames;
+  });
+  if (is_over && !finding.has_closed()) *finding.mutable_closed() = note;
+  std::set<std::string> blamed;
+  for (const v1::Suspect& it : finding.suspects()) {
+    if (it.is_blamed() && (is_over || !it.has_cleared())) blamed.insert(it.device());
   }
-  for (const v1::Finding& finding : store.Findings(run)) {
-    if (finding.has_closed() || finding.last_run() >= run) continue;
-    v1::FindingRequest request;
-    request.set_finding(finding.id());
-    request.mutable_note()->set_by("the coordinator");
-    request.mutable_note()->set_reason(WhyMended(store, finding, judgement.report, run));
-    if (request.note().reason().empty()) continue;
-    changes.closed.push_back(CloseFinding(store, request, now));
-  }
-  return changes;
-}
-
-v1::FindingList ListFindings(Store& store, const v1::ListFindingsRequest& request) {
-  std::vector<v1::Finding> findings = store.NewestFindings(request.with_closed(), "", INT64_MAX);
-  std::ranges::reverse(findings);
-  std::multimap<int64_t, v1::Finding*, std::greater<>> latest_first;
-  for (v1::Finding& finding : findings) latest_first.emplace(finding.last_run(), &finding);
-  v1::FindingList list;
-  for (const auto& [run, finding] : latest_first) {
-    if (finding->has_explanation()) finding->mutable_explanation()->clear_elements();
-    *list.add_findings() = std::move(*finding);
-  }
-  return list;
-}
-
-v1::Finding GetFinding(Store& store, const std::string& id, Time now) {
-  return FindAnywhere(store, id, now).finding;
-}
-
-v1::Bundle GetBundle(Store& store, const std::string& id, Time now) {
-  const StoredFinding stored = FindAnywhere(store, id, now);
-  if (!stored.inquiry || !stored.finding.explanation().has_bundle()) {
-    throw Error(ErrorKind::kNotFound, "finding ", id,
-                " has no bundle, as no operation's inputs were recorded");
-  }
-  const StoredInquiry inquiry = store.LoadInquiry(*stored.inquiry);
-  v1::Bundle bundle;
-  bundle.set_finding(id);
-  *bundle.mutable_spec() =
-      store.LoadRun(inquiry.run).request.suite().cases(inquiry.case_index).spec();
-  *bundle.mutable_explanation() = inquiry.inquiry.explanation();
-  *bundle.mutable_record() = inquiry.inquiry.suspect().record();
-  return bundle;
-}
-
-v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time now) {
-  constexpr int64_t kYear9999 = 253'402'300'799;
-  StoredFinding stored = FindOpen(store, request.finding());
-  v1::Finding& finding = stored.finding;
-  const v1::Note note = Stamped(request.note(), now);
-  const int64_t until = request.until().seconds();
-  if (until > kYear9999) throw BadInput("a waiver must end before the year 10000");
-  if (until > note.at().seconds()) {
-    v1::Waiver& waiver = *finding.mutable_waiver();
-    waiver.mutable_until()->set_seconds(until);
-    *waiver.mutable_note() = note;
-    *waiver.mutable_subjects() = finding.subjects();
-  } else if (finding.has_waiver()) {
-    finding.clear_waiver();
-  } else {
-    throw BadInput("that time has passed, and finding ", finding.id(), " has no waiver to end");
-  }
-  finding.set_fails(!finding.has_waiver() && finding.kind() != v1::FINDING_KIND_SLOW_DEVICE);
-  store.SaveFinding(stored);
-  return finding;
-}
-
-v1::Finding CloseFinding(Store& store, const v1::FindingRequest& request, Time now) {
-  StoredFinding stored = FindOpen(store, request.finding());
-  *stored.finding.mutable_closed() = Stamped(request.note(), now);
-  store.SaveFinding(stored);
-  return stored.finding;
+  finding.mutable_devices()->Assign(blamed.begin(), blamed.end());
+  finding.set_fails(finding.fails_unless_waived() && !finding.has_waiver());
+  finding.set_next_step(NextStep(finding));
 }
 
 }  // namespace reprofarm

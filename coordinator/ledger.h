@@ -1,8 +1,8 @@
-// Findings from one run to the next: their age, their waivers and their closing. Those that change
-// the store throw an Error only before they write.
+// The list of findings, as runs add to it, confirm it and clear it. A run may enter its findings
+// many times: while it lasts, at its end, and after a late result. Only what is new counts.
 #pragma once
 
-#include <string>
+#include <vector>
 
 #include "coordinator/store/store.h"
 #include "coordinator/verdict/judge.h"
@@ -11,18 +11,23 @@ namespace reprofarm {
 
 struct LedgerChanges {
   std::vector<v1::Finding> opened;
+  std::vector<v1::Finding> spread;  // Of earlier runs, which now blame another device.
   std::vector<v1::Finding> closed;
+  std::vector<v1::Finding> withdrawn;  // Announced by this run, whose later results undid them.
 };
 
-// Takes in the findings of a run that has ended, and closes those whose devices agree again in a
-// changed environment.
-LedgerChanges UpdateLedger(Store& store, int64_t run, const Judgement& judgement, Time now);
+StoredFinding WithInquiry(const v1::Finding& finding, const Judgement& judgement);
 
-v1::FindingList ListFindings(Store& store, const v1::ListFindingsRequest& request);
-// These throw ErrorKind::kNotFound. The first two also know those of a run that is still open.
-v1::Finding GetFinding(Store& store, const std::string& id, Time now);
-v1::Bundle GetBundle(Store& store, const std::string& id, Time now);
-v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time now);
-v1::Finding CloseFinding(Store& store, const v1::FindingRequest& request, Time now);
+// Enters `shown`, which takes the place of what the run has announced so far.
+LedgerChanges EnterFindings(Store& store, int64_t run, const std::vector<StoredFinding>& shown,
+                            Time now);
+
+// Counts a run's clean executions, once, and closes the findings whose devices are all cleared.
+void EnterRetests(Store& store, const std::vector<Retest>& retests, Time now,
+                  LedgerChanges& changes);
+
+// Brings `devices`, `fails` and `next_step` in line with the rest. With no suspect left to clear,
+// closes the finding with `note`.
+void Settle(v1::Finding& finding, const v1::Note& note);
 
 }  // namespace reprofarm

@@ -39,6 +39,7 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
   if (is_probe) {
     outcome.clear_digests();
     outcome.clear_kept();
+    outcome.clear_nan_output();
   } else {
     outcome.clear_probe();
   }
@@ -56,6 +57,8 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
     outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
     outcome.mutable_problem()->set_reason("the agent sent a malformed result");
   }
+  if (outcome.is_partial()) outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_INTERRUPTED);
+  outcome.set_nan_output(Printable(outcome.nan_output(), kMaxOutputNameBytes));
   if (outcome.has_problem()) Tidy(*outcome.mutable_problem());
   outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
   // One transcript serves for every result with its digest, so no agent's word is taken for it.

@@ -8,10 +8,23 @@
 namespace reprofarm {
 namespace {
 
+std::set<std::string> ExcusedCards(const v1::Overview& overview) {
+  std::set<std::string> cards;
+  for (const v1::Finding& finding : overview.findings()) {
+    const bool is_waived = finding.has_waiver() && finding.fails_unless_waived();
+    for (const v1::Suspect& it : finding.suspects()) {
+      if (!finding.fails() && !it.has_cleared() && (is_waived || it.is_proved()))
+        cards.insert(it.card());
+    }
+  }
+  return cards;
+}
+
 void AddFleet(Store& store, v1::Overview& overview) {
   std::set<std::string> blamed;
   for (const v1::Finding& finding : overview.findings())
     blamed.insert(finding.devices().begin(), finding.devices().end());
+  const std::set<std::string> excused = ExcusedCards(overview);
   std::map<std::tuple<std::string, std::string, std::string>, v1::FleetGroup> groups;
   for (const StoredDevice& device : store.Devices()) {
     if (device.state == v1::DEVICE_STATE_RETIRED) continue;
@@ -24,6 +37,9 @@ void AddFleet(Store& store, v1::Overview& overview) {
       group.set_out_of_service(group.out_of_service() + 1);
     if (blamed.contains(device.hello.name())) group.set_blamed(group.blamed() + 1);
     if (!device.hello.drill().empty()) group.set_drills(group.drills() + 1);
+    if (device.is_expired) group.set_expired(group.expired() + 1);
+    if (device.state == v1::DEVICE_STATE_IN_SERVICE && excused.contains(CardOf(device.hello)))
+      overview.add_excused(device.hello.name());
   }
   for (const auto& [key, counts] : groups) {
     v1::FleetGroup& group = *overview.add_fleet() = counts;
@@ -43,6 +59,7 @@ v1::Verdict VerdictOf(const v1::Overview& overview) {
       std::ranges::any_of(overview.findings(), &v1::Finding::fails)) {
     return v1::VERDICT_FAIL;
   }
+  if (!overview.excused().empty()) return v1::VERDICT_INCOMPLETE;
   return verdicts == std::set{v1::VERDICT_PASS} ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE;
 }
 

@@ -97,8 +97,11 @@ std::shared_future<v1::Report> FarmReader::DraftOf(const v1::Run& run) {
 
 v1::Comparison FarmReader::Compare(const v1::CompareRequest& request) {
   return Ask([&](Store& store) {
-    const Evidence first = store.LoadEvidence(request.first_run(), WallClock());
-    return reprofarm::Compare(first, store.LoadEvidence(request.second_run(), WallClock()));
+    const auto load = [&](int64_t run) {
+      return ComparedRun{store.LoadEvidence(run, WallClock()), store.DescribeRun(run).verdict()};
+    };
+    const ComparedRun first = load(request.first_run());
+    return reprofarm::Compare(first, load(request.second_run()));
   });
 }
 

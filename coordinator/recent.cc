@@ -8,8 +8,7 @@
 namespace reprofarm {
 namespace {
 
-// A device that had no room or was interrupted was busy. Any other problem must not be papered
-// over.
+// A skipped or interrupted task says nothing against its device. Any other problem does.
 bool IsTrouble(const Attempt& attempt) {
   const v1::ProblemKind kind = attempt.outcome.problem().kind();
   return attempt.outcome.has_problem() && kind != v1::PROBLEM_KIND_SKIPPED &&
@@ -64,13 +63,23 @@ class Carrier {
   };
 
   std::set<int> WantedOf(const Witness& witness) const {
+    const auto had_trouble = [](const CaseWork& it) {
+      return std::ranges::any_of(it.attempts, IsTrouble);
+    };
+    // A device that went away in mid-task, or never ends one, may have hung.
+    if (witness.state != v1::DEVICE_STATE_IN_SERVICE ||
+        (witness.has_task_in_hand && witness.paused.empty()) ||
+        std::ranges::any_of(witness.cases, had_trouble)) {
+      return {};
+    }
     const bool is_at_work =
         evidence_.state == v1::RUN_STATE_RUNNING && witness.connected && witness.paused.empty();
+    const auto has_problem = [](const Attempt& it) { return it.outcome.has_problem(); };
     std::set<int> wanted;
     for (int index = 0; index < std::ssize(witness.cases); ++index) {
       const CaseWork& work = witness.cases[index];
-      if (!work.assigned || witness.state != v1::DEVICE_STATE_IN_SERVICE ||
-          (is_at_work && work.attempts.empty()) || std::ranges::any_of(work.attempts, IsTrouble)) {
+      if (!work.assigned || (is_at_work && work.attempts.empty()) ||
+          std::ranges::any_of(work.attempts, has_problem)) {
         continue;
       }
       if (!Testimony(witness, evidence_.suite.cases(index), index).finished) wanted.insert(index);
@@ -111,7 +120,8 @@ class Carrier {
           !now.spec().has_command() ||
           programs_.contains({index, outcome.input_digest(), outcome.library()});
       const bool fits = found != variations.end() && attempt.environment == environment &&
-                        IsClean(outcome) && is_same_program;
+                        IsClean(outcome) && is_same_program &&
+                        (outcome.nan_output().empty() || now.allow_nan());
       attempt.variation = fits ? found->second : -1;
       if (fits && IsWhole(outcome) && !attempt.is_rerun) covered.insert(attempt.variation);
       outcome.clear_timing();

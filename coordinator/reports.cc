@@ -20,6 +20,19 @@ void AddConditions(const Witness& witness, v1::Device& device) {
   }
 }
 
+bool HasIdleDrill(const Witness& witness) {
+  bool has_drill = false;
+  for (const CaseWork& work : witness.cases) {
+    for (const Attempt& attempt : work.attempts) {
+      if (attempt.outcome.drill_hits() > 0) return false;
+      has_drill = has_drill || (attempt.outcome.has_drill_hits() && work.carried_from == 0);
+    }
+  }
+  return has_drill;
+}
+
+}  // namespace
+
 void CompareOutputs(Store& store, v1::Finding& finding) {
   constexpr int kMostNames = 16;
   if (finding.sides_size() < 2) return;
@@ -35,8 +48,6 @@ void CompareOutputs(Store& store, v1::Finding& finding) {
   }
 }
 
-}  // namespace
-
 v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
   const v1::Hello& hello = stored.hello;
   v1::Device device;
@@ -51,6 +62,7 @@ v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
   device.set_drill(hello.drill());
   *device.mutable_last_seen() = ToTimestamp(stored.connected ? now : stored.last_seen);
   device.set_state(stored.state);
+  device.set_is_expired(stored.is_expired);
   if (stored.last_tested) *device.mutable_last_tested() = ToTimestamp(*stored.last_tested);
   if (stored.connected) device.set_paused(stored.paused);
   if (hello.has_card()) *device.mutable_card() = hello.card();
@@ -87,6 +99,7 @@ Judgement BuildReport(Store& store, const Evidence& evidence) {
   for (size_t i = 0; i < roster.size(); ++i) {
     AddConditions(evidence.witnesses[i],
                   *report.add_devices() = DescribeDevice(roster[i], ToTime(evidence.now)));
+    if (HasIdleDrill(evidence.witnesses[i])) report.add_idle_drills(roster[i].hello.name());
   }
   return judgement;
 }

@@ -13,6 +13,9 @@ v1::DeviceList ListDevices(Store& store, const v1::ListDevicesRequest& request, 
 // The run's own, as it is now, with what earlier runs add to it.
 Evidence GatherEvidence(Store& store, int64_t run, Time now);
 
+// Adds to a command's finding which of its outputs differ.
+void CompareOutputs(Store& store, v1::Finding& finding);
+
 // The report lacks only `run`.
 Judgement BuildReport(Store& store, const Evidence& evidence);
 

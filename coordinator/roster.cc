@@ -1,9 +1,11 @@
 #include "coordinator/roster.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "proto/case.h"
+#include "proto/finding_text.h"
 #include "proto/json.h"
 
 namespace reprofarm {
@@ -28,15 +30,37 @@ std::vector<StoredDevice> NamedDevices(Store& store, const v1::SubmitRunRequest&
   return devices;
 }
 
+void LeaveOut(Store& store, const StoredDevice& device, Roster& roster) {
+  v1::Gap& gap = *roster.left_out.add_devices();
+  gap.set_device(device.hello.name());
+  if (device.state == v1::DEVICE_STATE_IN_SERVICE) {
+    return gap.set_reason(Cat("expired, last seen ", TimeText(ToTimestamp(device.last_seen))));
+  }
+  // The log also has entries that changed no state, as for a new enrolment.
+  v1::Note note;
+  v1::DeviceState state = v1::DEVICE_STATE_IN_SERVICE;
+  for (const v1::DeviceLog log = store.DeviceLog(device.id);
+       const v1::DeviceChange& change : log.changes()) {
+    if (std::exchange(state, change.state()) != change.state()) note = change.note();
+  }
+  gap.set_reason(Cat(Word(device.state), " by ", note.by(), ": ", note.reason()));
+}
+
 }  // namespace
 
 Roster ChooseRoster(Store& store, const v1::SubmitRunRequest& request, Duration expiry, Time now) {
   const v1::Suite& suite = request.suite();
-  Roster roster{.devices = store.Devices()};
-  std::erase_if(roster.devices, [&](const StoredDevice& device) {
-    return device.state != v1::DEVICE_STATE_IN_SERVICE || !IsAround(device, suite, expiry, now) ||
-           !Selects(suite, device.hello);
-  });
+  Roster roster;
+  for (StoredDevice& device : store.Devices()) {
+    if (device.state == v1::DEVICE_STATE_RETIRED || !Selects(suite, device.hello)) continue;
+    const bool is_in_service = device.state == v1::DEVICE_STATE_IN_SERVICE;
+    if (is_in_service && IsAround(device, suite, expiry, now)) {
+      roster.devices.push_back(std::move(device));
+    } else if (request.only().empty() && !(is_in_service && device.hello.once())) {
+      LeaveOut(store, device, roster);
+    }
+  }
+  for (const std::string& name : request.left_out()) LeaveOut(store, store.GetDevice(name), roster);
   if (!request.only().empty()) {
     std::set<int64_t> left_out;
     for (const StoredDevice& device : roster.devices) left_out.insert(device.id);

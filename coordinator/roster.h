@@ -1,4 +1,4 @@
-// Which devices a run is for, and what each must do. These throw an Error only before they write.
+// Which devices a run is for, and what each must do.
 #pragma once
 
 #include <vector>
@@ -13,6 +13,7 @@ inline constexpr int64_t kMaxRunTasks = 2'000'000;
 struct Roster {
   std::vector<StoredDevice> devices;
   bool is_partial = false;  // As in v1.Run.
+  internal::LeftOut left_out;
 };
 
 // A device that has been gone for `expiry` is left off.

@@ -1,13 +1,17 @@
 #include "coordinator/scheduler.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "coordinator/conclusion.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/investigator.h"
 #include "coordinator/known_answers.h"
+#include "coordinator/ledger.h"
 #include "coordinator/notes.h"
 #include "coordinator/reports.h"
 #include "coordinator/roster.h"
@@ -20,6 +24,7 @@ namespace reprofarm {
 namespace {
 
 constexpr Duration kLookInterval{500};
+constexpr Duration kLeastJudgingInterval = std::chrono::seconds(1);
 
 Time AdmitsUntil(const StoredRun& run) {
   return run.submitted + Duration(run.request.suite().open_for_ms());
@@ -39,6 +44,11 @@ void CheckRequest(const v1::SubmitRunRequest& request) {
     throw BadInput("the suite soaks each device for ", FormatDuration(soaks),
                    ", so it needs a longer --timeout");
   }
+}
+
+bool AskForTheSame(const v1::SubmitRunRequest& first, const v1::SubmitRunRequest& second) {
+  return google::protobuf::util::MessageDifferencer::Equals(first.suite(), second.suite()) &&
+         std::ranges::equal(first.only(), second.only());
 }
 
 // Roughly, on one GPU.
@@ -63,20 +73,30 @@ void Scheduler::Reload() {
   open_.clear();
   shortest_first_.clear();
   late_.clear();
-  for (const int64_t run : store_.OpenRunIds()) Open(store_.LoadRun(run));
-  for (const int64_t run : store_.RunsWithLateResults()) OpenLate(run);
+  broken_.clear();
+  for (const int64_t run : store_.OpenRunIds())
+    Guard(run, [&] { Open(store_.LoadRun(run)).watch.AssumeMismatch(); });
+  refuted_ = -1;
+  TakeNewProofs();
 }
 
 Scheduler::OpenRun& Scheduler::Open(StoredRun stored) {
   const int64_t id = stored.id;
   shortest_first_.emplace(SecondsOf(stored.request.suite()), id);
-  return open_[id] = {.stored = std::move(stored)};
+  OpenRun& run = open_[id] = {.stored = std::move(stored)};
+  run.early_judgement.Begin(clock_(), kLeastJudgingInterval);
+  return run;
 }
 
 v1::Run Scheduler::Submit(const v1::SubmitRunRequest& request) {
   CheckRequest(request);
   if (const auto earlier = store_.FindSubmission(request.submission_key())) {
-    return store_.DescribeRun(*earlier);
+    const v1::Run run = store_.DescribeRun(*earlier);
+    if (!run.is_pruned() && !AskForTheSame(store_.LoadRun(*earlier).request, request)) {
+      throw BadInput("run ", run.id(),
+                     " has that submission key, and another suite or roster; choose a new key");
+    }
+    return run;
   }
   if (std::ssize(open_) >= kMaxOpenRuns) {
     throw BadInput(kMaxOpenRuns,
@@ -91,7 +111,8 @@ v1::Run Scheduler::Submit(const v1::SubmitRunRequest& request) {
     }
     known_answers.push_back(KnownAnswer(CaseId(suite_case.spec())));
   }
-  OpenRun& run = Open(store_.AddRun(request, known_answers, roster.is_partial, clock_()));
+  OpenRun& run =
+      Open(store_.AddRun(request, known_answers, roster.is_partial, roster.left_out, clock_()));
   for (const StoredDevice& device : roster.devices) Enlist(run, device);
   LogInfo("run ", run.stored.id, ": \"", request.suite().name(), "\" on ",
           Count(std::ssize(roster.devices), "device"));
@@ -99,7 +120,8 @@ v1::Run Scheduler::Submit(const v1::SubmitRunRequest& request) {
 }
 
 v1::Run Scheduler::Cancel(int64_t run) {
-  if (open_.contains(run)) End(run, v1::RUN_STATE_CANCELLED);
+  if (open_.contains(run)) Guard(run, [&] { End(run, v1::RUN_STATE_CANCELLED); });
+  GiveUpBrokenRuns();
   return store_.DescribeRun(run);
 }
 
@@ -110,6 +132,8 @@ v1::Device Scheduler::ChangeDevice(v1::DeviceChange change) {
   }
   change.set_device(device.hello.name());
   *change.mutable_note() = Stamped(change.note(), clock_());
+  if (change.state() == v1::DEVICE_STATE_IN_SERVICE && device.state != change.state())
+    ClearForReturn(store_, device, change);
   store_.ChangeDevice(device.id, change);
   device.state = change.state();
   for (auto& [id, run] : open_) {
@@ -152,7 +176,9 @@ bool Scheduler::IsAdmitting(OpenRun& run) {
   if (!run.stored.request.only().empty()) return false;
   if (clock_() < AdmitsUntil(run.stored)) return true;
   if (run.interim || !run.admission.Lasts(clock_())) {
-    run.admits = !JudgeSoFar(run).meets_requirements || !JudgeSoFar(run).has_two_witnesses;
+    Guard(run.stored.id, [&] {
+      run.admits = !JudgeSoFar(run).meets_requirements || !JudgeSoFar(run).has_two_witnesses;
+    });
     run.admission.Begin(clock_(), 5 * JudgingTime(run.stored.id));
   }
   return run.admits;
@@ -174,6 +200,16 @@ bool Scheduler::IsWanted(const v1::Lease& lease) const {
   return std::ranges::any_of(open_, is_its_run) && !store_.IsWithdrawn(lease.task());
 }
 
+// A device's results may turn out to differ when its peers have theirs. It is kept for that no
+// longer than a lease, since on a large fleet some peer is always at work.
+bool Scheduler::MayFollowUp(int64_t device, Duration idle) const {
+  return std::ranges::any_of(open_, [&](const auto& entry) {
+    const auto& [id, run] = entry;
+    return !run.is_settled && store_.IsOnRoster(id, device) &&
+           (idle < times_.lease || store_.IsInOpenInquiry(id, device));
+  });
+}
+
 v1::Chunk Scheduler::Fetch(int64_t device, const v1::Fetch& fetch) {
   const std::optional<StoredTask> task = store_.FindLeasedTask(fetch.lease(), device);
   if (!task || !open_.contains(task->run)) return {};
@@ -190,53 +226,100 @@ std::string Scheduler::Record(int64_t device, v1::Result result) {
   const Progression progression =
       TakeResult(store_, suite.cases(task->case_index), *task, result, clock_());
   if (open == open_.end() || progression == Progression::kResent) return "";
-  open->second.NoteChange();
+  OpenRun& run = open->second;
+  run.NoteChange();
+  run.watch.See(store_, suite.cases(task->case_index), *task, result);
   if (task->IsProbe() && progression == Progression::kOver) {
-    ContinueWithProbe(store_, open->second.stored, *task, result.outcome());
+    Guard(task->run, [&] { ContinueWithProbe(store_, run.stored, *task, result.outcome()); });
+    TakeNewProofs();
     has_new_tasks_ = true;
   }
   return "";
 }
 
-Scheduler::LateRun& Scheduler::OpenLate(int64_t run) {
-  const auto [entry, is_new] = late_.try_emplace(run);
-  if (is_new) {
-    store_.MarkLateResults(run, true);
-    entry->second.suite = store_.LoadRun(run).request.suite();
-    entry->second.gathering.Begin(clock_(), 5 * JudgingTime(run));
+void Scheduler::NoteChangeInAll() {
+  for (auto& [id, run] : open_) run.NoteChange();
+}
+
+void Scheduler::TakeNewProofs() {
+  const int64_t refuted = store_.CountRefuted();
+  if (std::exchange(refuted_, refuted) == refuted) return;
+  for (const int64_t run : store_.RunsWithLateResults()) Guard(run, [&] { OpenLate(run); });
+  for (auto& [id, run] : open_) run.watch.AssumeMismatch();
+  NoteChangeInAll();
+}
+
+void Scheduler::Guard(int64_t run, const std::function<void()>& work) {
+  if (broken_.contains(run)) return;
+  try {
+    store_.AllOrNothing(work);
+  } catch (const DatabaseFailure&) {
+    throw;
+  } catch (const std::exception& failure) {
+    broken_[run] = failure.what();
   }
-  return entry->second;
+}
+
+void Scheduler::GiveUpBrokenRuns() {
+  for (const auto& [run, reason] : std::exchange(broken_, {})) {
+    LogWarning("run ", run, " cannot be judged, and is no pass: ", reason);
+    GiveUp(store_, run, reason, clock_());
+    Forget(run);
+  }
+}
+
+Scheduler::LateRun& Scheduler::OpenLate(int64_t run) {
+  if (late_.contains(run)) return late_.at(run);
+  store_.MarkLateResults(run, true);
+  LateRun late{.suite = store_.LoadRun(run).request.suite()};
+  late.gathering.Begin(clock_(), 5 * JudgingTime(run));
+  return late_[run] = std::move(late);
 }
 
 void Scheduler::Advance() {
-  std::vector<int64_t> over;
-  for (auto& [id, run] : open_) {
-    if (run.look.Lasts(clock_())) continue;
-    if (const std::optional<std::string> reason = WaitingFor(run)) {
+  std::vector<int64_t> due;
+  for (const auto& [id, run] : open_) {
+    if (!run.look.Lasts(clock_())) due.push_back(id);
+  }
+  for (const int64_t id : due) {
+    Guard(id, [&] {
+      OpenRun& run = open_.at(id);
+      const std::optional<std::string> reason = WaitingFor(run);
+      if (!reason) return End(id, v1::RUN_STATE_FINISHED);
       store_.SetWaitingFor(id, *reason);
       run.look.Begin(clock_(), kLookInterval);
-    } else {
-      over.push_back(id);
-    }
+    });
   }
-  for (const int64_t run : over) End(run, v1::RUN_STATE_FINISHED);
-  std::erase_if(late_, [&](const auto& entry) {
-    if (entry.second.gathering.Lasts(clock_())) return false;
-    TakeLateResults(store_, entry.first, clock_());
-    return true;
-  });
+  // One at a time, as a new proof may send many runs here at once.
+  const auto late = std::ranges::find_if(
+      late_, [&](const auto& entry) { return !entry.second.gathering.Lasts(clock_()); });
+  if (late != late_.end()) {
+    const int64_t run = late->first;
+    late_.erase(late);
+    Guard(run, [&] { JudgeAgain(store_, run, clock_()); });
+    NoteChangeInAll();
+  }
+  GiveUpBrokenRuns();
 }
 
-const Scheduler::Interim& Scheduler::JudgeSoFar(OpenRun& run) {
+Scheduler::Interim& Scheduler::JudgeSoFar(OpenRun& run) {
   if (run.interim) return *run.interim;
   Judgement judgement = Judge(GatherEvidence(store_, run.stored.id, clock_()));
-  store_.SetTotals(run.stored.id, TotalsOf(judgement.report));
+  v1::Totals totals = TotalsOf(judgement.report);
+  *totals.mutable_confirmed() = store_.DescribeRun(run.stored.id).totals().confirmed();
+  store_.SetTotals(run.stored.id, totals);
+  std::vector<StoredFinding> findings;
+  for (v1::Finding& finding : *judgement.report.mutable_findings()) {
+    CompareOutputs(store_, finding);
+    findings.push_back(WithInquiry(finding, judgement));
+  }
   return run.interim.emplace(
       Interim{.meets_requirements = judgement.meets_requirements,
               .has_two_witnesses = judgement.has_two_witnesses,
               .has_shortfalls = !judgement.report.coverage().shortfalls().empty(),
               .fails = judgement.report.verdict() == v1::VERDICT_FAIL,
-              .leads = std::move(judgement.leads)});
+              .leads = std::move(judgement.leads),
+              .findings = std::move(findings)});
 }
 
 // A small run takes none.
@@ -253,17 +336,46 @@ bool Scheduler::HasBusyDevice(OpenRun& run) {
   return busy.has_value();
 }
 
+bool Scheduler::FollowUp(OpenRun& run) {
+  const bool is_new = PursueLeads(store_, run.stored, JudgeSoFar(run).leads);
+  if (!is_new) return false;
+  run.NoteChange();
+  has_new_tasks_ = true;
+  TakeNewProofs();
+  return true;
+}
+
+void Scheduler::JudgeEarly(OpenRun& run) {
+  if (!run.watch.has_mismatch() || !run.has_news || run.early_judgement.Lasts(clock_())) return;
+  const int64_t id = run.stored.id;
+  run.has_news = false;
+  run.early_judgement.Begin(clock_(), std::max(kLeastJudgingInterval, 10 * JudgingTime(id)));
+  run.interim.reset();
+  const std::vector<StoredFinding> findings = JudgeSoFar(run).findings;
+  FollowUp(run);
+  AnnounceSoFar(store_, id, findings, /*is_settled=*/false, clock_());
+}
+
 std::optional<std::string> Scheduler::WaitingFor(OpenRun& run) {
   const Time now = clock_();
   if (now >= run.stored.Deadline()) return std::nullopt;
-  if (HasBusyDevice(run)) return "";
-  if (store_.WithdrawTasksOfDeparted(run.stored.id, now - times_.lease)) run.interim.reset();
-  if (PursueLeads(store_, run.stored, JudgeSoFar(run).leads)) {
-    run.interim.reset();
-    has_new_tasks_ = true;
+  run.is_settled = false;
+  if (HasBusyDevice(run)) {
+    JudgeEarly(run);
     return "";
   }
+  if (store_.WithdrawTasksOfDeparted(run.stored.id, now - times_.lease)) run.interim.reset();
+  if (FollowUp(run)) return "";
+  run.is_settled = true;
+  std::optional<std::string> awaited = WhoIsAwaited(run);
+  Interim& interim = JudgeSoFar(run);
+  if (awaited && !std::exchange(interim.is_announced, true))
+    AnnounceSoFar(store_, run.stored.id, interim.findings, /*is_settled=*/true, now);
+  return awaited;
+}
 
+std::optional<std::string> Scheduler::WhoIsAwaited(OpenRun& run) {
+  const Time now = clock_();
   const bool can_grow = run.stored.request.only().empty();
   if (can_grow && now < AdmitsUntil(run.stored)) return "more agents, while open_for lasts";
   const Interim& interim = JudgeSoFar(run);
@@ -282,9 +394,14 @@ std::optional<std::string> Scheduler::WaitingFor(OpenRun& run) {
 void Scheduler::End(int64_t run, v1::RunState state) {
   store_.EndRun(run, state, clock_());
   const v1::Verdict verdict = Conclude(store_, run, clock_());
-  open_.erase(run);
-  std::erase_if(shortest_first_, [&](const auto& entry) { return entry.second == run; });
+  Forget(run);
   LogInfo("run ", run, ' ', Word(state), ": ", Word(verdict));
+}
+
+void Scheduler::Forget(int64_t run) {
+  open_.erase(run);
+  late_.erase(run);
+  std::erase_if(shortest_first_, [&](const auto& entry) { return entry.second == run; });
 }
 
 }  // namespace reprofarm

@@ -1,5 +1,5 @@
 // Runs from submission to verdict: who joins, what each device does next, and when a run ends. It
-// is used inside the writer's transactions, and throws an Error only before it writes.
+// is used inside the writer's transactions. A run that cannot be judged ends, and spoils no other.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "coordinator/mismatch_watch.h"
 #include "coordinator/store/store.h"
 #include "coordinator/verdict/judge.h"
 
@@ -46,12 +47,16 @@ class Scheduler {
   // Of the shortest run that has one for the device.
   std::optional<v1::Task> LeaseTask(int64_t device);
   bool IsWanted(const v1::Lease& lease) const;
+  // Whether a run may still ask a rerun or a probe of a device that has been idle for so long.
+  bool MayFollowUp(int64_t device, Duration idle) const;
+
   // A chunk of the file that the lease's case names.
   v1::Chunk Fetch(int64_t device, const v1::Fetch& fetch);
   // Stores a result, once. Returns why it was refused, or nothing.
   std::string Record(int64_t device, v1::Result result);
 
-  // Ends the runs that have nothing left to wait for, and takes in late results.
+  // Follows up and announces findings, ends the runs that have nothing left to wait for, and takes
+  // in late results.
   void Advance();
 
  private:
@@ -62,6 +67,8 @@ class Scheduler {
     bool has_shortfalls = false;
     bool fails = false;
     std::vector<Lead> leads;
+    std::vector<StoredFinding> findings;
+    bool is_announced = false;  // As that of a run that is settled.
   };
 
   struct OpenRun {
@@ -71,10 +78,16 @@ class Scheduler {
     int64_t busy_device = 0;         // The last that was found with tasks left.
     bool admits = false;
     Pause admission;  // While `admits` holds.
+    MismatchWatch watch;
+    Pause early_judgement;    // Until it may be judged again while its devices work.
+    bool has_news = false;    // Since its last early judgement.
+    bool is_settled = false;  // No device that is there has a task, and no lead is left.
 
     void NoteChange() {
       interim.reset();
       look.End();
+      has_news = true;
+      is_settled = false;
     }
   };
 
@@ -86,14 +99,26 @@ class Scheduler {
   OpenRun& Open(StoredRun stored);
   void Enlist(OpenRun& run, const StoredDevice& device);
   bool IsAdmitting(OpenRun& run);
-  const Interim& JudgeSoFar(OpenRun& run);
+  Interim& JudgeSoFar(OpenRun& run);
   // What a judgement of the run may take, with a good margin. Judging it no more often than this
   // leaves the writer free.
   Duration JudgingTime(int64_t run);
   LateRun& OpenLate(int64_t run);
   bool HasBusyDevice(OpenRun& run);
+  // Returns whether there was anything new to do.
+  bool FollowUp(OpenRun& run);
+  void JudgeEarly(OpenRun& run);
+  // Every other run may look different after a change to the findings or the proofs.
+  void NoteChangeInAll();
+  void TakeNewProofs();
+  // If `work` throws, takes back what it wrote, and marks the run to be given up.
+  void Guard(int64_t run, const std::function<void()>& work);
+  void GiveUpBrokenRuns();
+  void Forget(int64_t run);
   // None if the run can end; empty while devices are at work.
   std::optional<std::string> WaitingFor(OpenRun& run);
+  // The same, for a run that is settled.
+  std::optional<std::string> WhoIsAwaited(OpenRun& run);
   void End(int64_t run, v1::RunState state);
 
   Store& store_;
@@ -102,6 +127,8 @@ class Scheduler {
   std::map<int64_t, OpenRun> open_;
   std::multimap<double, int64_t> shortest_first_;  // The same runs, by their seconds on one device.
   std::map<int64_t, LateRun> late_;
+  std::map<int64_t, std::string> broken_;  // With why each cannot be judged.
+  int64_t refuted_ = 0;                    // How many answers were, at the last look.
   bool has_new_tasks_ = false;
 };
 

@@ -49,6 +49,10 @@ void Announce(Store& store, v1::EventKind kind, const v1::Run& run,
   store.AddEvent(event, now);
 }
 
+std::string TitleOf(const v1::Run& run) {
+  return Cat("Run ", run.id(), " of \"", run.suite(), '"');
+}
+
 std::string NamesOf(const std::vector<v1::Finding>& findings) {
   std::vector<std::string> names;
   names.reserve(findings.size());
@@ -78,16 +82,26 @@ std::vector<v1::SuiteStatus> SuiteStatuses(Store& store, Time now) {
   return statuses;
 }
 
+void AnnounceFindings(Store& store, const v1::Run& run, const LedgerChanges& changes, Time now) {
+  const auto tell = [&](const v1::Finding& it, const std::string& what) {
+    Announce(store, v1::EVENT_KIND_FINDING, run, {it},
+             Cat(TitleOf(run), what, ", ", it.id(), ": ", Word(it.kind()), " in ", CasesText(it),
+                 ". ", it.summary()),
+             now);
+  };
+  for (const v1::Finding& it : changes.opened)
+    tell(it, Cat(" has a new ", it.fails() ? "finding" : "warning"));
+  for (const v1::Finding& it : changes.spread) tell(it, " shows a finding on another device");
+  if (changes.withdrawn.empty()) return;
+  Announce(store, v1::EVENT_KIND_RECOVERY, run, changes.withdrawn,
+           Cat(TitleOf(run), " withdrew ", NamesOf(changes.withdrawn),
+               ", which its later results explain otherwise."),
+           now);
+}
+
 void AnnounceRun(Store& store, const v1::Run& run, const v1::Report& report,
                  const LedgerChanges& changes, std::optional<v1::Verdict> former, Time now) {
-  const std::string title = Cat("Run ", run.id(), " of \"", run.suite(), '"');
-  for (const v1::Finding& it : changes.opened) {
-    Announce(store, v1::EVENT_KIND_FINDING, run, {it},
-             Cat(title, " has a new ", it.fails() ? "finding" : "warning", ", ", it.id(), ": ",
-                 Word(it.kind()), " in ", CasesText(it), ". ", it.summary()),
-             now);
-  }
-
+  const std::string title = TitleOf(run);
   const StoredSuite suite = store.LoadSuite(run.suite());
   const bool stands = StandsForSuite(run) && run.id() >= suite.latest_run.value_or(0);
   v1::Verdict before = v1::VERDICT_UNSPECIFIED;
@@ -107,8 +121,11 @@ void AnnounceRun(Store& store, const v1::Run& run, const v1::Report& report,
     Announce(store, v1::EVENT_KIND_INCOMPLETE, run, {},
              Cat(title, " is incomplete: ", ListSome(report.coverage().shortfalls(), 2), '.'), now);
   }
+  const auto is_new = [&](const v1::Finding& it) {
+    return it.fails() && it.first_run() == run.id();
+  };
   if (stands && run.verdict() == v1::VERDICT_FAIL && before != v1::VERDICT_FAIL &&
-      std::ranges::none_of(changes.opened, &v1::Finding::fails)) {
+      std::ranges::none_of(report.findings(), is_new)) {
     std::vector<v1::Finding> failing;
     std::ranges::copy_if(report.findings(), std::back_inserter(failing), &v1::Finding::fails);
     Announce(store, v1::EVENT_KIND_FAILURE, run, failing,

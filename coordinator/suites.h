@@ -9,6 +9,8 @@ namespace reprofarm {
 
 std::vector<v1::SuiteStatus> SuiteStatuses(Store& store, Time now);
 
+void AnnounceFindings(Store& store, const v1::Run& run, const LedgerChanges& changes, Time now);
+
 // Takes in a run whose report has just been saved. `former` is the verdict that it had, if a late
 // result has made it be judged again.
 void AnnounceRun(Store& store, const v1::Run& run, const v1::Report& report,

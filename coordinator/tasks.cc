@@ -38,9 +38,16 @@ Progression TakeResult(Store& store, const v1::SuiteCase& suite_case, StoredTask
                        v1::Result& result, Time now) {
   v1::Outcome& outcome = *result.mutable_outcome();
   Sanitize(outcome, task.IsProbe());
+  if (!outcome.nan_output().empty() && !suite_case.allow_nan() && !outcome.has_problem()) {
+    outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_SKIPPED);
+    outcome.mutable_problem()->set_reason(
+        Cat("its output ", outcome.nan_output(),
+            " holds NaN, which hides differences; if that is meant, set allow_nan"));
+  }
   outcome.set_has_soak_left(IsClean(outcome) && ++task.slices < SlicesOf(suite_case, task));
   if (!store.AddResult(task, result, now)) return Progression::kResent;
 
+  if (outcome.is_partial()) return Progression::kGoesOn;
   const v1::ProblemKind problem = outcome.problem().kind();
   const bool goes_on =
       outcome.has_soak_left() ||

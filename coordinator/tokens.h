@@ -1,4 +1,4 @@
-// Who may call, and issuing and revoking their tokens. These throw an Error only before they write.
+// Who may call, and issuing and revoking their tokens.
 #pragma once
 
 #include <string>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/suites.h"
 
 namespace reprofarm {
@@ -13,6 +14,8 @@ void Upkeep::DoWhatIsDue(Time now) {
   if (!announcing_.Lasts(now)) {
     announcing_.Begin(now, 1s);
     AnnounceOverdue(store_, now);
+    EndExpiredWaivers(store_, now);
+    store_.MarkExpired(now - roster_expiry_);
   }
   if (pruning_.Lasts(now)) return;
   const std::optional<int64_t> run = store_.FindRunToPrune(now - keep_, kSparedRuns);

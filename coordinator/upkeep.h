@@ -1,5 +1,6 @@
-// What the coordinator does with no one asking: it announces suites that are overdue, and prunes
-// old results. It is used inside the writer's transactions, and keeps each of them short.
+// What the coordinator does with no one asking: it announces suites that are overdue, ends waivers,
+// marks devices as expired, and prunes old results. It is used inside the writer's transactions,
+// and keeps each of them short.
 #pragma once
 
 #include "coordinator/store/store.h"
@@ -11,13 +12,15 @@ inline constexpr int64_t kSparedRuns = 7;
 
 class Upkeep {
  public:
-  Upkeep(Store& store, Duration keep) : store_(store), keep_(keep) {}
+  Upkeep(Store& store, Duration keep, Duration roster_expiry)
+      : store_(store), keep_(keep), roster_expiry_(roster_expiry) {}
 
   void DoWhatIsDue(Time now);
 
  private:
   Store& store_;
   Duration keep_;
+  Duration roster_expiry_;
   Pause announcing_;
   Pause pruning_;
 };

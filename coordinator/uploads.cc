@@ -18,7 +18,7 @@ Digest HashOfUpload(Store& store, const v1::Chunk& last) {
 
 }  // namespace
 
-v1::UploadState TakeChunk(Store& store, const v1::Chunk& chunk, Time now) {
+std::optional<v1::UploadState> TakeChunk(Store& store, const v1::Chunk& chunk, Time now) {
   if (chunk.hash().size() != kDigestBytes || chunk.size() <= 0 || chunk.size() > kMaxUploadBytes) {
     throw BadInput("an upload needs a SHA-256, and a size of 1 to ", kMaxUploadBytes, " bytes");
   }
@@ -36,7 +36,7 @@ v1::UploadState TakeChunk(Store& store, const v1::Chunk& chunk, Time now) {
     upload.held += std::ssize(chunk.data());
     if (upload.held == upload.size && HashOfUpload(store, chunk) != chunk.hash()) {
       store.RemoveUpload(chunk.hash());
-      throw BadInput("the uploaded file does not have its hash; did it change meanwhile?");
+      return std::nullopt;
     }
   }
   store.MarkOffered(chunk.hash(), now);

@@ -5,9 +5,9 @@
 
 namespace reprofarm {
 
-// Takes the chunk if it is the next. Throws ErrorKind::kBadInput for a malformed one, and for the
-// last of a file that does not have its hash; that file is then forgotten.
-v1::UploadState TakeChunk(Store& store, const v1::Chunk& chunk, Time now);
+// Takes the chunk if it is the next. Throws ErrorKind::kBadInput for a malformed one. Returns
+// nothing for the last of a file that does not have its hash, and forgets that file.
+std::optional<v1::UploadState> TakeChunk(Store& store, const v1::Chunk& chunk, Time now);
 
 bool IsUploaded(Store& store, const Digest& hash);
 

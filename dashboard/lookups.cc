@@ -4,8 +4,8 @@
 
 #include "base/encoding.h"
 #include "base/error.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/history.h"
-#include "coordinator/ledger.h"
 #include "coordinator/overview.h"
 #include "coordinator/reader.h"
 #include "coordinator/reports.h"

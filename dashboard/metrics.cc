@@ -103,6 +103,8 @@ void AddFleet(const v1::FleetGroup& group, Exposition& out) {
   out.Count("devices_connected", "Devices whose agent is connected.", labels, group.connected());
   out.Count("devices_out_of_service", "Devices that are drained or quarantined.", labels,
             group.out_of_service());
+  out.Count("devices_expired", "Devices in service that have been away too long to be on rosters.",
+            labels, group.expired());
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/agent.pb.h"
 #include "proto/comparison.pb.h"
 #include "proto/task.pb.h"
 
@@ -18,6 +19,18 @@ inline std::string SettingOf(const google::protobuf::Map<std::string, std::strin
 
 inline bool IsMigSlice(const v1::Environment& environment) {
   return SettingOf(environment.settings(), "mig") == "yes";
+}
+
+// What the slices of a MIG card share. Without NVML, slices at one PCI address count as one card,
+// even on different hosts.
+inline std::string CardOf(const v1::Hello& hello) {
+  if (!hello.card().uuid().empty()) return hello.card().uuid();
+  return IsMigSlice(hello.environment()) ? "PCI " + hello.card().pci_address() : hello.device_id();
+}
+
+// Whether a setting describes the reprofarm binary, and not the node.
+inline bool IsOfTheBuild(std::string_view setting) {
+  return setting == "build" || setting == "compiler" || setting == "nvcc" || setting == "jit";
 }
 
 // By setting, with no devices named. The architecture and the model count as settings.

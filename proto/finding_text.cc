@@ -88,6 +88,20 @@ std::string RecurrenceText(const v1::Finding& finding) {
   return parts.empty() ? "" : Cat("Wrong: ", ListSome(parts), '.');
 }
 
+std::string ClearanceText(const v1::Finding& finding) {
+  std::vector<std::string> parts;
+  for (const v1::Suspect& it : finding.suspects()) {
+    if (it.has_cleared()) {
+      parts.push_back(Cat(it.device(), " is cleared"));
+    } else if (it.clean_executions_needed() > 1) {
+      parts.push_back(Cat(it.device(), " has had ", it.clean_executions(), " of the ",
+                          it.clean_executions_needed(), " clean executions of ", it.case_(),
+                          " that it needs"));
+    }
+  }
+  return parts.empty() || finding.has_closed() ? "" : Cat("To close: ", ListSome(parts, 3), '.');
+}
+
 std::string ValueText(const v1::Value& value) {
   const double number = value.number();
   const bool is_single =

@@ -16,6 +16,10 @@ std::string StandingText(const v1::Finding& finding);
 
 // "a: wrong in 2 of 9 executions", for each device.
 std::string RecurrenceText(const v1::Finding& finding);
+
+// Which devices are cleared, and how far the others are with their soaks. Empty if there is nothing
+// to say.
+std::string ClearanceText(const v1::Finding& finding);
 // Empty unless it is about a command's outputs.
 std::string OutputsText(const v1::Finding& finding);
 

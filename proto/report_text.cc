@@ -33,6 +33,12 @@ int64_t CountCheckedDevices(const v1::Report& report) {
   return std::ssize(devices);
 }
 
+std::string NamesText(std::string_view lead, const GapList& gaps) {
+  std::set<std::string> names;
+  for (const v1::Gap& gap : gaps) names.insert(gap.device());
+  return names.empty() ? "" : Cat(lead, ListSome(names), '.');
+}
+
 bool Differs(const v1::Drift& drift) {
   return !drift.why_no_detail().empty() || drift.tokens().prompts() + drift.logits().prompts() > 0;
 }
@@ -105,7 +111,12 @@ std::string CoverageText(const v1::Report& report) {
                                 report.coverage().expected(), " results expected."),
              alone.empty() ? ""
                            : Cat(" Results on ", Count(std::ssize(alone), "device"),
-                                 " had no second witness, and were not checked."));
+                                 " had no second witness, and were not checked."),
+             NamesText(" Left out: ", report.coverage().left_out()),
+             NamesText(" With an open, proved fault: ", report.coverage().open_faults()),
+             report.idle_drills().empty()
+                 ? ""
+                 : Cat(" The drill on ", ListSome(report.idle_drills()), " hit nothing."));
 }
 
 std::vector<const v1::CaseReport*> CasesByGravity(const v1::Report& report) {
@@ -119,12 +130,15 @@ std::vector<const v1::CaseReport*> CasesByGravity(const v1::Report& report) {
 }
 
 std::string GapText(const v1::Gap& gap) {
+  if (gap.cases().empty()) return Cat(gap.device(), ": ", gap.reason());
   return Cat(gap.device(), ": ", gap.reason(), " (", Count(gap.cases_size(), "case"), ": ",
              ListSome(gap.cases(), 2), ')');
 }
 
 std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& coverage) {
   return {{{"missing", "Missing"}, &coverage.missing()},
+          {{"open_faults", "Open faults"}, &coverage.open_faults()},
+          {{"left_out", "Left out"}, &coverage.left_out()},
           {{"unwitnessed", "Not checked"}, &coverage.unwitnessed()},
           {{"recent", "Carried over"}, &coverage.recent()},
           {{"retried", "Retried"}, &coverage.retried()},

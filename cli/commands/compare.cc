@@ -58,19 +58,22 @@ std::string FormatComparison(const v1::Comparison& comparison) {
           Section("The second run's time over the first's",
                   RatioTable("device", comparison.device_timings())),
           Section("The same by case", RatioTable("case", comparison.case_timings())),
-          Section("Missing from the second run", missing));
+          Section("Missing from one of the runs", missing));
   for (const std::string& shortfall : comparison.shortfalls())
     text += Cat("Too little evidence: ", Printable(shortfall), '\n');
   return Cat(text, VerdictHeading(comparison.verdict()), ": runs ", comparison.first_run(), " and ",
              comparison.second_run(), " have ", Count(comparison.compared(), "result"),
-             " in common. ", Count(comparison.moved_size(), "digest"), " moved.\n");
+             " in common. ", Count(comparison.moved_size(), "digest"), " moved.",
+             comparison.second_fails() ? Cat(" Run ", comparison.second_run(), " fails.") : "",
+             '\n');
 }
 
 class CompareCommand final : public FarmCommand {
  public:
   Help Describe() const override {
     return {.name = "compare",
-            .summary = "Show what changed between two runs; exit 1 if a digest moved",
+            .summary =
+                "Show what changed between two runs; exit 1 if a digest moved or the second fails",
             .example = "reprofarm compare 12 13 --credentials farm/viewer.credentials"};
   }
 

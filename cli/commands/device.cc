@@ -46,9 +46,12 @@ class ChangeCommand final : public FarmCommand {
   void DeclareOwn(Flags& flags) override {
     DeclareDevice(flags, change_);
     DeclareNote(flags, *change_.mutable_note());
+    if (verb_.state != v1::DEVICE_STATE_IN_SERVICE) return;
+    flags.Switch("--force", "Even with an open, proved fault whose soak it has not passed", force_);
   }
 
   ExitCode Call(FarmClient& client) override {
+    change_.set_force(force_);
     return Print(client.ChangeDevice(change_), [](const v1::Device& device) {
       return Cat(Printable(device.name()), " is now ", Word(device.state()), ".\n");
     });
@@ -57,12 +60,14 @@ class ChangeCommand final : public FarmCommand {
  private:
   Verb verb_;
   v1::DeviceChange change_;
+  bool force_ = false;
 };
 
 std::string FormatLog(const v1::DeviceLog& log) {
   std::string text;
   for (const v1::DeviceChange& change : log.changes()) {
-    text += Cat(Word(change.state()), ", ", NoteText(change.note()), '\n');
+    text += Cat(Word(change.state()), change.force() ? " by force, " : ", ",
+                NoteText(change.note()), '\n');
   }
   return text.empty() ? "It has always been in service.\n" : text;
 }

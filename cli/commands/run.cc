@@ -54,6 +54,7 @@ class RunCommand final : public Command {
       if (found != now.devices().end() && found->state() != v1::DEVICE_STATE_DRAINED) {
         request.add_only(device.id());
       } else {
+        request.add_left_out(device.id());
         std::cerr << Cat(Printable(device.name()), " is out of service, and is left out\n");
       }
     }

@@ -179,7 +179,12 @@ void Rule(const v1::Case& spec, internal::Inquiry& inquiry) {
   const std::string& digest = inquiry.suspect().sighting().digest();
   if (digest == inquiry.peer().sighting().digest()) return;
   inquiry.add_refuted(digest);
-  if (both) inquiry.add_refuted(inquiry.peer().sighting().digest());
+  const std::string& peers = inquiry.peer().sighting().digest();
+  if (both) {
+    inquiry.add_refuted(peers);
+  } else if (IsReproducible(spec.arithmetic()) && peers != kNonFiniteAnswer) {
+    inquiry.set_upheld(peers);
+  }
 }
 
 }  // namespace reprofarm

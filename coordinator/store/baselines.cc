@@ -26,6 +26,7 @@ v1::BaselineList Store::Baselines() {
       " JOIN approvals ON id = baselines.approval WHERE undone_after_run IS NULL"
       " GROUP BY case_id, group_name ORDER BY case_name, case_id, group_name",
       {}, [&](Row row) {
+        if (IsRefuted(row.Bytes(0), row.Bytes(3))) return;
         v1::Baseline& baseline = *list.add_baselines();
         baseline.set_case_id(row.Bytes(0));
         baseline.set_case_(row.Bytes(1));

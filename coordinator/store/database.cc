@@ -63,13 +63,21 @@ Database::~Database() = default;
 void Database::ForEachRow(const char* sql, Parameters parameters,
                           const std::function<void(Row)>& visit) {
   std::unique_ptr<SQLite::Statement>& cached = statements_[sql];
-  if (cached == nullptr) cached = std::make_unique<SQLite::Statement>(*connection_, sql);
-  // A statement that is not reset holds its snapshot, and the log then grows without end.
-  const auto reset = [](SQLite::Statement* statement) { statement->tryReset(); };
-  const std::unique_ptr<SQLite::Statement, decltype(reset)> statement(cached.get());
-  int index = 0;
-  for (const Parameter& parameter : parameters) std::visit(Binder{*statement, ++index}, parameter);
-  while (statement->executeStep()) visit(Row(*statement));
+  try {
+    if (cached == nullptr) cached = std::make_unique<SQLite::Statement>(*connection_, sql);
+    // A statement that is not reset holds its snapshot, and the log then grows without end.
+    const auto reset = [](SQLite::Statement* statement) { statement->tryReset(); };
+    const std::unique_ptr<SQLite::Statement, decltype(reset)> statement(cached.get());
+    int index = 0;
+    for (const Parameter& parameter : parameters)
+      std::visit(Binder{*statement, ++index}, parameter);
+    while (statement->executeStep()) visit(Row(*statement));
+  } catch (const SQLite::Exception& error) {
+    // These two are about one statement's values, and leave the transaction as it was.
+    const int code = error.getErrorCode();
+    if (code != SQLITE_CONSTRAINT && code != SQLITE_TOOBIG) throw DatabaseFailure(error.what());
+    throw Error(ErrorKind::kInternal, "the database refused a row: ", error.what());
+  }
 }
 
 std::optional<int64_t> Database::Integer(const char* sql, Parameters parameters) {
@@ -96,6 +104,22 @@ void Database::Transact(const std::function<void()>& work) {
   }
   if (mode_ == Mode::kWriter) LimitLog();
 }
+
+void Database::AllOrNothing(const std::function<void()>& work) {
+  Execute("SAVEPOINT part");
+  try {
+    work();
+  } catch (const DatabaseFailure&) {
+    throw;
+  } catch (...) {
+    Execute("ROLLBACK TO part");
+    Execute("RELEASE part");
+    throw;
+  }
+  Execute("RELEASE part");
+}
+
+int64_t Database::CountChanges() const { return sqlite3_total_changes64(connection_->getHandle()); }
 
 // Readers that overlap keep the log from starting anew, unless the writer waits for them.
 void Database::LimitLog() {

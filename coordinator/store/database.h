@@ -1,7 +1,7 @@
 // One SQLite connection with cached statements, for one thread at a time.
 //
-// A failure of SQLite or of the disk throws an exception that is no Error. That tells it apart from
-// a refused request: the transaction must be rolled back, and nothing in it acknowledged.
+// A failure of SQLite or of the disk throws a DatabaseFailure. The whole transaction must then be
+// rolled back, and nothing in it acknowledged.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,11 @@ class Statement;
 }  // namespace SQLite
 
 namespace reprofarm {
+
+class DatabaseFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 struct Blob {
   std::string bytes;
@@ -86,6 +91,11 @@ class Database {
   // Runs `work` in a transaction, which is rolled back if it throws. The writer's commit is on the
   // disk when this returns; a reader sees one snapshot.
   void Transact(const std::function<void()>& work);
+
+  // Inside a transaction, takes back what `work` wrote if it throws.
+  void AllOrNothing(const std::function<void()>& work);
+  // Of rows, since the connection was opened. Those that were taken back count too.
+  int64_t CountChanges() const;
 
   // Writes one snapshot as a database of its own, which appears once it is checked and on the disk.
   // Call it outside a transaction. Throws ErrorKind::kBadInput.

@@ -23,7 +23,7 @@ StoredDevice Store::MarkConnected(int64_t device, const v1::Hello& hello, Time n
   const v1::Hello named = WithFreeName(hello);
   database_.Execute(
       "UPDATE devices SET name = ?, hello = ?, once = ?, connected = 1, may_return = 1,"
-      " last_seen = ?, paused = '' WHERE id = ?",
+      " last_seen = ?, paused = '', expired = 0 WHERE id = ?",
       {named.name(), Blob{named.SerializeAsString()}, int64_t{named.once() ? 1 : 0}, now, device});
   return GetDevice(named.name());
 }
@@ -37,6 +37,13 @@ void Store::MarkAllDisconnected(Time now) {
   database_.Execute("UPDATE devices SET connected = 0, last_seen = ? WHERE connected", {now});
 }
 
+void Store::MarkExpired(Time seen_before) {
+  database_.Execute(
+      "UPDATE devices SET expired = NOT expired"
+      " WHERE expired != (state = 1 AND NOT connected AND NOT once AND last_seen <= ?)",
+      {seen_before});
+}
+
 void Store::SetPaused(int64_t device, const std::string& reason) {
   database_.Execute("UPDATE devices SET paused = ? WHERE id = ?", {reason, device});
 }
@@ -44,7 +51,7 @@ void Store::SetPaused(int64_t device, const std::string& reason) {
 std::vector<StoredDevice> Store::Devices() {
   std::vector<StoredDevice> devices;
   database_.ForEachRow(
-      "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return"
+      "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return, expired"
       " FROM devices ORDER BY name",
       {}, [&](Row row) { devices.push_back(ReadDevice(row)); });
   return devices;
@@ -53,7 +60,7 @@ std::vector<StoredDevice> Store::Devices() {
 std::optional<StoredDevice> Store::FindDevice(const std::string& name) {
   std::optional<StoredDevice> device;
   database_.ForEachRow(
-      "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return"
+      "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return, expired"
       " FROM devices WHERE name = ?1 OR device_id = ?1",
       {name}, [&](Row row) { device = ReadDevice(row); });
   return device;
@@ -94,7 +101,8 @@ StoredDevice Store::ReadDevice(Row row) {
           .state = static_cast<v1::DeviceState>(row.Integer(4)),
           .paused = row.Bytes(5),
           .last_tested = row.IsNull(6) ? std::nullopt : std::optional(row.TimeAt(6)),
-          .may_return = row.Integer(7) != 0};
+          .may_return = row.Integer(7) != 0,
+          .is_expired = row.Integer(8) != 0};
 }
 
 v1::Hello Store::WithFreeName(v1::Hello hello) {

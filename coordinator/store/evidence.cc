@@ -5,21 +5,12 @@
 #include "proto/environment.h"
 
 namespace reprofarm {
-namespace {
-
-// Without NVML, slices at one PCI address count as one card, even on different hosts.
-std::string CardOf(const v1::Hello& hello) {
-  if (!hello.card().uuid().empty()) return hello.card().uuid();
-  return IsMigSlice(hello.environment()) ? "PCI " + hello.card().pci_address() : hello.device_id();
-}
-
-}  // namespace
 
 std::vector<StoredDevice> Store::Roster(int64_t run) {
   std::vector<StoredDevice> roster;
   database_.ForEachRow(
       "SELECT id, roster.hello, connected, last_seen, roster.state, paused, last_tested, "
-      "may_return,"
+      "may_return, expired,"
       " (SELECT environments.environment FROM tasks JOIN results ON task = tasks.id"
       "  JOIN environments ON environments.id = results.environment"
       "  WHERE tasks.run = roster.run AND tasks.device = roster.device"
@@ -27,7 +18,7 @@ std::vector<StoredDevice> Store::Roster(int64_t run) {
       " FROM roster JOIN devices ON id = device WHERE run = ? ORDER BY name",
       {run}, [&](Row row) {
         StoredDevice& device = roster.emplace_back(ReadDevice(row));
-        if (!row.IsNull(8)) *device.hello.mutable_environment() = row.Parse<v1::Environment>(8);
+        if (!row.IsNull(9)) *device.hello.mutable_environment() = row.Parse<v1::Environment>(9);
       });
   return roster;
 }
@@ -44,7 +35,31 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
                     .untested = {request.untested().begin(), request.untested().end()},
                     .state = described.state(),
                     .ledger = Findings(run),
-                    .now = ToTimestamp(now)};
+                    .now = ToTimestamp(now),
+                    .submitted = described.submitted(),
+                    .announced = Announced(run),
+                    .has_report = HasReport(run),
+                    .names_its_devices = !request.only().empty(),
+                    .shares_processor = request.shares_processor()};
+  database_.ForEachRow("SELECT left_out FROM run_notes WHERE run = ?", {run}, [&](Row row) {
+    const auto left_out = row.Parse<internal::LeftOut>(0);
+    evidence.left_out.assign(left_out.devices().begin(), left_out.devices().end());
+  });
+  database_.ForEachRow(
+      "SELECT case_index, digest, is_refuted FROM run_cases JOIN proofs USING (case_id)"
+      " WHERE run_cases.run = ? ORDER BY proofs.run",
+      {run}, [&](Row row) {
+        Proofs& proofs = evidence.proofs[static_cast<int>(row.Integer(0))];
+        if (row.Integer(2) != 0) {
+          proofs.refuted.insert(row.Bytes(1));
+        } else {
+          proofs.upheld = row.Bytes(1);
+        }
+      });
+  for (const v1::Finding& finding : evidence.ledger) {
+    for (const v1::Suspect& it : finding.suspects())
+      evidence.environments.try_emplace(it.environment());
+  }
   database_.ForEachRow("SELECT known_answer FROM run_cases WHERE run = ? ORDER BY case_index",
                        {run}, [&](Row row) { evidence.known_answers.push_back(row.Bytes(0)); });
 
@@ -59,10 +74,8 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
       "SELECT id, case_index, outline FROM inquiries WHERE run = ? ORDER BY id", {run},
       [&](Row row) {
         const auto outline = row.Parse<internal::Inquiry>(2);
-        evidence.inquests.push_back({row.Integer(0),
-                                     static_cast<int>(row.Integer(1)),
-                                     outline.explanation(),
-                                     {outline.refuted().begin(), outline.refuted().end()}});
+        evidence.inquests.push_back(
+            {row.Integer(0), static_cast<int>(row.Integer(1)), outline.explanation()});
       });
 
   for (const StoredDevice& device : Roster(run)) {
@@ -73,7 +86,8 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
                                   .device = device.id,
                                   .card = CardOf(device.hello),
                                   .state = device.state,
-                                  .paused = device.paused});
+                                  .paused = device.paused,
+                                  .id = device.hello.device_id()});
   }
   std::map<int64_t, Witness*> by_device;
   for (Witness& witness : evidence.witnesses) by_device[witness.device] = &witness;
@@ -87,12 +101,13 @@ void Store::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence&
   };
   database_.ForEachRow(
       "SELECT device, case_index, variation_index, state = 3 AND round = 0, environment, outcome, "
-      "round"
+      "round, state != 1 AND round = 0 AND leases > 0"
       " FROM tasks LEFT JOIN results ON task = id WHERE run = ? AND round <= 1",
       {evidence.run}, [&](Row row) {
         CaseWork& work = work_of(row);
         work.assigned = true;
         work.withdrawn = work.withdrawn || row.Integer(3) != 0;
+        if (row.Integer(7) != 0) by_device.at(row.Integer(0))->has_task_in_hand = true;
         if (row.IsNull(5)) return;
         work.attempts.push_back({.variation = static_cast<int>(row.Integer(2)),
                                  .environment = row.Integer(4),

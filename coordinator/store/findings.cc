@@ -29,10 +29,50 @@ StoredInquiry Store::LoadInquiry(int64_t id) {
 void Store::SaveInquiry(const StoredInquiry& inquiry) {
   internal::Inquiry outline;
   *outline.mutable_explanation() = inquiry.inquiry.explanation();
-  *outline.mutable_refuted() = inquiry.inquiry.refuted();
   database_.Execute(
       "UPDATE inquiries SET outline = ?, inquiry = ? WHERE id = ?",
       {Blob{outline.SerializeAsString()}, Blob{inquiry.inquiry.SerializeAsString()}, inquiry.id});
+}
+
+bool Store::AddProof(const Digest& case_id, const Answer& answer, bool is_refuted, int64_t run) {
+  return database_.Execute(
+             "INSERT INTO proofs (case_id, digest, is_refuted, run) VALUES (?1, ?2, ?3, ?4)"
+             " ON CONFLICT DO UPDATE SET is_refuted = ?3, run = ?4 WHERE NOT is_refuted",
+             {Blob{case_id}, Blob{answer}, is_refuted ? 1 : 0, run}) > 0;
+}
+
+bool Store::IsRefuted(const Digest& case_id, const Answer& answer) {
+  return database_
+      .Integer("SELECT 1 FROM proofs WHERE case_id = ? AND digest = ? AND is_refuted",
+               {Blob{case_id}, Blob{answer}})
+      .has_value();
+}
+
+int64_t Store::CountRefuted() {
+  return database_.Integer("SELECT count(*) FROM proofs WHERE is_refuted").value_or(0);
+}
+
+std::vector<v1::Finding> Store::Announced(int64_t run) {
+  if (const std::optional<v1::Report> report = SavedReport(run))
+    return {report->findings().begin(), report->findings().end()};
+  internal::Announced announced;
+  database_.ForEachRow("SELECT announced FROM run_notes WHERE run = ?", {run},
+                       [&](Row row) { row.ParseInto(0, announced); });
+  return {announced.findings().begin(), announced.findings().end()};
+}
+
+void Store::SaveAnnounced(int64_t run, const std::vector<v1::Finding>& findings) {
+  internal::Announced announced;
+  announced.mutable_findings()->Add(findings.begin(), findings.end());
+  database_.Execute("UPDATE run_notes SET announced = ? WHERE run = ?",
+                    {Blob{announced.SerializeAsString()}, run});
+}
+
+std::vector<std::string> Store::FindingsWaivedUntil(Time time) {
+  std::vector<std::string> ids;
+  database_.ForEachRow("SELECT id FROM findings WHERE waived_until <= ? AND is_open", {time},
+                       [&](Row row) { ids.push_back(row.Bytes(0)); });
+  return ids;
 }
 
 std::vector<v1::Finding> Store::Findings(int64_t run) {
@@ -67,12 +107,14 @@ std::optional<StoredFinding> Store::FindFinding(const std::string& id) {
 
 void Store::SaveFinding(const StoredFinding& stored) {
   const v1::Finding& finding = stored.finding;
+  std::optional<int64_t> waived_until;
+  if (finding.has_waiver()) waived_until = finding.waiver().until().seconds() * 1000;
   database_.Execute(
-      "INSERT INTO findings (id, first_run, last_run, is_open, inquiry, finding)"
-      " VALUES (?1, ?2, ?2, ?3, ?4, ?5)"
-      " ON CONFLICT (id) DO UPDATE SET last_run = ?2, is_open = ?3, inquiry = ?4, finding = ?5",
+      "INSERT INTO findings (id, first_run, last_run, is_open, inquiry, finding, waived_until)"
+      " VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id)"
+      " DO UPDATE SET last_run = ?2, is_open = ?3, inquiry = ?4, finding = ?5, waived_until = ?6",
       {finding.id(), finding.last_run(), finding.has_closed() ? 0 : 1, OrNull(stored.inquiry),
-       Blob{finding.SerializeAsString()}});
+       Blob{finding.SerializeAsString()}, OrNull(waived_until)});
 }
 
 }  // namespace reprofarm

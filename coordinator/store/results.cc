@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -25,6 +26,21 @@ Digest HashOf(const v1::Environment& environment) {
   return hash.Finish();
 }
 
+// Whatever a later result of the lease says, what the task had reported before stands.
+void KeepEvidence(const v1::Outcome& earlier, v1::Outcome& later) {
+  if (later.digests().empty()) {
+    later.set_input_digest(earlier.input_digest());
+    later.set_library(earlier.library());
+    later.set_threads(earlier.threads());
+  }
+  for (const v1::DigestCount& it : earlier.digests()) {
+    if (std::ranges::count(later.digests(), it.digest(), &v1::DigestCount::digest) == 0)
+      *later.add_digests() = it;
+  }
+  if (later.self_checks().failures() < earlier.self_checks().failures())
+    *later.mutable_self_checks() = earlier.self_checks();
+}
+
 }  // namespace
 
 bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
@@ -37,7 +53,11 @@ bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
       " VALUES (?, ?, ?, ?, ?)",
       {task.id, result.lease().attempt(), EnvironmentId(result.environment()),
        Blob{outcome.SerializeAsString()}, now});
-  if (added == 0) return false;
+  if (added == 0 && !ReplacePartial(task.id, result, now)) return false;
+  if (result.lease().attempt() > task.leases) {
+    database_.Execute("UPDATE tasks SET leases = ? WHERE id = ?",
+                      {result.lease().attempt(), task.id});
+  }
   if (transcript != nullptr) {
     AddUse(outcome.digests(0).digest(), task.run);
     database_.Execute("INSERT OR IGNORE INTO transcripts (digest, transcript) VALUES (?, ?)",
@@ -55,6 +75,20 @@ bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
   if (!outcome.digests().empty() && !outcome.has_problem()) {
     database_.Execute("UPDATE devices SET last_tested = ? WHERE id = ?", {now, task.device});
   }
+  return true;
+}
+
+bool Store::ReplacePartial(int64_t task, const v1::Result& result, Time now) {
+  v1::Outcome earlier;
+  database_.ForEachRow("SELECT outcome FROM results WHERE task = ? AND attempt = ?",
+                       {task, result.lease().attempt()},
+                       [&](Row row) { row.ParseInto(0, earlier); });
+  if (!earlier.is_partial()) return false;
+  v1::Outcome outcome = result.outcome();
+  KeepEvidence(earlier, outcome);
+  database_.Execute(
+      "UPDATE results SET outcome = ?, received_at = ? WHERE task = ? AND attempt = ?",
+      {Blob{outcome.SerializeAsString()}, now, task, result.lease().attempt()});
   return true;
 }
 

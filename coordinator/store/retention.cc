@@ -31,7 +31,8 @@ bool Store::PruneRun(int64_t run, int64_t tasks) {
   for (const char* sql :
        {"DELETE FROM roster WHERE run = ?", "DELETE FROM run_cases WHERE run = ?",
         "DELETE FROM kept_outputs WHERE run = ?", "DELETE FROM inquiries WHERE run = ?",
-        "DELETE FROM uses WHERE run = ?", "UPDATE run_documents SET request = x'' WHERE run = ?"}) {
+        "DELETE FROM uses WHERE run = ?", "DELETE FROM run_notes WHERE run = ?",
+        "UPDATE run_documents SET request = x'' WHERE run = ?"}) {
     database_.Execute(sql, {run});
   }
   return false;

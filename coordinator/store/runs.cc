@@ -45,7 +45,8 @@ std::optional<int64_t> Store::FindSubmission(const std::string& submission_key) 
 }
 
 StoredRun Store::AddRun(const v1::SubmitRunRequest& request,
-                        const std::vector<Digest>& known_answers, bool is_partial, Time now) {
+                        const std::vector<Digest>& known_answers, bool is_partial,
+                        const internal::LeftOut& left_out, Time now) {
   StoredRun run{.lease_key = RandomHex(8), .request = request, .submitted = now};
   run.id = database_
                .Integer(
@@ -58,6 +59,8 @@ StoredRun Store::AddRun(const v1::SubmitRunRequest& request,
                .value_or(0);
   database_.Execute("INSERT INTO run_documents (run, request) VALUES (?, ?)",
                     {run.id, Blob{request.SerializeAsString()}});
+  database_.Execute("INSERT INTO run_notes (run, left_out) VALUES (?, ?)",
+                    {run.id, Blob{left_out.SerializeAsString()}});
   database_.Execute("INSERT OR IGNORE INTO suites (name) VALUES (?)", {request.suite().name()});
   for (int i = 0; i < request.suite().cases_size(); ++i) {
     const Digest& upload = request.suite().cases(i).spec().gemm().tensors();
@@ -146,6 +149,18 @@ void Store::SaveReport(int64_t run, const v1::Report& report) {
   database_.Execute("UPDATE runs SET verdict = ? WHERE id = ?", {int64_t{report.verdict()}, run});
   database_.Execute("UPDATE run_documents SET report = ? WHERE run = ?",
                     {Blob{report.SerializeAsString()}, run});
+  database_.Execute("UPDATE run_notes SET announced = x'' WHERE run = ?", {run});
+}
+
+bool Store::HasReport(int64_t run) {
+  return database_.Integer("SELECT typeof(report) = 'blob' FROM run_documents WHERE run = ?",
+                           {run}) == 1;
+}
+
+void Store::MarkRestored() {
+  database_.Execute(
+      "UPDATE runs SET last_restored_task = (SELECT coalesce(max(id), 0) FROM tasks) WHERE state = "
+      "1");
 }
 
 std::optional<v1::Report> Store::SavedReport(int64_t run) {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "coordinator/store/format_2.h"
 
 namespace reprofarm {
 namespace {
@@ -243,13 +244,43 @@ CREATE TABLE webhooks (
 ) STRICT;
 )sql";
 
-constexpr std::array kMigrations = {kFirstSchema};
+constexpr std::string_view kToFormat2 = R"sql(
+-- What the coordinator's recomputation showed. It outlasts the run.
+CREATE TABLE proofs (
+  case_id BLOB NOT NULL,
+  digest BLOB NOT NULL,
+  is_refuted INTEGER NOT NULL,            -- else it was upheld
+  run INTEGER NOT NULL REFERENCES runs,   -- the last that showed it
+  PRIMARY KEY (case_id, digest)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE devices ADD expired INTEGER NOT NULL DEFAULT 0;
+-- The last task of a backup from which the open run was restored.
+ALTER TABLE runs ADD last_restored_task INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE run_notes (
+  run INTEGER PRIMARY KEY REFERENCES runs,
+  left_out BLOB NOT NULL,                 -- internal.LeftOut
+  announced BLOB NOT NULL DEFAULT x''     -- internal.Announced, until the run has its report
+) STRICT;
+INSERT INTO run_notes (run, left_out) SELECT id, x'' FROM runs;
+
+ALTER TABLE findings ADD waived_until INTEGER;
+CREATE INDEX waived_findings ON findings (waived_until) WHERE waived_until IS NOT NULL;
+
+-- Reruns and probes come first.
+DROP INDEX pending_tasks;
+CREATE INDEX pending_tasks ON tasks (run, device, round = 0, id) WHERE state = 0;
+)sql";
+
+constexpr std::array kMigrations = {Migration{kFirstSchema},
+                                    Migration{kToFormat2, ConvertToFormat2}};
 
 }  // namespace
 
-std::span<const std::string_view> Migrations() { return kMigrations; }
+std::span<const Migration> Migrations() { return kMigrations; }
 
-void Migrate(Database& database, const Path& path, std::span<const std::string_view> migrations) {
+void Migrate(Database& database, const Path& path, std::span<const Migration> migrations) {
   const bool is_empty = database.Integer("SELECT count(*) FROM sqlite_schema") == 0;
   if (!is_empty && database.Integer("PRAGMA application_id") != kApplicationId) {
     throw BadInput(path.string(), ": is not a reprofarm database; choose another --data folder");
@@ -266,8 +297,9 @@ void Migrate(Database& database, const Path& path, std::span<const std::string_v
     database.CopyTo(copy);
   }
   database.Transact([&] {
-    for (const std::string_view migration : migrations.subspan(version)) {
-      database.ExecuteScript(std::string(migration));
+    for (const Migration& migration : migrations.subspan(version)) {
+      database.ExecuteScript(std::string(migration.sql));
+      if (migration.convert != nullptr) migration.convert(database);
     }
     database.ExecuteScript(Cat("PRAGMA application_id = ", kApplicationId,
                                "; PRAGMA user_version = ", migrations.size()));

@@ -7,12 +7,17 @@
 
 namespace reprofarm {
 
+struct Migration {
+  std::string_view sql;
+  void (*convert)(Database&) = nullptr;  // Runs after the SQL, to rewrite stored messages.
+};
+
 // Entry i takes a database from version i to version i + 1. A released entry never changes.
-std::span<const std::string_view> Migrations();
+std::span<const Migration> Migrations();
 
 // Applies those that the database lacks, all or none, after saving a copy as `path`.format-N.
 // Throws ErrorKind::kBadInput, naming `path`, for another program's database or a newer release's.
 void Migrate(Database& database, const Path& path,
-             std::span<const std::string_view> migrations = Migrations());
+             std::span<const Migration> migrations = Migrations());
 
 }  // namespace reprofarm

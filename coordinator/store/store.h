@@ -29,6 +29,7 @@ struct StoredDevice {
   std::string paused;
   std::optional<Time> last_tested;
   bool may_return = false;  // Its agent holds a secret, and has not said goodbye.
+  bool is_expired = false;  // As in v1.Device, as of the last MarkExpired.
 
   bool CanWork() const {
     return state == v1::DEVICE_STATE_IN_SERVICE || state == v1::DEVICE_STATE_QUARANTINED;
@@ -114,6 +115,8 @@ class Store {
 
   void Transact(const std::function<void()>& work) { database_.Transact(work); }
 
+  void AllOrNothing(const std::function<void()>& work) { database_.AllOrNothing(work); }
+  int64_t CountChanges() const { return database_.CountChanges(); }
   void CopyTo(const Path& target) { database_.CopyTo(target); }
   int64_t Bytes();
 
@@ -135,6 +138,7 @@ class Store {
   StoredDevice MarkConnected(int64_t device, const v1::Hello& hello, Time now);
   void MarkDisconnected(int64_t device, bool may_return, Time now);
   void MarkAllDisconnected(Time now);
+  void MarkExpired(Time seen_before);
   void SetPaused(int64_t device, const std::string& reason);
   std::vector<StoredDevice> Devices();
   // By name or by id; no name is another device's id. The second throws ErrorKind::kNotFound.
@@ -148,7 +152,7 @@ class Store {
   std::optional<int64_t> FindSubmission(const std::string& submission_key);
   // `known_answers` has one entry for each case.
   StoredRun AddRun(const v1::SubmitRunRequest& request, const std::vector<Digest>& known_answers,
-                   bool is_partial, Time now);
+                   bool is_partial, const internal::LeftOut& left_out, Time now);
   StoredRun LoadRun(int64_t run);
   std::vector<int64_t> OpenRunIds();
   // Throws ErrorKind::kNotFound for an unknown run.
@@ -164,10 +168,13 @@ class Store {
   // Abandons its pending tasks.
   void EndRun(int64_t run, v1::RunState state, Time now);
   void SaveReport(int64_t run, const v1::Report& report);
+  bool HasReport(int64_t run);
   std::optional<v1::Report> SavedReport(int64_t run);
   // Its fields stay encoded, as unknown ones: it serializes as the above does, and cannot be read.
   std::optional<v1::Report> SavedReportToSend(int64_t run);
 
+  // The open runs then take results on leases that were granted after their backup.
+  void MarkRestored();
   std::vector<StoredSuite> Suites();
   StoredSuite LoadSuite(const std::string& name);
   void SaveSuite(const StoredSuite& suite);
@@ -191,7 +198,12 @@ class Store {
   // it was cut off, or owes a rerun, and left after `left_after`.
   std::optional<int64_t> FindBusyDevice(int64_t run, int64_t from, Time left_after);
   Stragglers FindStragglers(int64_t run);
-  // Grants one more lease on the device's oldest pending task in the run.
+  // Those with a rerun or a probe that a device at work has yet to finish.
+  std::set<int> CasesBeingFollowedUp(int64_t run);
+  // Whether it is a side of an inquiry that waits for a probe.
+  bool IsInOpenInquiry(int64_t run, int64_t device);
+  // Grants one more lease on the device's oldest rerun or probe in the run, or else its oldest
+  // task.
   std::optional<StoredTask> LeaseNextTask(int64_t run, int64_t device);
   // None unless the lease was granted to this device.
   std::optional<StoredTask> FindLeasedTask(const v1::Lease& lease, int64_t device);
@@ -200,8 +212,8 @@ class Store {
   void FinishTask(const StoredTask& task);
 
   // results.cc
-  // Returns false, and changes nothing, if this lease already has its result. A transcript is kept
-  // apart, once for each digest, so it must be that of the first digest.
+  // Returns false, and changes nothing, if this lease already has a result that is not partial. A
+  // transcript is kept apart, once for each digest, so it must be that of the first digest.
   bool AddResult(const StoredTask& task, v1::Result result, Time now);
   internal::PastTimings LoadTimings(int64_t device);
   void SaveTimings(int64_t device, const internal::PastTimings& timings);
@@ -218,6 +230,15 @@ class Store {
   std::optional<int64_t> AddInquiry(const StoredInquiry& inquiry);
   StoredInquiry LoadInquiry(int64_t id);
   void SaveInquiry(const StoredInquiry& inquiry);
+  // Returns false if the answer was refuted already. That is never undone.
+  bool AddProof(const Digest& case_id, const Answer& answer, bool is_refuted, int64_t run);
+  bool IsRefuted(const Digest& case_id, const Answer& answer);
+  int64_t CountRefuted();
+  // The run's findings as they last entered the list of findings: once it has a report, that one's.
+  std::vector<v1::Finding> Announced(int64_t run);
+  void SaveAnnounced(int64_t run, const std::vector<v1::Finding>& findings);
+  // The ids of the open findings whose waiver ends by then.
+  std::vector<std::string> FindingsWaivedUntil(Time time);
   // The oldest first: the open ones, and those that `run` showed first.
   std::vector<v1::Finding> Findings(int64_t run = 0);
   // The newest first, of those that were first seen before the finding `before`, if that is given.
@@ -230,7 +251,7 @@ class Store {
   // Gives it its id.
   void AddApproval(v1::Approval& approval);
   void AddBaseline(int64_t approval, const v1::Baseline& baseline);
-  // Those that hold for the next run.
+  // Those that hold for the next run, less any that have been refuted.
   v1::BaselineList Baselines();
   void UndoApproval(const v1::Approval& approval);
   v1::ApprovalList Approvals();
@@ -279,9 +300,11 @@ class Store {
   std::vector<StoredDevice> Roster(int64_t run);
 
  private:
-  // Reads the columns id, hello, connected, last_seen, state, paused, last_tested and may_return.
+  // Reads the columns id, hello, connected, last_seen, state, paused, last_tested, may_return
+  // and expired.
   static StoredDevice ReadDevice(Row row);
   v1::Hello WithFreeName(v1::Hello hello);
+  bool ReplacePartial(int64_t task, const v1::Result& result, Time now);
   int64_t EnvironmentId(const v1::Environment& environment);
   void LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence);
   void AddUse(const Digest& hash, int64_t run);

@@ -113,6 +113,25 @@ std::optional<int64_t> Store::FindBusyDevice(int64_t run, int64_t from, Time lef
       {run, from, left_after});
 }
 
+std::set<int> Store::CasesBeingFollowedUp(int64_t run) {
+  std::set<int> cases;
+  database_.ForEachRow(
+      "SELECT case_index FROM roster CROSS JOIN devices ON devices.id = roster.device"
+      " CROSS JOIN tasks INDEXED BY pending_tasks USING (run, device)"
+      " WHERE run = ? AND connected AND paused = '' AND tasks.state = 0 AND (round = 0) = 0",
+      {run}, [&](Row row) { cases.insert(static_cast<int>(row.Integer(0))); });
+  return cases;
+}
+
+bool Store::IsInOpenInquiry(int64_t run, int64_t device) {
+  return database_
+      .Integer(
+          "SELECT 1 FROM probes CROSS JOIN inquiries ON id = probes.inquiry"
+          " WHERE run = ?1 AND ?2 IN (suspect, peer)",
+          {run, device})
+      .has_value();
+}
+
 Stragglers Store::FindStragglers(int64_t run) {
   Stragglers stragglers;
   database_.ForEachRow(
@@ -131,7 +150,7 @@ std::optional<StoredTask> Store::LeaseNextTask(int64_t run, int64_t device) {
   database_.ForEachRow(
       "SELECT id, run, device, case_index, variation_index, leases + 1, failures, round,"
       " interruptions, slices FROM tasks INDEXED BY pending_tasks"
-      " WHERE run = ? AND device = ? AND state = 0 ORDER BY id LIMIT 1",
+      " WHERE run = ? AND device = ? AND state = 0 ORDER BY round = 0, id LIMIT 1",
       {run, device}, [&](Row row) { task = ReadTask(row); });
   if (task) database_.Execute("UPDATE tasks SET leases = leases + 1 WHERE id = ?", {task->id});
   return task;
@@ -142,8 +161,8 @@ std::optional<StoredTask> Store::FindLeasedTask(const v1::Lease& lease, int64_t 
   database_.ForEachRow(
       "SELECT tasks.id, run, device, case_index, variation_index, leases, failures, round,"
       " interruptions, slices FROM tasks JOIN runs ON runs.id = run"
-      " WHERE NOT pruned AND tasks.id = ? AND device = ? AND lease_key = ? AND ? BETWEEN 1 AND "
-      "leases",
+      " WHERE NOT pruned AND tasks.id = ? AND device = ? AND lease_key = ?"
+      " AND ? BETWEEN 1 AND leases + iif(tasks.id <= last_restored_task, 1000000, 0)",
       {lease.task(), device, lease.run_key(), lease.attempt()},
       [&](Row row) { task = ReadTask(row); });
   return task;

@@ -29,11 +29,13 @@ std::string Headline(v1::FindingKind kind, const Testimonies& about) {
   return "Architectures disagree, and each agrees with itself.";
 }
 
-// One card may be faulty whatever its kind of finding, so it is its own subject.
+// One card may be faulty whatever its kind of finding.
+bool IsOwnFault(v1::FindingKind kind, const Testimonies& about) {
+  return kind == v1::FINDING_KIND_DEVICE_FAULT || CardsOf(about).size() == 1;
+}
+
 std::set<std::string> SubjectsOf(v1::FindingKind kind, const Testimonies& about) {
-  if (kind == v1::FINDING_KIND_DEVICE_FAULT || CardsOf(about).size() == 1) {
-    return CardSubjects("bits of", about);
-  }
+  if (IsOwnFault(kind, about)) return CardSubjects("bits of", about);
   std::set<std::string> subjects;
   for (const Testimony* t : about) {
     const std::string& architecture = t->witness->architecture;
@@ -84,7 +86,10 @@ void DecideByPeers(const Testimonies& left, const Grounds& grounds, Decision& de
   const auto is_unproven_dissenter = [&](const Testimony* t) {
     return AnswerOf(*t) != poll.winner && !grounds.convicted.contains(t->witness->Card());
   };
-  if (!poll.winner || *poll.winner == kNonFiniteAnswer ||
+  // An upheld answer was checked only in part, so it wins nothing. But no vote stands against it.
+  const Answer& upheld = grounds.references.proofs.upheld;
+  const bool outvotes_upheld = AnswersOf(left).contains(upheld) && poll.winner != upheld;
+  if (!poll.winner || *poll.winner == kNonFiniteAnswer || outvotes_upheld ||
       (decision.is_weak && std::ranges::any_of(left, is_unproven_dissenter))) {
     return decision.ties.push_back({LevelOf(left), left});
   }
@@ -100,7 +105,7 @@ Decision Decide(const Testimonies& steady, const References& references, const G
   }
   Testimonies left;
   for (const Testimony* testimony : steady) {
-    if (grounds.refuted.contains(AnswerOf(*testimony))) {
+    if (grounds.references.proofs.refuted.contains(AnswerOf(*testimony))) {
       decision.wrong.insert(testimony);
     } else {
       left.push_back(testimony);
@@ -180,6 +185,7 @@ class Examiner {
       if (testimony->answers.size() == 1) by_input[*testimony->inputs.begin()].push_back(testimony);
     }
     for (const auto& [input, steady] : by_input) Compare(steady, input == grounds_.input);
+    FindNeverRight(comparable);
     return hearing_->standing;
   }
 
@@ -190,7 +196,8 @@ class Examiner {
                                           .blamed = blamed,
                                           .subjects = SubjectsOf(kind, blamed),
                                           .before = before,
-                                          .after = blamed.empty() ? "" : "."});
+                                          .after = blamed.empty() ? "" : ".",
+                                          .is_own_fault = IsOwnFault(kind, blamed)});
   }
 
   void FindSelfDisagreements(const Testimonies& testimonies) {
@@ -213,6 +220,16 @@ class Examiner {
     }
   }
 
+  // A device that is always wrong is no less so for being wrong in several ways.
+  void FindNeverRight(const Testimonies& testimonies) {
+    const Answer& right = hearing_->standing.answer;
+    for (const Testimony* t : testimonies) {
+      if (right.empty() || !t->IsUnstable() || t->answers.contains(right)) continue;
+      if (*t->inputs.begin() != grounds_.input) continue;
+      Report(v1::FINDING_KIND_DEVICE_FAULT, {t}, "No execution gave the right bits on ");
+    }
+  }
+
   // References hold only for the input that the case means.
   void Compare(const Testimonies& steady, bool has_right_input) {
     const References references = has_right_input ? grounds_.references : References();
@@ -220,13 +237,15 @@ class Examiner {
     if (has_right_input) hearing_->standing.answer = decision.answer;
     ReportWrong(steady, decision);
     for (const Tie& tie : decision.ties) ReportTie(tie);
-    if (references.baseline.empty() || decision.answer.empty() ||
-        decision.answer == references.baseline) {
-      return;
-    }
-    Symptom& symptom = Report(v1::FINDING_KIND_REGRESSION, {},
-                              "The devices agree with each other, but not with the baseline.");
-    symptom.subjects = {"baselines", Cat("baseline of ", CaseName(suite_case_.spec()))};
+
+    const bool has_baseline = !references.baseline.empty();
+    const Digest& expected = has_baseline ? references.baseline : references.proofs.upheld;
+    if (expected.empty() || decision.answer.empty() || decision.answer == expected) return;
+    Symptom& symptom =
+        Report(v1::FINDING_KIND_REGRESSION, {},
+               Cat("The devices agree with each other, but not with the ",
+                   has_baseline ? "baseline." : "digest that an earlier recomputation upheld."));
+    symptom.subjects = {Cat("baseline of ", CaseName(suite_case_.spec()))};
   }
 
   void ReportWrong(const Testimonies& steady, const Decision& decision) {
@@ -237,7 +256,11 @@ class Examiner {
       if (decision.wrong.contains(t)) alike[{classifier.KindOf(*t), AnswerOf(*t)}].push_back(t);
     }
     for (const auto& [key, wrong] : alike) {
-      if (key.first != v1::FINDING_KIND_REGRESSION) {
+      const bool is_known = std::ranges::includes(grounds_.known_device_faults, CardsOf(wrong));
+      if (is_known && key.first != v1::FINDING_KIND_DEVICE_FAULT) {
+        // The peers that told these cards from their environment are only absent.
+        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis).is_weak = decision.is_weak;
+      } else if (key.first != v1::FINDING_KIND_REGRESSION) {
         Report(key.first, wrong, Cat(Headline(key.first, wrong), ' ', decision.basis)).is_weak =
             decision.is_weak;
       } else if (CardsOf(wrong).size() == 1) {
@@ -258,6 +281,7 @@ class Examiner {
     const Testimonies about = Where(tie.parties, [&](const Testimony& t) {
       return !has_largest || AnswerOf(t) != sides[0].digest();
     });
+    symptom.is_own_fault = IsOwnFault(tie.kind, about);
     for (const std::string& subject : SubjectsOf(tie.kind, about)) {
       symptom.subjects.insert("doubt on " + subject);
     }

@@ -10,9 +10,10 @@ namespace reprofarm {
 // All that bears on the truth, beside the answers themselves.
 struct Grounds {
   References references;
-  std::set<Answer> refuted;
-  // The cards that some case of the run has proved wrong without a vote. They have none.
+  // The cards that this run or an open finding has proved wrong without a vote. They have none.
   const std::set<std::string>& convicted;
+  // Those of them whose open finding is a `device_fault`.
+  const std::set<std::string>& known_device_faults;
   // What the devices should have computed on, if that is known.
   std::optional<Digest> input;
 

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "coordinator/verdict/leads.h"
 #include "proto/case.h"
 
 namespace reprofarm {
@@ -45,9 +44,12 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
   for (size_t i = 0; i < symptoms.size(); ++i) {
     const Symptom& symptom = symptoms[i];
     for (const std::string& subject : symptom.subjects) by_subject[subject].push_back(i);
-    if (IsAboutOutputs(symptom.kind) && !symptom.blamed.empty()) {
+    if (symptom.topic == v1::TOPIC_OUTPUTS && !symptom.blamed.empty()) {
       by_wrong_cards[{symptom.scope, CardsOf(symptom.blamed)}].push_back(i);
     }
+    // One upgrade moves many baselines.
+    if (symptom.kind == v1::FINDING_KIND_REGRESSION && symptom.blamed.empty())
+      by_wrong_cards[{symptom.scope, {}}].push_back(i);
     alike[{symptom.case_index, symptom.kind, symptom.blamed.empty()}].push_back(i);
   }
   Sets sets(symptoms.size());

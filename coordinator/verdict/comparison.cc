@@ -77,6 +77,13 @@ std::map<int64_t, DeviceResults> ResultsOf(const Evidence& evidence) {
 
 class Comparer {
  public:
+  explicit Comparer(const v1::Suite& first) {
+    for (const v1::SuiteCase& it : first.cases()) {
+      for (const v1::Variation& variation : it.variations())
+        asked_first_.emplace(CaseId(it.spec()), VariationName(variation));
+    }
+  }
+
   void AddDevice(const DeviceResults& before, const DeviceResults& after) {
     for (const auto& [key, first] : before.results) {
       const auto second = after.results.find(key);
@@ -87,7 +94,17 @@ class Comparer {
             .insert(first.case_name);
       }
     }
-    if (after.results.empty()) return;
+    for (const auto& [key, second] : after.results) {
+      const auto first = before.results.find(key);
+      const bool had_it = first != before.results.end() && first->second.is_clean;
+      if (!second.is_clean || had_it) continue;
+      if (before.results.empty()) {
+        missing_[{after.name, "it gave no result in the first run"}].insert(second.case_name);
+      } else if (asked_first_.contains(key)) {
+        missing_[{after.name, "it did not finish these in the first run"}].insert(second.case_name);
+      }
+    }
+    if (before.results.empty() || after.results.empty()) return;
     auto values = before.settings;
     values.insert(after.settings.begin(), after.settings.end());
     for (const auto& entry : values) {
@@ -155,6 +172,7 @@ class Comparer {
     }
   }
 
+  std::set<std::pair<Digest, std::string>> asked_first_;
   int64_t compared_ = 0;
   std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> changes_;
   std::map<std::tuple<std::string, std::string, std::set<Answer>, std::set<Answer>>,
@@ -167,21 +185,29 @@ class Comparer {
 
 }  // namespace
 
-v1::Comparison Compare(const Evidence& first, const Evidence& second) {
-  std::map<int64_t, DeviceResults> after = ResultsOf(second);
-  Comparer comparer;
-  for (const auto& [device, before] : ResultsOf(first)) comparer.AddDevice(before, after[device]);
+v1::Comparison Compare(const ComparedRun& first, const ComparedRun& second) {
+  std::map<int64_t, DeviceResults> before = ResultsOf(first.evidence);
+  std::map<int64_t, DeviceResults> after = ResultsOf(second.evidence);
+  for (const auto& [device, results] : after) before[device];
+  Comparer comparer(first.evidence.suite);
+  for (const auto& [device, results] : before) comparer.AddDevice(results, after[device]);
+
   v1::Comparison comparison = comparer.Finish();
-  comparison.set_first_run(first.run);
-  comparison.set_second_run(second.run);
+  comparison.set_first_run(first.evidence.run);
+  comparison.set_second_run(second.evidence.run);
+  comparison.set_second_fails(second.verdict == v1::VERDICT_FAIL);
   if (comparison.compared() == 0) comparison.add_shortfalls("the runs have no result in common");
-  for (const Evidence* run : {&first, &second}) {
-    if (run->state == v1::RUN_STATE_RUNNING)
-      comparison.add_shortfalls(Cat("run ", run->run, " is still running"));
+  for (const ComparedRun* run : {&first, &second}) {
+    if (run->evidence.state == v1::RUN_STATE_RUNNING) {
+      comparison.add_shortfalls(Cat("run ", run->evidence.run, " is still running"));
+    } else if (run->verdict == v1::VERDICT_INCOMPLETE) {
+      comparison.add_shortfalls(Cat("run ", run->evidence.run, " is incomplete"));
+    }
   }
   const bool is_whole = comparison.missing().empty() && comparison.shortfalls().empty();
   comparison.set_verdict(is_whole ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE);
-  if (!comparison.moved().empty()) comparison.set_verdict(v1::VERDICT_FAIL);
+  if (!comparison.moved().empty() || comparison.second_fails())
+    comparison.set_verdict(v1::VERDICT_FAIL);
   return comparison;
 }
 

@@ -17,11 +17,20 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
   return devices;
 }
 
-std::string WhyUnwitnessed(const CaseFile& file, const Testimonies& finished) {
+std::string WhyUnwitnessed(const CaseFile& file, const WitnessRule& rule,
+                           const Testimonies& finished) {
   if (finished.empty()) return "no device finished";
+  const auto is_faulty = [&](const Testimony* t) { return rule.faulty.contains(t->witness->name); };
+  if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
+    return "a card with an open, proved fault is no witness, which leaves too few for";
+  const auto is_cpu = [](const Testimony* t) {
+    return !t->witness->architecture.starts_with("sm_");
+  };
+  if (rule.has_one_processor && std::ranges::count_if(finished, is_cpu) > 1)
+    return "the back ends of one processor are one witness, and there is no baseline, for";
   if (!file.groups.empty())
     return "no device had a second witness in its group, in every variation, for";
-  if (Supporters(file.all, file.standing, /*strict=*/!file.fails).size() < finished.size()) {
+  if (rule.Supporters(file.all, file.standing).size() < finished.size()) {
     return "too few devices agreed on";
   }
   if (finished.size() > 1)
@@ -37,25 +46,28 @@ bool LacksBaseline(const CaseFile& file) {
 
 }  // namespace
 
-bool CoverageCounter::AddCase(const CaseFile& file) {
+bool CoverageCounter::AddCase(const CaseFile& file, const WitnessRule& rule) {
   const v1::SuiteCase& suite_case = evidence_.suite.cases(file.index);
   const std::string name = CaseName(suite_case.spec());
   for (const Testimony* testimony : file.all) AddTestimony(*testimony, suite_case.spec(), name);
   const Testimonies finished = Where(file.all, &Testimony::finished);
   const bool is_by_group = IsJudgedByGroup(suite_case);
-  const Testimonies witnessed = is_by_group ? AddGroups(file, name) : AddWhole(file);
+  const Testimonies witnessed = is_by_group ? AddGroups(file, rule, name) : AddWhole(file, rule);
 
   std::vector<std::string> shortfalls;
   if (witnessed.empty()) {
-    shortfalls.push_back(WhyUnwitnessed(file, finished));
+    shortfalls.push_back(WhyUnwitnessed(file, rule, finished));
     has_two_witnesses_ = false;
   }
-  std::vector<std::string> unmet = RequirementShortfalls(suite_case.spec(), finished, "finished");
+  WitnessRule lenient = rule;
+  lenient.is_strict = false;
+  std::vector<std::string> unmet =
+      RequirementShortfalls(suite_case.spec(), lenient, finished, "finished");
   if (!unmet.empty()) {
     meets_requirements_ = false;
   } else if (is_by_group || !witnessed.empty()) {
     // The required devices have come. What they lack is a witness, for which a run waits briefly.
-    unmet = RequirementShortfalls(suite_case.spec(), witnessed,
+    unmet = RequirementShortfalls(suite_case.spec(), rule, witnessed,
                                   is_by_group ? "had a second witness for" : "agreed on");
   }
   shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
@@ -66,18 +78,19 @@ bool CoverageCounter::AddCase(const CaseFile& file) {
   return shortfalls.empty();
 }
 
-Testimonies CoverageCounter::AddWhole(const CaseFile& file) {
+Testimonies CoverageCounter::AddWhole(const CaseFile& file, const WitnessRule& rule) {
   for (const Testimony* testimony : file.all) AddExecutions(*testimony);
-  const Testimonies supporters = Supporters(file.all, file.standing, /*strict=*/!file.fails);
-  return AreEnough(supporters, file.standing, /*strict=*/!file.fails) ? supporters : Testimonies();
+  const Testimonies supporters = rule.Supporters(file.all, file.standing);
+  return rule.AreEnough(supporters, file.standing) ? supporters : Testimonies();
 }
 
-Testimonies CoverageCounter::AddGroups(const CaseFile& file, const std::string& case_name) {
+Testimonies CoverageCounter::AddGroups(const CaseFile& file, const WitnessRule& rule,
+                                       const std::string& case_name) {
   std::set<const Witness*> left_out;
   std::set<Gaps::key_type> gaps;
   for (const Group& group : file.groups) {
-    const Testimonies supporters = Supporters(group.Members(), group.standing, !file.fails);
-    const bool is_witnessed = AreEnough(supporters, group.standing, !file.fails);
+    const Testimonies supporters = rule.Supporters(group.Members(), group.standing);
+    const bool is_witnessed = rule.AreEnough(supporters, group.standing);
     const std::set<const Testimony*> counted(supporters.begin(), supporters.end());
     for (const Testimony& member : group.members) {
       if (is_witnessed) AddExecutions(member);
@@ -93,15 +106,14 @@ Testimonies CoverageCounter::AddGroups(const CaseFile& file, const std::string& 
                [&](const Testimony& t) { return t.finished && !left_out.contains(t.witness); });
 }
 
-// Slices of one card count once, and a quarantined card not at all.
 std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& spec,
+                                                                const WitnessRule& rule,
                                                                 const Testimonies& devices,
                                                                 std::string_view did) const {
   const v1::Requirements& required = evidence_.suite.require();
-  const Testimonies counted =
-      Where(devices, [](const Testimony& t) { return !t.witness->IsQuarantined(); });
+  const Testimonies counted = Where(devices, [&](const Testimony& t) { return rule.CanVouch(t); });
   std::vector<std::string> shortfalls;
-  if (const int64_t cards = std::ssize(CardsOf(counted)); cards < required.devices()) {
+  if (const int64_t cards = rule.CountWitnesses(counted); cards < required.devices()) {
     shortfalls.push_back(
         Cat("the suite requires ", Count(required.devices(), "device"), ", and ", cards, ' ', did));
   }
@@ -138,11 +150,12 @@ void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& s
     counts_.set_ran(counts_.ran() + 1);
     if (!testimony.problem.empty()) retried_[{device, testimony.problem}].push_back(case_name);
   } else if (!testimony.work->assigned) {
-    const std::string reason = ExistsOn(spec, testimony.witness->architecture)
-                                   ? "above its cost cap; raise it with --cost-cap"
-                                   : Cat(spec.arithmetic(), " needs a GPU");
+    const bool is_capped = ExistsOn(spec, testimony.witness->architecture);
+    const std::string reason = is_capped ? "above its cost cap; raise it with --cost-cap"
+                                         : Cat(spec.arithmetic(), " needs a GPU");
     not_expected_[{device, reason}].push_back(case_name);
-  } else if (testimony.work->withdrawn && testimony.problem.empty()) {
+    if (is_capped) left_out_[{device, "capped by --cost-cap"}].push_back(case_name);
+  } else if (IsExcused(testimony)) {
     const std::string reason = state == v1::DEVICE_STATE_IN_SERVICE ? "its --once agent left"
                                                                     : Cat("it was ", Word(state));
     not_expected_[{device, reason}].push_back(case_name);
@@ -152,8 +165,20 @@ void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& s
   }
 }
 
+// An agent that goes away in mid-task may have hung on it.
+bool CoverageCounter::IsExcused(const Testimony& testimony) const {
+  const Witness& witness = *testimony.witness;
+  return testimony.work->withdrawn && testimony.problem.empty() && !evidence_.names_its_devices &&
+         (!witness.has_task_in_hand || witness.state != v1::DEVICE_STATE_IN_SERVICE);
+}
+
 std::string CoverageCounter::WhyMissing(const Testimony& testimony) const {
   if (!testimony.problem.empty()) return testimony.problem;
+  const Witness& witness = *testimony.witness;
+  if (testimony.work->withdrawn && witness.state != v1::DEVICE_STATE_IN_SERVICE)
+    return Cat("it was ", Word(witness.state));
+  if (testimony.work->withdrawn && witness.has_task_in_hand && witness.paused.empty())
+    return "its agent left with a task in hand";
   if (!testimony.witness->connected) return "its agent is not connected";
   if (!testimony.witness->paused.empty()) return testimony.witness->paused;
   return evidence_.state == v1::RUN_STATE_RUNNING ? "not finished yet" : "the run ended first";
@@ -192,6 +217,22 @@ void CoverageCounter::CopyGaps(const Gaps& gaps,
   }
 }
 
+// A device that was left out at the submission may have joined since, and one of the roster may
+// have left service.
+CoverageCounter::Gaps CoverageCounter::LeftOut(const std::set<std::string>& roster) const {
+  Gaps gaps = left_out_;
+  for (const v1::Gap& gap : evidence_.left_out) {
+    if (!roster.contains(gap.device())) gaps[{gap.device(), gap.reason()}];
+  }
+  for (const Witness& witness : evidence_.witnesses) {
+    if (witness.state != v1::DEVICE_STATE_IN_SERVICE &&
+        std::ranges::any_of(witness.cases, &CaseWork::withdrawn)) {
+      gaps[{witness.name, Cat(Word(witness.state), " during the run")}];
+    }
+  }
+  return gaps;
+}
+
 v1::Coverage CoverageCounter::Finish() const {
   v1::Coverage coverage = counts_;
   std::set<std::string> roster;
@@ -202,6 +243,7 @@ v1::Coverage CoverageCounter::Finish() const {
   CopyGaps(retried_, *coverage.mutable_retried());
   CopyGaps(unwitnessed_, *coverage.mutable_unwitnessed());
   CopyGaps(recent_, *coverage.mutable_recent());
+  CopyGaps(LeftOut(roster), *coverage.mutable_left_out());
 
   if (evidence_.state == v1::RUN_STATE_CANCELLED) coverage.add_shortfalls("the run was cancelled");
   if (roster.empty())

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "coordinator/verdict/symptom.h"
+#include "coordinator/verdict/witness_rule.h"
 
 namespace reprofarm {
 
@@ -16,7 +17,7 @@ class CoverageCounter {
   explicit CoverageCounter(const Evidence& evidence) : evidence_(evidence) {}
 
   // Returns whether the case has the witnesses that it needs.
-  bool AddCase(const CaseFile& file);
+  bool AddCase(const CaseFile& file, const WitnessRule& rule);
 
   // Of the cases added so far.
   bool meets_requirements() const { return meets_requirements_ && !IsAllCarriedOver(); }
@@ -30,15 +31,20 @@ class CoverageCounter {
   void AddTestimony(const Testimony& testimony, const v1::Case& spec, const std::string& case_name);
   void AddExecutions(const Testimony& testimony);
   // These return the devices that finished, with results that a second witness bore out.
-  Testimonies AddWhole(const CaseFile& file);
-  Testimonies AddGroups(const CaseFile& file, const std::string& case_name);
+  Testimonies AddWhole(const CaseFile& file, const WitnessRule& rule);
+  Testimonies AddGroups(const CaseFile& file, const WitnessRule& rule,
+                        const std::string& case_name);
   // Why a case misses [require]; each to be followed by the cases' names.
-  std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const Testimonies& devices,
+  std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const WitnessRule& rule,
+                                                 const Testimonies& devices,
                                                  std::string_view did) const;
   void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out) const;
   void AddRosterShortfalls(v1::Coverage& coverage) const;
   bool IsAllCarriedOver() const { return counts_.carried_over() > 0 && counts_.ran() == 0; }
+  // Whether a case that it left undone is no longer expected of it.
+  bool IsExcused(const Testimony& testimony) const;
   std::string WhyMissing(const Testimony& testimony) const;
+  Gaps LeftOut(const std::set<std::string>& roster) const;
 
   const Evidence& evidence_;
   v1::Coverage counts_;
@@ -47,6 +53,7 @@ class CoverageCounter {
   Gaps retried_;
   Gaps unwitnessed_;
   Gaps recent_;
+  Gaps left_out_;
   std::map<Gaps::key_type, std::vector<std::string>> logs_;
   std::map<std::string, std::vector<std::string>> cases_by_shortfall_;
   bool meets_requirements_ = true;

@@ -52,9 +52,12 @@ struct Witness {
   int64_t device = 0;           // Its row in the store.
   std::string card;             // Shared by the slices of a MIG card. If empty, its name serves.
   v1::DeviceState state = v1::DEVICE_STATE_IN_SERVICE;
-  std::string paused;  // Why its agent holds a task back.
+  std::string paused;             // Why its agent holds a task back.
+  std::string id;                 // As its agent gives it. If empty, its name serves.
+  bool has_task_in_hand = false;  // It was given a task of the suite, and has not finished that.
 
   const std::string& Card() const { return card.empty() ? name : card; }
+  const std::string& Id() const { return id.empty() ? name : id; }
   bool IsQuarantined() const { return state == v1::DEVICE_STATE_QUARANTINED; }
 };
 
@@ -63,7 +66,12 @@ struct Inquest {
   int64_t id = 0;
   int case_index = 0;
   v1::Explanation explanation;
-  std::set<Answer> refuted;  // By the coordinator's own recomputation.
+};
+
+// What the coordinator's own recomputation has shown about one case, in any run.
+struct Proofs {
+  std::set<Answer> refuted;
+  Digest upheld;  // The newest answer that was right where it was checked, and is not refuted.
 };
 
 struct Evidence {
@@ -72,14 +80,23 @@ struct Evidence {
   std::vector<Digest> known_answers;  // As in the suite; empty where there is none.
   // By case and by group's name, which is empty where all results must agree.
   std::map<std::pair<int, std::string>, Digest> baselines;
+  std::map<int, Proofs> proofs;  // By case.
   std::vector<Witness> witnesses;
-  std::map<int64_t, v1::Environment> environments;  // Those of the attempts.
+  std::map<int64_t, v1::Environment> environments;  // Of the attempts and the suspects.
   std::vector<Inquest> inquests;                    // The oldest first.
   std::vector<std::string> untested;                // From the submitter.
   v1::RunState state = v1::RUN_STATE_FINISHED;
   // The findings that are open, or whose ids this run gave, the oldest first.
   std::vector<v1::Finding> ledger;
   google::protobuf::Timestamp now;
+  google::protobuf::Timestamp submitted;
+  // This run's findings, as they last entered the list of findings.
+  std::vector<v1::Finding> announced;
+  // Whether the run has a report already, and is judged again for a late result or a new proof.
+  bool has_report = false;
+  bool names_its_devices = false;  // With --only.
+  bool shares_processor = false;   // As in SubmitRunRequest.
+  std::vector<v1::Gap> left_out;   // At its submission.
 };
 
 }  // namespace reprofarm

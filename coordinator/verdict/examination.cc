@@ -5,19 +5,27 @@
 
 #include "base/text.h"
 #include "coordinator/verdict/answers.h"
+#include "coordinator/verdict/suspects.h"
 #include "coordinator/verdict/vote.h"
 #include "proto/case.h"
 
 namespace reprofarm {
 namespace {
 
-std::set<Answer> RefutedIn(const Evidence& evidence, int case_index) {
-  std::set<Answer> refuted;
-  for (const Inquest& inquest : evidence.inquests) {
-    if (inquest.case_index == case_index)
-      refuted.insert(inquest.refuted.begin(), inquest.refuted.end());
-  }
-  return refuted;
+References ReferencesOf(const Evidence& evidence, int case_index) {
+  References references{.known_answer = evidence.known_answers[case_index]};
+  const auto proofs = evidence.proofs.find(case_index);
+  if (proofs != evidence.proofs.end()) references.proofs = proofs->second;
+  if (!references.known_answer.empty()) references.proofs.upheld.clear();
+  return references;
+}
+
+// Every answer of the case, in its groups if it has any.
+Testimonies AllCompared(const CaseFile& file) {
+  Testimonies compared = file.compared;
+  for (const Group& group : file.groups)
+    std::ranges::copy(group.Members(), std::back_inserter(compared));
+  return compared;
 }
 
 std::set<std::string> FindConvicted(const Evidence& evidence, const std::vector<CaseFile>& files) {
@@ -25,21 +33,26 @@ std::set<std::string> FindConvicted(const Evidence& evidence, const std::vector<
   for (const CaseFile& file : files) {
     // A program that differs from itself proves nothing against a card.
     if (evidence.suite.cases(file.index).spec().has_command()) continue;
-    const Digest& known = evidence.known_answers[file.index];
-    const std::set<Answer> refuted = RefutedIn(evidence, file.index);
-    const auto is_wrong = [&](const auto& answer) {
-      return refuted.contains(answer.first) || (!known.empty() && answer.first != known);
-    };
-    const auto is_proved_faulty = [&](const Testimony& t) {
-      const bool is_unstable = file.groups.empty() && t.IsUnstable();
-      return is_unstable || t.failed_self_checks > 0 || std::ranges::any_of(t.answers, is_wrong);
-    };
-    cards.merge(CardsOf(Where(file.all, is_proved_faulty)));
-    for (const Group& group : file.groups) {
-      cards.merge(CardsOf(Where(group.Members(), &Testimony::IsUnstable)));
-    }
+    const References references = ReferencesOf(evidence, file.index);
+    const auto is_wrong = [&](const auto& answer) { return references.Refute(answer.first); };
+    cards.merge(CardsOf(Where(file.all, [&](const Testimony& t) {
+      return t.failed_self_checks > 0 || std::ranges::any_of(t.answers, is_wrong);
+    })));
+    cards.merge(CardsOf(Where(AllCompared(file), &Testimony::IsUnstable)));
   }
   return cards;
+}
+
+// Whether every device that ran it more than once differs from itself, and no two others agree.
+bool IsUnstableEverywhere(const Testimonies& compared) {
+  std::map<Answer, std::set<std::string>> steady;
+  for (const Testimony* t : compared) {
+    if (t->answers.empty() || t->IsUnstable()) continue;
+    std::set<std::string>& cards = steady[t->answers.begin()->first];
+    cards.insert(t->witness->Card());
+    if (cards.size() > 1 || t->Executions() > std::ssize(t->by_variation)) return false;
+  }
+  return CardsOf(Where(compared, &Testimony::IsUnstable)).size() > 1;
 }
 
 // Each key with no executions.
@@ -61,13 +74,11 @@ std::map<std::set<Digest>, Testimonies> SortBy(std::set<Digest> Testimony::* dig
 
 class CaseExaminer {
  public:
-  CaseExaminer(const Evidence& evidence, const std::set<std::string>& convicted, CaseFile& file)
+  CaseExaminer(const Evidence& evidence, const Grounds& grounds, CaseFile& file)
       : evidence_(evidence),
         suite_case_(evidence.suite.cases(file.index)),
         file_(file),
-        grounds_{.references = {.known_answer = evidence.known_answers[file.index]},
-                 .refuted = RefutedIn(evidence, file.index),
-                 .convicted = convicted} {}
+        grounds_(grounds) {}
 
   // Inputs and crashes are compared over all devices, under any arithmetic.
   std::vector<Symptom> Examine() && {
@@ -75,24 +86,35 @@ class CaseExaminer {
     FindErrors();
     FindFailedSelfChecks();
     CompareInputs();
-    if (!IsJudgedByGroup(suite_case_)) file_.standing = ExamineGroup(file_.all, "");
-    for (Group& group : file_.groups) {
-      const std::string variation = VariationName(suite_case_.variations(group.variation));
-      group.standing = ExamineGroup(group.Members(), GroupName(group.platform, variation));
+    if (suite_case_.spec().has_command() && IsUnstableEverywhere(AllCompared(file_))) {
+      BlameTheProgram();
+    } else {
+      CompareAnswers();
     }
     *hearing_ = {.heard = file_.all, .standing = file_.standing};
     for (Symptom& symptom : symptoms_) {
       symptom.case_index = file_.index;
-      if (suite_case_.spec().has_command()) Confine(symptom);
+      Confine(suite_case_.spec(), symptom);
     }
     return std::move(symptoms_);
   }
 
  private:
-  void Confine(Symptom& symptom) const {
-    symptom.scope = Cat("command ", suite_case_.spec().command().name(), ": ");
-    for (const std::string& subject : std::exchange(symptom.subjects, {})) {
-      symptom.subjects.insert(symptom.scope + subject);
+  void BlameTheProgram() {
+    Symptom& symptom = Report(v1::FINDING_KIND_UNSTABLE, "", {},
+                              "The program differs from itself on every device that repeated it, "
+                              "so no device is blamed.",
+                              "");
+    symptom.undecided = Where(file_.all, [](const Testimony& t) { return !t.answers.empty(); });
+    symptom.subjects = {"the program"};
+    symptom.is_own_fault = false;
+  }
+
+  void CompareAnswers() {
+    if (!IsJudgedByGroup(suite_case_)) file_.standing = ExamineGroup(file_.compared, "");
+    for (Group& group : file_.groups) {
+      const std::string variation = VariationName(suite_case_.variations(group.variation));
+      group.standing = ExamineGroup(group.Members(), GroupName(group.platform, variation));
     }
   }
 
@@ -109,7 +131,8 @@ class CaseExaminer {
                                           .blamed = blamed,
                                           .subjects = CardSubjects(subject, blamed),
                                           .before = before,
-                                          .after = after});
+                                          .after = after,
+                                          .topic = TopicOf(kind)});
   }
 
   void FindStaleCopies() {
@@ -120,9 +143,10 @@ class CaseExaminer {
           return AsKeys(hashes);
         };
     for (const auto& [hashes, stale] : SortBy(&Testimony::stale_copies, file_.all)) {
-      Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale, "The model's files on ",
-             " are not those that the submitter has.")
-          .keys_of = content_hashes;
+      Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale,
+                                "The model's files on ", " are not those that the submitter has.");
+      symptom.keys_of = content_hashes;
+      symptom.topic = v1::TOPIC_MODEL_FILES;
     }
   }
 
@@ -200,11 +224,30 @@ class CaseExaminer {
 
 }  // namespace
 
-std::vector<Symptom> Examine(const Evidence& evidence, std::vector<CaseFile>& files) {
-  const std::set<std::string> convicted = FindConvicted(evidence, files);
+void Confine(const v1::Case& spec, Symptom& symptom) {
+  if (spec.has_command()) {
+    symptom.scope = Cat("command ", spec.command().name(), ": ");
+  } else if (!IsReproducible(spec.arithmetic()) && symptom.topic == v1::TOPIC_OUTPUTS) {
+    symptom.scope = kLibraryScope;
+  }
+  for (const std::string& subject : std::exchange(symptom.subjects, {})) {
+    symptom.subjects.insert(symptom.scope + subject);
+  }
+}
+
+std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFault>& open_faults,
+                             std::vector<CaseFile>& files) {
+  std::set<std::string> convicted = FindConvicted(evidence, files);
+  std::set<std::string> known_device_faults;
+  for (const OpenFault& fault : open_faults) {
+    convicted.insert(fault.witness->Card());
+    if (std::ranges::count(fault.finding->kinds(), v1::FINDING_KIND_DEVICE_FAULT) > 0)
+      known_device_faults.insert(fault.witness->Card());
+  }
   std::vector<Symptom> symptoms;
   for (CaseFile& file : files) {
-    std::ranges::move(CaseExaminer(evidence, convicted, file).Examine(),
+    const Grounds grounds{ReferencesOf(evidence, file.index), convicted, known_device_faults};
+    std::ranges::move(CaseExaminer(evidence, grounds, file).Examine(),
                       std::back_inserter(symptoms));
   }
   return symptoms;

@@ -2,11 +2,17 @@
 
 #include <vector>
 
+#include "coordinator/verdict/open_faults.h"
 #include "coordinator/verdict/symptom.h"
 
 namespace reprofarm {
 
-// Finds the symptoms of every case, other than slowness, and sets what stands in each file.
-std::vector<Symptom> Examine(const Evidence& evidence, std::vector<CaseFile>& files);
+// Finds the symptoms of every case, other than slowness and frequent crashes, and sets what stands
+// in each file.
+std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFault>& open_faults,
+                             std::vector<CaseFile>& files);
+
+// Gives the symptom the scope of its case.
+void Confine(const v1::Case& spec, Symptom& symptom);
 
 }  // namespace reprofarm

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "coordinator/verdict/advice.h"
 #include "coordinator/verdict/causes.h"
+#include "coordinator/verdict/identity.h"
+#include "coordinator/verdict/suspects.h"
 #include "proto/case.h"
 
 namespace reprofarm {
@@ -34,208 +37,183 @@ v1::Recurrence CountWrong(const Testimony& testimony, const Standing& standing) 
   return recurrence;
 }
 
-// The program may be at fault, so no card is condemned on its word.
-std::string NextStepForCommand(const v1::Finding& finding, const std::string& explain) {
-  switch (finding.kind()) {
-    case v1::FINDING_KIND_DEVICE_ERROR:
-      return "Read the end of the command's log, which the report has.";
-    case v1::FINDING_KIND_INPUT_MISMATCH:
-      return "Give every node the same program, under the same argv.";
-    case v1::FINDING_KIND_REGRESSION:
-      return "See what changed with `reprofarm compare`. If it was meant, approve this run as the "
-             "baseline.";
-    case v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE:
-      return Cat("See ", explain,
-                 ". If the program need not agree across architectures, set `agree`.");
-    default:
-      return Cat("See ", explain,
-                 ". If the nightly suite passes there, suspect the program first.");
-  }
+// Under a vendor's arithmetic, the library may be what differs from itself.
+bool IsProved(const v1::Case& spec, const Symptom& symptom, const Testimony& t) {
+  if (symptom.blamed.empty() || symptom.topic != v1::TOPIC_OUTPUTS || spec.has_command())
+    return false;
+  const References& references = symptom.hearing->standing.references;
+  return t.failed_self_checks > 0 || (t.IsUnstable() && IsReproducible(spec.arithmetic())) ||
+         std::ranges::any_of(t.answers,
+                             [&](const auto& it) { return references.Refute(it.first); });
 }
 
-std::string NextStep(const v1::Finding& finding, bool is_one_card) {
-  const std::string device = finding.devices().empty() ? "" : finding.devices(0);
-  const std::string explain = Cat("`reprofarm explain ", finding.id(), '`');
-  if (!finding.command().empty()) return NextStepForCommand(finding, explain);
-  switch (finding.kind()) {
-    case v1::FINDING_KIND_DEVICE_ERROR:
-      return "Read its agent's log, and look for Xid errors in the node's kernel log.";
-    case v1::FINDING_KIND_SLOW_DEVICE:
-      return "Check its cooling, its clocks and what else runs on the node.";
-    case v1::FINDING_KIND_INPUT_MISMATCH:
-      return finding.subjects(0).starts_with("files of")
-                 ? "Copy the model to those nodes again."
-                 : "Test the memory of the devices that differ, and their nodes' disks.";
-    case v1::FINDING_KIND_REGRESSION:
-      return Cat("See what changed with `reprofarm compare`. ",
-                 device.empty() ? "If it was meant, approve this run as the baseline."
-                                : "Suspect the build or a driver that all share.");
-    default:
-      break;
+// What one symptom says of one device.
+v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom, const Testimony& t) {
+  const v1::Case& spec = evidence.suite.cases(symptom.case_index).spec();
+  v1::Suspect suspect;
+  suspect.set_device(t.witness->name);
+  suspect.set_device_id(t.witness->Id());
+  suspect.set_card(t.witness->Card());
+  suspect.set_is_blamed(!symptom.blamed.empty());
+  suspect.set_is_proved(IsProved(spec, symptom, t));
+  suspect.set_is_own_fault(symptom.is_own_fault);
+  suspect.set_wrong(1);
+  suspect.set_executions(1);
+  if (symptom.topic == v1::TOPIC_ERRORS) {
+    suspect.set_wrong(t.crashed_tasks);
+    suspect.set_executions(t.tried_tasks);
+  } else if (symptom.topic == v1::TOPIC_OUTPUTS) {
+    const v1::Recurrence recurrence = CountWrong(t, symptom.hearing->standing);
+    suspect.set_wrong(recurrence.wrong());
+    suspect.set_executions(recurrence.executions());
   }
-  if (finding.explanation().has_bundle() &&
-      finding.explanation().ruling() == v1::RULING_UNDECIDED) {
-    return "For equal bits, use ordered or integer arithmetic.";
+  const bool comes_and_goes =
+      symptom.kind == v1::FINDING_KIND_UNSTABLE || symptom.topic == v1::TOPIC_ERRORS;
+  suspect.set_clean_executions_needed(
+      comes_and_goes ? CleanExecutionsNeeded(suspect.wrong(), suspect.executions()) : 1);
+  suspect.set_first_run(evidence.run);
+  suspect.set_last_run(evidence.run);
+  *suspect.mutable_last_seen() = evidence.now;
+  int64_t environment = std::get<0>(t.environment);
+  for (const Attempt& attempt : t.work->attempts) {
+    if (t.answers.empty()) environment = std::max(environment, attempt.environment);
   }
-  if (device.empty()) return Cat("Run the case on another card too, and see ", explain, '.');
-  if (finding.kind() == v1::FINDING_KIND_VARIATION_DIVERGENCE) {
-    return Cat("See ", explain, " for the operation that depends on the variation.");
-  }
-  if (finding.kind() == v1::FINDING_KIND_UNSTABLE ||
-      finding.kind() == v1::FINDING_KIND_DEVICE_FAULT) {
-    return Cat("Take it out of service with `reprofarm device quarantine ", device,
-               "`, and soak it. `reprofarm explain ", finding.id(),
-               " --bundle FILE` writes a bundle for its vendor.");
-  }
-  return Cat("Suspect its driver and libraries",
-             is_one_card ? ", or the card, which has no peer" : "", ". See ", explain,
-             " for the operation.");
+  suspect.set_environment(environment);
+  return suspect;
 }
 
-class FindingMaker {
- public:
-  FindingMaker(const Evidence& evidence, std::vector<CaseFile>& files)
-      : evidence_(evidence), files_(files) {
-    for (const v1::Finding& earlier : evidence.ledger) taken_ids_.insert(earlier.id());
-  }
-
-  void Add(const Cause& cause) {
-    v1::Finding& finding = made_.list.emplace_back(Describe(cause));
-    JoinLedger(finding);
-    finding.set_fails(!finding.has_waiver() && IsFailing(evidence_.suite, finding.kind()));
-    for (const Symptom* symptom : cause) files_[symptom->case_index].fails |= finding.fails();
-
-    const Inquest* inquest = FindInquest(cause);
-    if (inquest != nullptr) Attach(*inquest, finding);
-    finding.set_next_step(NextStep(finding, CardsOf(cause.front()->blamed).size() == 1));
-    made_.leads.push_back(FollowUp(*cause.front(), /*wants_inquiry=*/inquest == nullptr));
-    for (const Symptom* symptom : cause) {
-      if (symptom->is_weak && FindInquest({symptom}) == nullptr) {
-        weak_leads_.push_back(FollowUp(*symptom, /*wants_inquiry=*/true));
-      }
+// Each device keeps the case in which its fault takes longest to rule out.
+void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& finding) {
+  std::map<std::string, v1::Suspect> by_id;
+  std::set<std::pair<const Testimony*, int>> counted;
+  for (const Symptom* symptom : cause) {
+    const v1::Case& spec = evidence.suite.cases(symptom->case_index).spec();
+    const std::string name = CaseName(spec);
+    const Digest id = CaseId(spec);
+    for (const Testimony* t : symptom->Involved()) {
+      v1::Suspect seen = DescribeSuspect(evidence, *symptom, *t);
+      seen.set_case_(name);
+      seen.set_case_id(id);
+      v1::Suspect& kept = by_id[seen.device_id()];
+      const bool is_new = counted.emplace(t, symptom->case_index).second;
+      const int64_t wrong = kept.wrong_in_run() + (is_new ? seen.wrong() : 0);
+      kept = CombineSuspects(kept, seen);
+      kept.set_wrong_in_run(wrong);
     }
   }
+  for (auto& [id, suspect] : by_id) *finding.add_suspects() = std::move(suspect);
+}
 
-  Findings Finish() && {
-    std::ranges::move(weak_leads_, std::back_inserter(made_.leads));
-    return std::move(made_);
+v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
+  std::set<std::string> blamed;
+  std::set<std::string> subjects;
+  std::set<int> cases;
+  std::set<int> kinds;
+  std::set<std::string> arithmetics;
+  for (const Symptom* symptom : cause) {
+    blamed.merge(NamesOf(symptom->blamed));
+    subjects.insert(symptom->subjects.begin(), symptom->subjects.end());
+    cases.insert(symptom->case_index);
+    kinds.insert(symptom->kind);
+    arithmetics.insert(evidence.suite.cases(symptom->case_index).spec().arithmetic());
   }
+  arithmetics.erase("");  // A command has none.
 
- private:
-  v1::Finding Describe(const Cause& cause) const {
-    std::set<std::string> blamed;
-    std::set<std::string> subjects;
-    std::set<int> cases;
-    for (const Symptom* symptom : cause) {
-      blamed.merge(NamesOf(symptom->blamed));
-      subjects.insert(symptom->subjects.begin(), symptom->subjects.end());
-      cases.insert(symptom->case_index);
-    }
-    const Symptom& first = *cause.front();
-    const Hearing& hearing = *first.hearing;
-    const v1::Case& spec = evidence_.suite.cases(first.case_index).spec();
-    v1::Finding finding;
-    finding.set_kind(first.kind);
-    finding.set_case_(CaseName(spec));
-    finding.set_case_id(CaseId(spec));
-    finding.set_command(spec.command().name());
-    finding.mutable_devices()->Add(blamed.begin(), blamed.end());
-    finding.mutable_subjects()->Add(subjects.begin(), subjects.end());
-    for (const int index : cases) finding.add_cases(CaseName(evidence_.suite.cases(index).spec()));
-    finding.set_summary(
-        Cat(first.before, ListSome(NamesOf(first.blamed)), first.after,
-            hearing.group.empty() ? "" : Cat(" This is inside one group (", hearing.group, ").")));
-    const std::vector<v1::Side> sides =
-        first.keys_of ? FormSides(hearing.heard, first.keys_of)
-                      : AnswerSides(hearing.heard, hearing.standing.references);
-    finding.mutable_sides()->Add(sides.begin(), sides.end());
-    if (!IsAboutOutputs(first.kind)) return finding;
-    for (const Testimony* testimony : first.blamed) {
-      *finding.add_recurrences() = CountWrong(*testimony, hearing.standing);
-    }
-    return finding;
+  const Symptom& first = *cause.front();
+  const Hearing& hearing = *first.hearing;
+  const v1::Case& spec = evidence.suite.cases(first.case_index).spec();
+  v1::Finding finding;
+  finding.set_kind(first.kind);
+  finding.set_topic(first.topic);
+  finding.set_case_(CaseName(spec));
+  finding.set_case_id(CaseId(spec));
+  finding.set_command(spec.command().name());
+  finding.mutable_devices()->Add(blamed.begin(), blamed.end());
+  finding.mutable_subjects()->Add(subjects.begin(), subjects.end());
+  finding.mutable_kinds()->Add(kinds.begin(), kinds.end());
+  finding.mutable_arithmetics()->Add(arithmetics.begin(), arithmetics.end());
+  for (const int index : cases) finding.add_cases(CaseName(evidence.suite.cases(index).spec()));
+  AddSuspects(evidence, cause, finding);
+  finding.set_summary(
+      Cat(first.before, ListSome(NamesOf(first.blamed)), first.after,
+          hearing.group.empty() ? "" : Cat(" This is inside one group (", hearing.group, ").")));
+  const std::vector<v1::Side> sides = first.keys_of
+                                          ? FormSides(hearing.heard, first.keys_of)
+                                          : AnswerSides(hearing.heard, hearing.standing.references);
+  finding.mutable_sides()->Add(sides.begin(), sides.end());
+  if (first.topic != v1::TOPIC_OUTPUTS) return finding;
+  for (const Testimony* testimony : first.blamed) {
+    *finding.add_recurrences() = CountWrong(*testimony, hearing.standing);
   }
+  return finding;
+}
 
-  // The oldest open finding that shares a subject gives its id, its age and any waiver.
-  void JoinLedger(v1::Finding& finding) {
-    finding.set_first_run(evidence_.run);
-    finding.set_last_run(evidence_.run);
-    *finding.mutable_first_seen() = *finding.mutable_last_seen() = evidence_.now;
-    const auto earlier = std::ranges::find_if(evidence_.ledger, [&](const v1::Finding& it) {
-      return !it.has_closed() && !joined_ids_.contains(it.id()) &&
-             std::ranges::any_of(it.subjects(), [&](const std::string& subject) {
-               return std::ranges::binary_search(finding.subjects(), subject);
-             });
-    });
-    if (earlier == evidence_.ledger.end()) {
-      do {
-        finding.set_id(Cat(evidence_.run, '-', ++last_number_));
-      } while (taken_ids_.contains(finding.id()));
-      return;
-    }
-    finding.set_id(earlier->id());
-    joined_ids_.insert(earlier->id());
-    finding.set_first_run(earlier->first_run());
-    *finding.mutable_first_seen() = earlier->first_seen();
-    const v1::Waiver& waiver = earlier->waiver();
-    if (waiver.until().seconds() > evidence_.now.seconds() &&
-        std::ranges::includes(waiver.subjects(), finding.subjects())) {
-      *finding.mutable_waiver() = waiver;
-    }
+bool Concerns(const Inquest& inquest, const Symptom& symptom) {
+  if (inquest.case_index != symptom.case_index || symptom.topic != v1::TOPIC_OUTPUTS) return false;
+  const v1::Explanation& explanation = inquest.explanation;
+  const auto has = [](const Testimonies& testimonies, const v1::Party& party) {
+    return std::ranges::any_of(
+        testimonies, [&](const Testimony* t) { return t->witness->name == party.device(); });
+  };
+  if (has(symptom.undecided, explanation.suspect()))
+    return has(symptom.undecided, explanation.peer());
+  return has(symptom.blamed, explanation.suspect()) ||
+         (explanation.ruling() == v1::RULING_BOTH_ARE_WRONG &&
+          has(symptom.blamed, explanation.peer()));
+}
+
+// The first that reached an operation, or else the first.
+const Inquest* FindInquest(const Evidence& evidence, const Cause& cause) {
+  const Inquest* found = nullptr;
+  for (const Inquest& inquest : evidence.inquests) {
+    if (std::ranges::none_of(cause, [&](const Symptom* it) { return Concerns(inquest, *it); }))
+      continue;
+    if (inquest.explanation.state() == v1::EXPLANATION_STATE_EXPLAINED) return &inquest;
+    if (found == nullptr) found = &inquest;
   }
+  return found;
+}
 
-  static bool Concerns(const Inquest& inquest, const Symptom& symptom) {
-    if (inquest.case_index != symptom.case_index || !IsAboutOutputs(symptom.kind)) return false;
-    const v1::Explanation& explanation = inquest.explanation;
-    const auto has = [](const Testimonies& testimonies, const v1::Party& party) {
-      return std::ranges::any_of(
-          testimonies, [&](const Testimony* t) { return t->witness->name == party.device(); });
-    };
-    if (has(symptom.undecided, explanation.suspect()))
-      return has(symptom.undecided, explanation.peer());
-    return has(symptom.blamed, explanation.suspect()) ||
-           (explanation.ruling() == v1::RULING_BOTH_ARE_WRONG &&
-            has(symptom.blamed, explanation.peer()));
+void Attach(const Evidence& evidence, const Inquest& inquest, v1::Finding& finding) {
+  v1::Explanation& explanation = *finding.mutable_explanation() = inquest.explanation;
+  if (explanation.state() == v1::EXPLANATION_STATE_PENDING &&
+      evidence.state != v1::RUN_STATE_RUNNING) {
+    explanation.set_state(v1::EXPLANATION_STATE_GIVEN_UP);
+    explanation.set_summary("The run ended, or a side left, before the reruns were done.");
   }
-
-  // The first that reached an operation, or else the first.
-  const Inquest* FindInquest(const Cause& cause) const {
-    const Inquest* found = nullptr;
-    for (const Inquest& inquest : evidence_.inquests) {
-      if (std::ranges::none_of(cause, [&](const Symptom* it) { return Concerns(inquest, *it); }))
-        continue;
-      if (inquest.explanation.state() == v1::EXPLANATION_STATE_EXPLAINED) return &inquest;
-      if (found == nullptr) found = &inquest;
-    }
-    return found;
-  }
-
-  void Attach(const Inquest& inquest, v1::Finding& finding) {
-    made_.inquest_of[finding.id()] = inquest.id;
-    v1::Explanation& explanation = *finding.mutable_explanation() = inquest.explanation;
-    if (explanation.state() == v1::EXPLANATION_STATE_PENDING &&
-        evidence_.state != v1::RUN_STATE_RUNNING) {
-      explanation.set_state(v1::EXPLANATION_STATE_GIVEN_UP);
-      explanation.set_summary("The run ended, or a side left, before the reruns were done.");
-    }
-  }
-
-  const Evidence& evidence_;
-  std::vector<CaseFile>& files_;
-  std::set<std::string> taken_ids_;
-  std::set<std::string> joined_ids_;
-  int64_t last_number_ = 0;
-  Findings made_;
-  std::vector<Lead> weak_leads_;
-};
+}
 
 }  // namespace
 
 Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
                       std::vector<CaseFile>& files) {
-  FindingMaker maker(evidence, files);
-  for (const Cause& cause : GroupByCause(evidence.suite, symptoms)) maker.Add(cause);
-  return std::move(maker).Finish();
+  const std::vector<Cause> causes = GroupByCause(evidence.suite, symptoms);
+  Findings made;
+  for (const Cause& cause : causes) made.list.push_back(Describe(evidence, cause));
+  JoinEarlierFindings(evidence, made.list);
+
+  std::vector<Lead> weak_leads;
+  for (size_t i = 0; i < causes.size(); ++i) {
+    v1::Finding& finding = made.list[i];
+    for (const Symptom* symptom : causes[i]) {
+      if (IsFailing(evidence.suite, symptom->kind)) {
+        finding.set_fails_unless_waived(true);
+        files[symptom->case_index].fails |= !finding.has_waiver();
+      }
+      if (symptom->is_weak && FindInquest(evidence, {symptom}) == nullptr)
+        weak_leads.push_back(FollowUp(*symptom, /*wants_inquiry=*/true));
+    }
+    finding.set_fails(finding.fails_unless_waived() && !finding.has_waiver());
+    const Inquest* inquest = FindInquest(evidence, causes[i]);
+    if (inquest != nullptr) {
+      made.inquest_of[finding.id()] = inquest->id;
+      Attach(evidence, *inquest, finding);
+    }
+    finding.set_next_step(NextStep(finding));
+    made.leads.push_back(FollowUp(*causes[i].front(), /*wants_inquiry=*/inquest == nullptr));
+  }
+  std::ranges::move(weak_leads, std::back_inserter(made.leads));
+  return made;
 }
 
 }  // namespace reprofarm

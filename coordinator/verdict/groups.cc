@@ -43,16 +43,15 @@ std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testi
                               v1::Agreement agree) {
   std::map<std::pair<std::string, int>, std::vector<Testimony>> members_by_key;
   for (const Testimony* whole : testimonies) {
+    std::map<std::pair<std::string, int>, std::vector<const Attempt*>> attempts_by_key;
     for (const Attempt& attempt : whole->work->attempts) {
       if (!HasAnswer(attempt.outcome)) continue;
-      std::vector<Testimony>& members = members_by_key[{
-          PlatformOf(evidence.environments.at(attempt.environment), attempt.outcome, agree),
-          attempt.variation}];
-      if (members.empty() || members.back().witness != whole->witness) {
-        members.emplace_back(*whole->witness, *whole->work);
-      }
-      members.back().AddAnswers(attempt);
-      if (whole->finished && IsWhole(attempt.outcome)) members.back().finished = true;
+      const v1::Environment& environment = evidence.environments.at(attempt.environment);
+      attempts_by_key[{PlatformOf(environment, attempt.outcome, agree), attempt.variation}]
+          .push_back(&attempt);
+    }
+    for (const auto& [key, attempts] : attempts_by_key) {
+      std::ranges::move(ByEnvironment(*whole, attempts), std::back_inserter(members_by_key[key]));
     }
   }
   std::vector<Group> groups;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "coordinator/verdict/coverage.h"
+#include "coordinator/verdict/crashes.h"
 #include "coordinator/verdict/examination.h"
 #include "coordinator/verdict/timing.h"
 #include "proto/case.h"
@@ -51,8 +52,8 @@ v1::Cell MakeCell(const std::string& architecture, Testimonies testimonies,
   return cell;
 }
 
-void DescribeGroups(const v1::SuiteCase& suite_case, const CaseFile& file,
-                    v1::CaseReport& case_report) {
+void DescribeGroups(const v1::SuiteCase& suite_case, const CaseFile& file, const WitnessRule& rule,
+                    const WitnessRule& approval_rule, v1::CaseReport& case_report) {
   std::set<Digest> leading_digests;
   for (const Group& group : file.groups) {
     const Testimonies members = group.Members();
@@ -61,9 +62,9 @@ void DescribeGroups(const v1::SuiteCase& suite_case, const CaseFile& file,
     described.set_variation(VariationName(suite_case.variations(group.variation)));
     for (v1::Side& side : AnswerSides(members)) *described.add_sides() = std::move(side);
     described.set_witnessed(
-        AreEnough(Supporters(members, group.standing, !file.fails), group.standing, !file.fails));
+        rule.AreEnough(rule.Supporters(members, group.standing), group.standing));
     described.set_baseline(group.standing.references.baseline);
-    described.set_approvable(Approvable(members, group.standing));
+    described.set_approvable(approval_rule.Approvable(members, group.standing));
     leading_digests.insert(described.sides(0).digest());
   }
   case_report.set_groups_differ(leading_digests.size() > 1);
@@ -74,8 +75,8 @@ v1::Verdict VerdictOf(bool fails, bool is_covered) {
   return is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE;
 }
 
-void ReportCase(const Evidence& evidence, const CaseFile& file, bool is_covered,
-                v1::Report& report) {
+void ReportCase(const Evidence& evidence, const CaseFile& file, const WitnessRule& rule,
+                const WitnessRule& approval_rule, bool is_covered, v1::Report& report) {
   const v1::SuiteCase& suite_case = evidence.suite.cases(file.index);
   const References& references = file.standing.references;
   v1::CaseReport& case_report = *report.add_cases();
@@ -84,10 +85,25 @@ void ReportCase(const Evidence& evidence, const CaseFile& file, bool is_covered,
   case_report.set_verdict(VerdictOf(file.fails, is_covered));
   case_report.set_known_answer(references.known_answer);
   case_report.set_baseline(references.baseline);
-  case_report.set_approvable(Approvable(file.all, file.standing));
-  DescribeGroups(suite_case, file, case_report);
+  case_report.set_approvable(approval_rule.Approvable(file.all, file.standing));
+  DescribeGroups(suite_case, file, rule, approval_rule, case_report);
   for (const std::string& architecture : report.architectures()) {
     *case_report.add_cells() = MakeCell(architecture, file.all, references);
+  }
+}
+
+void ChooseCompared(CaseFile& file) {
+  for (const Testimony* whole : file.all) {
+    if (whole->answers.size() <= 1) {
+      file.compared.push_back(whole);
+      continue;
+    }
+    std::vector<const Attempt*> attempts;
+    for (const Attempt& attempt : whole->work->attempts) {
+      if (HasAnswer(attempt.outcome)) attempts.push_back(&attempt);
+    }
+    for (Testimony& part : ByEnvironment(*whole, attempts))
+      file.compared.push_back(&file.parts.emplace_back(std::move(part)));
   }
 }
 
@@ -103,19 +119,112 @@ std::vector<CaseFile> OpenFiles(const Evidence& evidence) {
     for (const auto& [name, witness] : by_name) {
       file.all.push_back(&file.owned.emplace_back(*witness, suite_case, index));
     }
-    if (IsJudgedByGroup(suite_case))
+    if (IsJudgedByGroup(suite_case)) {
       file.groups = FormGroups(evidence, file.all, suite_case.agree());
+    } else {
+      ChooseCompared(file);
+    }
   }
   return files;
+}
+
+// Strict ones, by case.
+std::vector<WitnessRule> RulesFor(const Evidence& evidence, const std::set<std::string>& faulty) {
+  std::vector<WitnessRule> rules;
+  for (const v1::SuiteCase& it : evidence.suite.cases()) {
+    // Our own arithmetics have other code in each back end.
+    const bool shares_code = it.spec().has_command() || !IsReproducible(it.spec().arithmetic());
+    rules.push_back(
+        {.faulty = faulty, .has_one_processor = evidence.shares_processor && shares_code});
+  }
+  return rules;
+}
+
+std::set<std::string> NamesIn(const std::vector<OpenFault>& faults) {
+  std::set<std::string> names;
+  for (const OpenFault& fault : faults) names.insert(fault.witness->name);
+  return names;
+}
+
+// The names of the devices whose card these findings prove faulty.
+std::set<std::string> ProvedIn(const Evidence& evidence, const std::vector<v1::Finding>& findings) {
+  std::set<std::string> cards;
+  for (const v1::Finding& finding : findings) {
+    for (const v1::Suspect& it : finding.suspects()) {
+      if (it.is_proved()) cards.insert(it.card());
+    }
+  }
+  std::set<std::string> names;
+  for (const Witness& witness : evidence.witnesses) {
+    if (cards.contains(witness.Card())) names.insert(witness.name);
+  }
+  return names;
+}
+
+// Earlier results stand in for a device that is absent, and never for one under suspicion.
+void VoidCarriedResults(const Evidence& evidence, const std::vector<v1::Finding>& shown,
+                        std::vector<CaseFile>& files) {
+  std::set<std::string> cards;
+  for (const std::vector<v1::Finding>* findings : {&evidence.ledger, &shown}) {
+    for (const v1::Finding& finding : *findings) {
+      if (finding.has_closed() || finding.topic() == v1::TOPIC_SPEED) continue;
+      for (const v1::Suspect& it : finding.suspects()) {
+        if (!it.has_cleared()) cards.insert(it.card());
+      }
+    }
+  }
+  const auto void_among = [&](std::vector<Testimony>& testimonies) {
+    for (Testimony& t : testimonies) {
+      if (t.work->carried_from != 0 && cards.contains(t.witness->Card())) t.finished = false;
+    }
+  };
+  for (CaseFile& file : files) {
+    void_among(file.owned);
+    for (Group& group : file.groups) void_among(group.members);
+  }
+}
+
+void DropCleared(const std::vector<Retest>& retests, std::vector<OpenFault>& faults) {
+  std::set<std::pair<std::string, std::string>> cleared;
+  for (const Retest& it : retests) {
+    if (!it.why_cleared.empty()) cleared.emplace(it.finding, it.device_id);
+  }
+  std::erase_if(faults, [&](const OpenFault& it) {
+    return cleared.contains({it.finding->id(), it.suspect->device_id()});
+  });
+}
+
+void NameOpenFaults(const std::vector<OpenFault>& faults, v1::Coverage& coverage) {
+  std::map<std::string, std::set<std::string>> findings_of;
+  for (const OpenFault& it : faults) findings_of[it.witness->name].insert(it.finding->id());
+  for (const auto& [device, ids] : findings_of) {
+    v1::Gap& gap = *coverage.add_open_faults();
+    gap.set_device(device);
+    gap.set_reason(Cat("finding ", ListSome(ids), " proved it faulty, so it was no witness"));
+  }
 }
 
 }  // namespace
 
 Judgement Judge(const Evidence& evidence) {
   std::vector<CaseFile> files = OpenFiles(evidence);
-  std::vector<Symptom> symptoms = Examine(evidence, files);
+  std::vector<OpenFault> open_faults = FindOpenFaults(evidence);
+  std::vector<Symptom> symptoms = Examine(evidence, open_faults, files);
+  std::ranges::move(FindFrequentCrashes(evidence, files), std::back_inserter(symptoms));
   std::ranges::move(FindSlowDevices(evidence, files), std::back_inserter(symptoms));
   Findings findings = DrawFindings(evidence, symptoms, files);
+  const bool fails = std::ranges::any_of(findings.list, &v1::Finding::fails);
+  VoidCarriedResults(evidence, findings.list, files);
+
+  // A card that this run clears is a witness in it.
+  std::set<std::string> faulty = ProvedIn(evidence, findings.list);
+  faulty.merge(NamesIn(open_faults));
+  const std::vector<WitnessRule> strict_rules = RulesFor(evidence, faulty);
+  std::vector<Retest> retests = FindRetests(evidence, files, strict_rules, findings.list);
+  DropCleared(retests, open_faults);
+  const std::set<std::string> faulty_before = NamesIn(open_faults);
+  faulty = ProvedIn(evidence, findings.list);
+  faulty.insert(faulty_before.begin(), faulty_before.end());
 
   const auto& required = evidence.suite.require().architectures();
   std::set<std::string> architectures(required.begin(), required.end());
@@ -125,16 +234,24 @@ Judgement Judge(const Evidence& evidence) {
   *report.mutable_judged() = evidence.now;
   report.mutable_findings()->Add(findings.list.begin(), findings.list.end());
   CoverageCounter coverage(evidence);
-  for (const CaseFile& file : files) ReportCase(evidence, file, coverage.AddCase(file), report);
+  for (const CaseFile& file : files) {
+    // A run that fails on a card still shows in which cases that card was right.
+    const WitnessRule rule{.faulty = fails ? faulty_before : faulty,
+                           .is_strict = !file.fails,
+                           .has_one_processor = strict_rules[file.index].has_one_processor};
+    ReportCase(evidence, file, rule, strict_rules[file.index], coverage.AddCase(file, rule),
+               report);
+  }
   *report.mutable_coverage() = coverage.Finish();
+  NameOpenFaults(open_faults, *report.mutable_coverage());
   report.set_verdict(VerdictOf(
-      std::ranges::any_of(report.findings(), &v1::Finding::fails),
-      report.coverage().shortfalls().empty() && evidence.state == v1::RUN_STATE_FINISHED));
+      fails, report.coverage().shortfalls().empty() && evidence.state == v1::RUN_STATE_FINISHED));
   return {.report = std::move(report),
           .meets_requirements = coverage.meets_requirements(),
           .has_two_witnesses = coverage.has_two_witnesses(),
           .leads = std::move(findings.leads),
-          .inquest_of = std::move(findings.inquest_of)};
+          .inquest_of = std::move(findings.inquest_of),
+          .retests = std::move(retests)};
 }
 
 }  // namespace reprofarm

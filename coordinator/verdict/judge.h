@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/verdict/findings.h"
+#include "coordinator/verdict/open_faults.h"
 
 namespace reprofarm {
 
@@ -12,6 +13,7 @@ struct Judgement {
   // What to run next, the most useful first.
   std::vector<Lead> leads;
   std::map<std::string, int64_t> inquest_of;  // By a finding's id.
+  std::vector<Retest> retests;
 };
 
 // A pure function, in which the order of the witnesses and of their results does not matter. A

@@ -33,7 +33,7 @@ std::vector<Statement> RankSuspects(const Symptom& symptom) {
   for (const Testimony* testimony : symptom.hearing->heard) {
     for (const auto& [answer, count] : testimony->answers) executions[answer] += count;
   }
-  const bool is_about_outputs = IsAboutOutputs(symptom.kind);
+  const bool is_about_outputs = symptom.topic == v1::TOPIC_OUTPUTS;
   std::vector<Statement> statements =
       StatementsOf(symptom.blamed.empty() ? symptom.undecided : symptom.blamed);
   std::ranges::sort(statements, {}, [&](const Statement& it) {
@@ -74,11 +74,6 @@ std::optional<Statement> ChoosePeer(const Symptom& symptom, const Statement& sus
 
 }  // namespace
 
-bool IsAboutOutputs(v1::FindingKind kind) {
-  return kind != v1::FINDING_KIND_DEVICE_ERROR && kind != v1::FINDING_KIND_INPUT_MISMATCH &&
-         kind != v1::FINDING_KIND_SLOW_DEVICE;
-}
-
 Lead FollowUp(const Symptom& symptom, bool wants_inquiry) {
   Lead lead{.case_index = symptom.case_index};
   const std::vector<Statement> suspects = RankSuspects(symptom);
@@ -86,7 +81,7 @@ Lead FollowUp(const Symptom& symptom, bool wants_inquiry) {
   for (const Statement& suspect : suspects) {
     if (suspect.testimony->witness->connected) lead.reruns.push_back(suspect.ToSeat());
   }
-  if (!IsAboutOutputs(symptom.kind)) return lead;
+  if (symptom.topic != v1::TOPIC_OUTPUTS) return lead;
 
   const Statement& suspect = suspects.front();
   const std::optional<Statement> peer = ChoosePeer(symptom, suspect);

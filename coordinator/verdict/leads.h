@@ -26,9 +26,6 @@ struct Lead {
   bool has_kept = false;  // Whether the suspect's worker kept a differing output.
 };
 
-// Whether a finding of this kind is about the bits of an output.
-bool IsAboutOutputs(v1::FindingKind kind);
-
 // Only connected devices are given seats, unless one has kept an output.
 Lead FollowUp(const Symptom& symptom, bool wants_inquiry);
 

@@ -1,6 +1,7 @@
 // What is wrong in one case. The symptoms of one cause make a finding.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <set>
 #include <string>
@@ -29,12 +30,24 @@ struct Symptom {
   std::string before;
   std::string after;
   KeysOf keys_of;  // For its sides, if they are not by answer.
-  // For a command, "command NAME: ". It starts every subject, since a program's own faults have
-  // nothing to do with a card's in other cases.
+  // It starts every subject, and keeps what a user's program or a vendor's library shows apart from
+  // a card's faults in our own arithmetics.
   std::string scope;
   // It rests on one card's word against cards that are known to be faulty.
   bool is_weak = false;
+  v1::Topic topic = v1::TOPIC_OUTPUTS;
+  // Whether its cause may lie in the cards themselves, and not in what they share with others.
+  bool is_own_fault = true;
+
+  // The devices that it is about, blamed or not.
+  const Testimonies& Involved() const {
+    if (!blamed.empty()) return blamed;
+    return undecided.empty() ? hearing->heard : undecided;
+  }
 };
+
+// The scope of a symptom in the outputs of a vendor's arithmetic.
+inline constexpr std::string_view kLibraryScope = "library: ";
 
 // One subject for each card: "PREFIX CARD".
 inline std::set<std::string> CardSubjects(const std::string& prefix,
@@ -51,7 +64,10 @@ struct CaseFile {
   std::vector<Testimony> owned;  // One for each witness, by name.
   Testimonies all;
   std::vector<Group> groups;  // If it is judged by group.
-  Standing standing;          // If it is not.
+  // If it is not: the answers that are compared, which are `all` but for ByEnvironment's parts.
+  Testimonies compared;
+  std::list<Testimony> parts;
+  Standing standing;
   bool fails = false;
 };
 

@@ -1,6 +1,7 @@
 #include "coordinator/verdict/testimony.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "proto/case.h"
 
@@ -15,7 +16,7 @@ Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int cas
     AddAnswers(attempt);
     self_checks += outcome.self_checks().launches();
     failed_self_checks += outcome.self_checks().failures();
-    if (attempt.is_rerun) continue;
+    if (attempt.is_rerun || outcome.is_partial()) continue;
     if (IsWhole(outcome)) clean_variations.insert(attempt.variation);
     if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();
@@ -29,6 +30,10 @@ Testimony::Testimony(const Witness& of, const v1::SuiteCase& suite_case, int cas
       gave_up = true;
     }
   }
+  crashed_tasks = std::ssize(failures);
+  tried_tasks = std::ssize(clean_variations) + std::ranges::count_if(failures, [&](const auto& it) {
+                  return !clean_variations.contains(it.first);
+                });
   finished = std::ssize(clean_variations) == suite_case.variations_size();
 }
 
@@ -52,6 +57,31 @@ bool Testimony::IsUnstable() const {
                              [](const auto& entry) { return entry.second.size() > 1; });
 }
 
+int64_t Testimony::Executions() const {
+  int64_t executions = 0;
+  for (const auto& [answer, count] : answers) executions += count;
+  return executions;
+}
+
+std::vector<Testimony> ByEnvironment(const Testimony& whole,
+                                     const std::vector<const Attempt*>& attempts) {
+  Testimony together(*whole.witness, *whole.work);
+  std::map<std::pair<int64_t, std::string>, Testimony> apart;
+  for (const Attempt* attempt : attempts) {
+    Testimony& part = apart
+                          .try_emplace({attempt->environment, attempt->outcome.library()},
+                                       *whole.witness, *whole.work)
+                          .first->second;
+    for (Testimony* testimony : {&together, &part}) {
+      testimony->AddAnswers(*attempt);
+      testimony->finished |= whole.finished && IsWhole(attempt->outcome);
+    }
+  }
+  if (together.answers.size() == 1 || !together.HasOneInput()) return {together};
+  const auto parts = apart | std::views::values;
+  return {parts.begin(), parts.end()};
+}
+
 Testimonies Where(const Testimonies& all, const std::function<bool(const Testimony&)>& keep) {
   Testimonies kept;
   std::ranges::copy_if(all, std::back_inserter(kept), [&](const Testimony* t) { return keep(*t); });
@@ -68,29 +98,6 @@ std::set<std::string> CardsOf(const Testimonies& testimonies) {
   std::set<std::string> cards;
   for (const Testimony* testimony : testimonies) cards.insert(testimony->witness->Card());
   return cards;
-}
-
-Testimonies Supporters(const Testimonies& all, const Standing& standing, bool strict) {
-  return Where(all, [&](const Testimony& t) {
-    const bool agrees = t.GaveOnly(standing.answer) && t.failed_self_checks == 0;
-    return t.finished && (agrees || !strict);
-  });
-}
-
-bool AreEnough(const Testimonies& supporters, const Standing& standing, bool strict) {
-  const auto serves = [&](const Digest& reference) {
-    return !reference.empty() && (!strict || reference == standing.answer);
-  };
-  if (serves(standing.references.known_answer) || serves(standing.references.baseline)) {
-    return !supporters.empty();
-  }
-  const auto votes = [](const Testimony& t) { return !t.witness->IsQuarantined(); };
-  return CardsOf(Where(supporters, votes)).size() > 1;
-}
-
-Digest Approvable(const Testimonies& all, const Standing& standing) {
-  const Standing unaided{{.known_answer = standing.references.known_answer}, standing.answer};
-  return AreEnough(Supporters(all, unaided, true), unaided, true) ? standing.answer : "";
 }
 
 std::vector<v1::Side> FormSides(const Testimonies& testimonies, const KeysOf& keys_of,

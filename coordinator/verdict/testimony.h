@@ -38,6 +38,7 @@ struct Testimony {
   // Whether all its answers came from one input, so that they can be compared.
   bool HasOneInput() const { return inputs.size() == 1 && !inputs_changed; }
   bool IsUnstable() const;
+  int64_t Executions() const;
   bool GaveOnly(const Answer& answer) const {
     return answers.size() == 1 && answers.contains(answer);
   }
@@ -52,6 +53,8 @@ struct Testimony {
   std::set<Digest> stale_copies;  // Content hashes other than the pinned one.
   int64_t self_checks = 0;
   int64_t failed_self_checks = 0;
+  int64_t tried_tasks = 0;       // The variations that it finished, or failed at least once.
+  int64_t crashed_tasks = 0;     // Those that it failed at least once.
   bool finished = false;         // Every variation gave digests and no problem.
   bool gave_up = false;          // Some variation failed kMaxFailures times.
   std::string problem;           // Of its results' problems, the first by name.
@@ -60,15 +63,24 @@ struct Testimony {
 
 using Testimonies = std::vector<const Testimony*>;
 
+// The answers of these attempts of `whole`. If they differ, there is one part for each environment,
+// so that a device whose driver changed in mid-run is not taken to differ from itself.
+std::vector<Testimony> ByEnvironment(const Testimony& whole,
+                                     const std::vector<const Attempt*>& attempts);
+
 Testimonies Where(const Testimonies& all, const std::function<bool(const Testimony&)>& keep);
 std::set<std::string> NamesOf(const Testimonies& testimonies);
 std::set<std::string> CardsOf(const Testimonies& testimonies);
 
-// The digests that hold for a case, or for one of its groups, before any device is heard. Either
-// may be empty.
+// What is known of a case, or of one of its groups, before any device is heard. Each may be empty.
 struct References {
   Digest known_answer;
   Digest baseline;
+  Proofs proofs;
+
+  bool Refute(const Answer& answer) const {
+    return proofs.refuted.contains(answer) || (!known_answer.empty() && answer != known_answer);
+  }
 };
 
 // What came of comparing the devices of a case, or of one of its groups.
@@ -76,14 +88,6 @@ struct Standing {
   References references;
   Answer answer;  // The one that stands; empty if none does.
 };
-
-// The devices that finished, and so can be counted. If `strict`, only those with the answer that
-// stands: a finding that fails nothing must not leave its dissenters as witnesses.
-Testimonies Supporters(const Testimonies& all, const Standing& standing, bool strict);
-// Whether they are two cards that are not quarantined, or any one beside a reference.
-bool AreEnough(const Testimonies& supporters, const Standing& standing, bool strict);
-// The answer that stands, if it had two witnesses other than the baseline. Else empty.
-Digest Approvable(const Testimonies& all, const Standing& standing);
 
 // Keys, each with its executions.
 using KeysOf = std::function<std::map<std::string, int64_t>(const Testimony&)>;

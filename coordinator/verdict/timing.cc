@@ -85,7 +85,8 @@ class SlownessCounter {
          .blamed = {lap.testimony},
          .subjects = CardSubjects("speed of", {lap.testimony}),
          .before = Cat("The case took ", FormatMicroseconds(lap.microseconds), " on "),
-         .after = Cat(", against ", FormatMicroseconds(usual), ' ', where, '.')});
+         .after = Cat(", against ", FormatMicroseconds(usual), ' ', where, '.'),
+         .topic = v1::TOPIC_SPEED});
   }
 
   std::map<std::string, Record> records_;

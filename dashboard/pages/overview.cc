@@ -21,6 +21,10 @@ std::vector<std::string> Reasons(const v1::Overview& overview) {
   const int64_t failing = std::ranges::count_if(overview.findings(), &v1::Finding::fails);
   if (failing > 0)
     reasons.push_back(Cat(Count(failing, "finding"), failing == 1 ? " is" : " are", " open."));
+  if (!overview.excused().empty()) {
+    reasons.push_back(Cat(
+        "In service under a waiver or with a proved fault: ", ListSome(overview.excused()), '.'));
+  }
   std::map<std::string, std::vector<std::string>> suites;
   for (const v1::SuiteStatus& suite : overview.suites()) {
     if (suite.is_overdue()) suites["Overdue"].push_back(suite.name());

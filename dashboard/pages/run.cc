@@ -40,8 +40,10 @@ Values GapValues(const GapKind& kind, const GapList& gaps, int most_names) {
         {"reason", entry.first},
         {"who", NamesValues(cause.devices, most_names)},
         {"cases",
-         Cat(Count(std::ssize(cause.cases), "case"), ": ",
-             ListSome(std::vector<std::string>(cause.cases.begin(), cause.cases.end()), 2))},
+         cause.cases.empty()
+             ? ""
+             : Cat(Count(std::ssize(cause.cases), "case"), ": ",
+                   ListSome(std::vector<std::string>(cause.cases.begin(), cause.cases.end()), 2))},
         {"log", Join(cause.first->log(), "\n")}};
   };
   return {{"field", kind.field},

@@ -26,6 +26,11 @@ groups:
         annotations:
           summary: "{{ $labels.suite }} has missed a run that was due"
 
+      - alert: ReprofarmDeviceExpired
+        expr: reprofarm_devices_expired > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Devices of {{ $labels.model }} that are no longer tested: {{ $value }}"
       # This one needs no schedule in a suite, and also fires if nothing has ever run.
       - alert: ReprofarmNoNightlyResult
         expr: |

@@ -63,10 +63,12 @@ class Farm:
 
 def main() -> int:
     farm = Farm(Path(sys.argv[1]))
-    run = farm.call("SubmitRun", suite=SUITE, submission_key=uuid.uuid4().hex, timeout_ms=600_000)
-    while farm.call("GetRun", run=run["id"])["state"] == "RUN_STATE_RUNNING":
+    # With the key, a coordinator that was restored meanwhile cannot answer with another run.
+    key = uuid.uuid4().hex
+    run = farm.call("SubmitRun", suite=SUITE, submission_key=key, timeout_ms=600_000)
+    while farm.call("GetRun", run=run["id"], submission_key=key)["state"] == "RUN_STATE_RUNNING":
         time.sleep(0.5)
-    report = farm.call("GetReport", run=run["id"])
+    report = farm.call("GetReport", run=run["id"], submission_key=key)
     for finding in report.get("findings", []):
         print(finding["kind"], finding["summary"])
     print(report["verdict"])

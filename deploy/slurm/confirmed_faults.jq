@@ -5,26 +5,23 @@ def seconds: sub("\\.[0-9]+Z$"; "Z") | fromdate;
 
 def is_waived: .waiver != null and (.waiver.until | seconds) > now;
 
-# A site's program or a vendor's library may itself be what differs.
-def is_in_built_in_case: .case | test("^command | (vendor-[a-z0-9]+|layercast)( |$)") | not;
+# A fault that follows a driver or an architecture is no reason to drain a node.
+def is_of_cards: any(.kinds[]; . == "unstable" or . == "device_fault");
 
-# A vote among peers is not proof.
-def proves_wrong($device):
-  .kind == "unstable"
-  or .kind == "device_fault" and (
-    any(.sides[]; .known_answer)
-    or .explanation.ruling == "suspect_is_wrong" and .explanation.suspect.device == $device);
+# One wrong execution may be a stray particle, unless another device gave the same wrong digest.
+def recurred($suspect):
+  $suspect.wrong_in_run >= 2
+  or ($suspect.executions == $suspect.wrong
+      and any(.sides[].devices; length >= 2 and any(.[]; . == $suspect.device)));
 
-def recurred($device): any(.recurrences[]; .device == $device and .wrong >= 2);
-
-(.[0].devices | map({key: .name, value: .}) | from_entries) as $devices
+(.[0].devices | map({key: .id, value: .}) | from_entries) as $devices
 | .[1].findings
 | sort_by((.first_seen | seconds), .id)[]
-| select(is_in_built_in_case and (is_waived | not))
-| .devices[] as $name
-| select(proves_wrong($name) and recurred($name))
-| $devices[$name] as $device
+| select(is_of_cards and (is_waived | not))
+| .suspects[] as $suspect
+| select($suspect.is_proved and $suspect.cleared == null and recurred($suspect))
+| $devices[$suspect.device_id] as $device
 | select($device.labels.node != null)
 | [$device.labels.node,
-   "finding \(.id), \(.kind) on \($name)\(if $device.drill == "" then "" else " (drill)" end)"]
+   "finding \(.id), \(.kind) on \($device.name)\(if $device.drill == "" then "" else " (drill)" end)"]
 | @tsv

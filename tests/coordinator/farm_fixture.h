@@ -50,15 +50,9 @@ class FarmTest : public testing::Test {
 
   // Commits `work`, and then throws the Error that it threw.
   void Do(const std::function<void(Farm&)>& work) {
-    std::exception_ptr refusal;
-    farm_->Commit([&] {
-      try {
-        work(*farm_);
-      } catch (const Error&) {
-        refusal = std::current_exception();
-      }
-    });
-    if (refusal != nullptr) std::rethrow_exception(refusal);
+    std::optional<Error> refusal;
+    farm_->Commit([&] { refusal = farm_->Try([&] { work(*farm_); }); });
+    if (refusal) throw Error(*refusal);
   }
 
   void Tell(const Agent& agent, const v1::AgentMessage& message) {

@@ -81,7 +81,7 @@ TEST_F(FarmTest, NothingIsAcknowledgedOrKeptFromACommitThatFails) {
   const v1::Lease lease = AskForWork(a);
   const auto fail_after_result = [&](Farm& farm) {
     farm.Receive(a.stream, ResultMessage(lease, Answers("A")));
-    throw std::runtime_error("disk full");
+    throw DatabaseFailure("disk full");
   };
   EXPECT_THAT(MessageOf(ErrorKind::kUnavailable, [&] { Do(fail_after_result); }),
               HasSubstr("disk full"));

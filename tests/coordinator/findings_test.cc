@@ -1,4 +1,5 @@
 // The order of truth, witnesses, slowness, and findings over several runs.
+#include "coordinator/verdict/suspects.h"
 #include "tests/coordinator/scene.h"
 #include "tests/support.h"
 
@@ -100,7 +101,7 @@ class LedgerTest : public testing::Test {
     first.evidence().now.set_seconds(100);
     v1::Finding earlier = first.Report().findings(0);
     earlier.mutable_waiver()->mutable_until()->set_seconds(waived_until);
-    *earlier.mutable_waiver()->mutable_subjects() = earlier.subjects();
+    BindWaiver(earlier, *earlier.mutable_waiver());
 
     Scene second;
     second.Know('A').Say("a1", "A").evidence().run = 2;

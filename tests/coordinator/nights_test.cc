@@ -1,7 +1,7 @@
 // What holds from one run to the next: `within`, schedules, announcements and retention.
 #include "coordinator/baselines.h"
+#include "coordinator/finding_requests.h"
 #include "coordinator/history.h"
-#include "coordinator/ledger.h"
 #include "coordinator/overview.h"
 #include "tests/coordinator/farm_fixture.h"
 

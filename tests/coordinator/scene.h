@@ -40,7 +40,7 @@ class Scene {
     return *this;
   }
   Scene& Refute(char letter) {
-    evidence_.inquests.push_back({.refuted = {DigestOf(letter)}});
+    evidence_.proofs[0].refuted.insert(DigestOf(letter));
     return *this;
   }
   // The device that was added last.

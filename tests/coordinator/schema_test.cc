@@ -14,8 +14,8 @@ class SchemaTest : public testing::Test {
 
   // Migrates to the current schema and then through `later`.
   void MigrateThrough(const std::vector<std::string_view>& later) {
-    std::vector<std::string_view> migrations(Migrations().begin(), Migrations().end());
-    migrations.insert(migrations.end(), later.begin(), later.end());
+    std::vector<Migration> migrations(Migrations().begin(), Migrations().end());
+    for (const std::string_view sql : later) migrations.push_back({sql});
     Migrate(database_, path(), migrations);
   }
 

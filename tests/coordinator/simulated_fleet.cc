@@ -158,8 +158,14 @@ void SimulatedFleet::Inquire(int case_index, const Seat& suspect, const Seat& pe
       std::swap(first, second);
       std::swap(ours, theirs);
     }
-    inquest.refuted = {ours, theirs};
-    const bool one_is_right = inquest.refuted.erase(RightAnswer(case_index)) > 0;
+    const bool one_is_right = theirs == RightAnswer(case_index);
+    Proofs& proofs = evidence_.proofs[case_index];
+    proofs.refuted.insert(ours);
+    if (one_is_right) {
+      proofs.upheld = theirs;
+    } else {
+      proofs.refuted.insert(theirs);
+    }
     explanation.set_ruling(one_is_right ? v1::RULING_SUSPECT_IS_WRONG : v1::RULING_BOTH_ARE_WRONG);
   }
   explanation.mutable_suspect()->set_device(first->name);

@@ -1,0 +1,170 @@
+#include "coordinator/verdict/open_faults.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "coordinator/verdict/suspects.h"
+#include "proto/case.h"
+#include "proto/environment.h"
+
+namespace reprofarm {
+namespace {
+
+// Whether it has results in this run, and none of them under that environment.
+bool HasLeft(const Witness& witness, int64_t environment) {
+  bool has_results = false;
+  for (const CaseWork& work : witness.cases) {
+    if (std::ranges::count(work.attempts, environment, &Attempt::environment) > 0) return false;
+    has_results = has_results || !work.attempts.empty();
+  }
+  return has_results;
+}
+
+// True if clean executions alone close it. A card's fault may come and go, so for that something
+// must also have been changed.
+bool MendsInPlace(const v1::Finding& finding, const v1::Suspect& suspect) {
+  if (finding.topic() == v1::TOPIC_SPEED || finding.topic() == v1::TOPIC_MODEL_FILES) return true;
+  const bool may_be_the_card =
+      suspect.is_own_fault() && std::ranges::any_of(finding.kinds(), [](int kind) {
+        return kind == v1::FINDING_KIND_UNSTABLE || kind == v1::FINDING_KIND_DEVICE_FAULT;
+      });
+  return !finding.command().empty() && !may_be_the_card;
+}
+
+// The right results of one case, by the id of their device.
+class RightResults {
+ public:
+  RightResults(const CaseFile& file, const WitnessRule& rule) {
+    for (const Testimony* t : file.all) {
+      if (t->finished && t->work->carried_from == 0) by_device_[t->witness->Id()] = t;
+    }
+    if (file.groups.empty()) KeepRightOnes(file.all, file.standing, rule);
+    for (const Group& group : file.groups) KeepRightOnes(group.Members(), group.standing, rule);
+  }
+
+  const Testimony* Of(const std::string& device_id) const {
+    const auto found = by_device_.find(device_id);
+    return found == by_device_.end() ? nullptr : found->second;
+  }
+
+ private:
+  // A result is right if it stands, and a reference or another card bears it out.
+  void KeepRightOnes(const Testimonies& members, const Standing& standing,
+                     const WitnessRule& rule) {
+    const Testimonies supporters = rule.Supporters(members, standing);
+    const std::set<const Testimony*> agreeing(supporters.begin(), supporters.end());
+    const References& references = standing.references;
+    const bool has_reference = standing.answer == references.known_answer ||
+                               standing.answer == references.baseline ||
+                               standing.answer == references.proofs.upheld;
+    const int64_t witnesses = rule.CountWitnesses(supporters);
+    for (const Testimony* t : members) {
+      const bool is_borne_out = has_reference || witnesses > (rule.CanVouch(*t) ? 1 : 0);
+      if (!agreeing.contains(t) || !is_borne_out) by_device_.erase(t->witness->Id());
+    }
+  }
+
+  std::map<std::string, const Testimony*> by_device_;
+};
+
+class Retester {
+ public:
+  Retester(const Evidence& evidence, const std::vector<CaseFile>& files,
+           const std::vector<WitnessRule>& rules)
+      : evidence_(evidence), files_(files), rules_(rules) {
+    for (const CaseFile& file : files)
+      index_of_[CaseId(evidence.suite.cases(file.index).spec())] = file.index;
+  }
+
+  // Executions that may have come before the fault last showed say nothing.
+  void CountClean(const v1::Finding& finding, const v1::Suspect& suspect, Retest& retest) {
+    const auto index = index_of_.find(suspect.case_id());
+    const auto time = [](const auto& it) { return std::pair(it.seconds(), it.nanos()); };
+    if (index == index_of_.end() || suspect.last_run() >= evidence_.run ||
+        time(evidence_.submitted) < time(suspect.last_seen())) {
+      return;
+    }
+    const Testimony* t =
+        right_.try_emplace(index->second, files_[index->second], rules_[index->second])
+            .first->second.Of(suspect.device_id());
+    if (t == nullptr) return;
+    if (finding.topic() == v1::TOPIC_ERRORS) {
+      retest.has_relapsed = t->crashed_tasks > 0;
+      retest.clean_executions = retest.has_relapsed ? 0 : t->tried_tasks;
+    } else {
+      retest.clean_executions = std::max(t->Executions(), t->self_checks);
+    }
+    const int64_t clean = suspect.clean_executions() + retest.clean_executions;
+    if (retest.has_relapsed || clean < suspect.clean_executions_needed()) return;
+    if (MendsInPlace(finding, suspect)) {
+      retest.why_cleared = Cat("run ", evidence_.run, " did not show it");
+    } else if (HasChanged(suspect, std::get<0>(t->environment))) {
+      retest.why_cleared = Cat("a changed environment agreed again in run ", evidence_.run);
+    }
+  }
+
+ private:
+  // A new build of reprofarm can mend a fault that many cards share, but it repairs no card.
+  bool HasChanged(const v1::Suspect& suspect, int64_t environment) const {
+    const auto before = evidence_.environments.find(suspect.environment());
+    const auto after = evidence_.environments.find(environment);
+    if (before == evidence_.environments.end() || after == evidence_.environments.end())
+      return false;
+    return std::ranges::any_of(ChangesBetween(before->second, after->second),
+                               [&](const v1::EnvironmentChange& change) {
+                                 return !suspect.is_own_fault() || !IsOfTheBuild(change.setting());
+                               });
+  }
+
+  const Evidence& evidence_;
+  const std::vector<CaseFile>& files_;
+  const std::vector<WitnessRule>& rules_;
+  std::map<Digest, int> index_of_;
+  std::map<int, RightResults> right_;
+};
+
+}  // namespace
+
+std::vector<OpenFault> FindOpenFaults(const Evidence& evidence) {
+  std::multimap<std::string_view, const Witness*> by_card;
+  for (const Witness& witness : evidence.witnesses) by_card.emplace(witness.Card(), &witness);
+  std::vector<OpenFault> faults;
+  for (const v1::Finding& finding : evidence.ledger) {
+    for (const v1::Suspect& suspect : finding.suspects()) {
+      const bool is_only_of_this_run =
+          suspect.first_run() == evidence.run && suspect.last_run() == evidence.run;
+      if (finding.has_closed() || suspect.has_cleared() || !suspect.is_proved() ||
+          is_only_of_this_run) {
+        continue;
+      }
+      for (auto [it, end] = by_card.equal_range(suspect.card()); it != end; ++it) {
+        if (suspect.is_own_fault() || !HasLeft(*it->second, suspect.environment()))
+          faults.push_back({it->second, &finding, &suspect});
+      }
+    }
+  }
+  return faults;
+}
+
+std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseFile>& files,
+                                const std::vector<WitnessRule>& rules,
+                                const std::vector<v1::Finding>& shown) {
+  if (evidence.ledger.empty() || evidence.has_report) return {};
+  Retester retester(evidence, files, rules);
+  std::vector<Retest> retests;
+  for (const v1::Finding& finding : evidence.ledger) {
+    for (const v1::Suspect& suspect : finding.suspects()) {
+      if (finding.has_closed() || suspect.has_cleared() || suspect.last_run() == evidence.run)
+        continue;
+      Retest retest{.finding = finding.id(), .device_id = suspect.device_id()};
+      retest.has_relapsed = std::ranges::any_of(shown, [&](const v1::Finding& it) {
+        return AreOfOneMatter(it, finding) && FindSuspect(it, suspect.device_id()) != nullptr;
+      });
+      if (!retest.has_relapsed) retester.CountClean(finding, suspect, retest);
+      if (retest.has_relapsed || retest.clean_executions > 0) retests.push_back(std::move(retest));
+    }
+  }
+  return retests;
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,35 @@
+// Which devices count as witnesses in one case, and whether they are enough.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "coordinator/verdict/testimony.h"
+
+namespace reprofarm {
+
+struct WitnessRule {
+  // The names of the devices whose card has an open, proved fault.
+  const std::set<std::string>& faulty;
+  // Whether only devices with the answer that stands count. That is so unless the case fails: a
+  // finding that fails nothing must not leave its dissenters as witnesses.
+  bool is_strict = true;
+  // Whether all CPU devices are one witness, as they run one program or library on one processor.
+  bool has_one_processor = false;
+
+  // Whether the device can bear out another's result.
+  bool CanVouch(const Testimony& testimony) const;
+  // Of those that can. The slices of a card count once.
+  int64_t CountWitnesses(const Testimonies& devices) const;
+
+  // The devices that finished, and, if the rule is strict, gave only the answer that stands.
+  Testimonies Supporters(const Testimonies& all, const Standing& standing) const;
+  // Whether they are two witnesses, or one beside a known answer or a baseline. Beside those, a
+  // quarantined card counts too, so that it can pass a test of itself.
+  bool AreEnough(const Testimonies& supporters, const Standing& standing) const;
+
+  // The answer that stands, if it had two witnesses other than the baseline. Else empty.
+  Digest Approvable(const Testimonies& all, const Standing& standing) const;
+};
+
+}  // namespace reprofarm
