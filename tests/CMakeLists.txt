@@ -22,6 +22,8 @@ add_executable(farm_test
   base/url_test.cc
   cli/gpu_census_test.cc
   cli/suite_file_test.cc
+  coordinator/accounting_test.cc
+  coordinator/blame_test.cc
   coordinator/diagnosis_test.cc
   coordinator/drift_test.cc
   coordinator/farm_test.cc
@@ -30,6 +32,7 @@ add_executable(farm_test
   coordinator/judge_test.cc
   coordinator/known_answers_test.cc
   coordinator/nights_test.cc
+  coordinator/open_faults_test.cc
   coordinator/output_explanation_test.cc
   coordinator/schema_test.cc
   coordinator/simulated_fleet.cc
@@ -41,6 +44,15 @@ target_link_libraries(farm_test cli GTest::gmock_main)
 target_compile_options(farm_test PRIVATE -O0)
 set_property(SOURCE fuzz/replay_test.cc PROPERTY COMPILE_DEFINITIONS REPROFARM_ROOT="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(farm_test DISCOVERY_MODE PRE_TEST)
+
+# Its databases are in memory, since it would otherwise spend its time on syncing the disk.
+add_executable(history_test
+  coordinator/history/auditor.cc
+  coordinator/history/history_test.cc
+  coordinator/history/world.cc)
+target_link_libraries(history_test agent coordinator_core GTest::gmock_main)
+target_compile_options(history_test PRIVATE -O0)
+gtest_discover_tests(history_test DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 
 # Apart, so that ThreadSanitizer needs no more built than the coordinator's core.
 add_executable(threads_test coordinator/threads_test.cc)

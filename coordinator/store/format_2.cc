@@ -183,7 +183,7 @@ void ConvertToFormat2(Database& database) {
       const v1::Finding then = AsItWasWaived(database, finding);
       *waiver.mutable_kinds() = then.kinds();
       *waiver.mutable_arithmetics() = then.arithmetics();
-      waived_until = waiver.until().seconds() * 1000;
+      waived_until = finding.waiver().until().seconds() * 1000;
     }
     database.Execute("UPDATE findings SET finding = ?, waived_until = ? WHERE id = ?",
                      {Blob{finding.SerializeAsString()}, OrNull(waived_until), finding.id()});

@@ -20,9 +20,6 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
 std::string WhyUnwitnessed(const CaseFile& file, const WitnessRule& rule,
                            const Testimonies& finished) {
   if (finished.empty()) return "no device finished";
-  const auto is_faulty = [&](const Testimony* t) { return rule.faulty.contains(t->witness->name); };
-  if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
-    return "a card with an open, proved fault is no witness, which leaves too few for";
   const auto is_cpu = [](const Testimony* t) {
     return !t->witness->architecture.starts_with("sm_");
   };
@@ -33,6 +30,9 @@ std::string WhyUnwitnessed(const CaseFile& file, const WitnessRule& rule,
   if (rule.Supporters(file.all, file.standing).size() < finished.size()) {
     return "too few devices agreed on";
   }
+  const auto is_faulty = [&](const Testimony* t) { return rule.faulty.contains(t->witness->name); };
+  if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
+    return "a card with an open, proved fault is no witness, which leaves too few for";
   if (finished.size() > 1)
     return "slices of one card, and quarantined cards, are no second witness for";
   return "one witness is too few, and there is no known answer or baseline, for";

@@ -82,11 +82,22 @@ class FarmTest : public testing::Test {
   int64_t Submit(const v1::Suite& suite = SuiteOf(1), const std::string& key = RandomHex(8)) {
     v1::SubmitRunRequest request;
     *request.mutable_suite() = suite;
+    return Submit(request, key);
+  }
+
+  int64_t Submit(v1::SubmitRunRequest request, const std::string& key = RandomHex(8)) {
     request.set_submission_key(key);
     request.set_timeout_ms(Duration(std::chrono::hours(1)).count());
     int64_t run = 0;
     Do([&](Farm& farm) { run = farm.Submit(request).id(); });
     return run;
+  }
+
+  int64_t SubmitFor(const std::vector<std::string>& only, const v1::Suite& suite = SuiteOf(1)) {
+    v1::SubmitRunRequest request;
+    *request.mutable_suite() = suite;
+    request.mutable_only()->Add(only.begin(), only.end());
+    return Submit(request);
   }
 
   // An empty lease if there is no work.
@@ -130,6 +141,7 @@ class FarmTest : public testing::Test {
   Time now() const { return now_; }
   void Restart() { farm_ = NewFarm(); }
   FarmReader& reader() { return reader_; }
+  Path DatabaseFile() const { return folder_.path() / "farm.db"; }
   v1::Report Report(int64_t run) { return reader_.Report(run); }
   std::string Status(int64_t run) {
     return StatusWord(reader_.Run(run).state(), reader_.Run(run).verdict());

@@ -3,7 +3,7 @@
 #include "coordinator/finding_requests.h"
 #include "coordinator/history.h"
 #include "coordinator/overview.h"
-#include "tests/coordinator/farm_fixture.h"
+#include "tests/coordinator/nights_fixture.h"
 
 namespace reprofarm {
 namespace {
@@ -11,58 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-class NightsTest : public FarmTest {
- protected:
-  NightsTest() {
-    Do([](Farm& farm) { farm.store().SetWebhooks({DigestOf('w')}); });
-    suite_.set_every_ms(Duration(24h).count());
-  }
-
-  v1::Suite& suite() { return suite_; }
-  Agent& agent(int index) { return agents_.at(index); }
-
-  // A letter for each agent: its digest, "-" if it is away, or "!" if its worker crashes. The run
-  // reaches its deadline, and then the next night comes.
-  v1::Report Night(std::string_view answers) {
-    for (size_t i = 0; i < agents_.size(); ++i)
-      answers[i] == '-' ? Leave(agents_[i]) : Connect(agents_[i]);
-    const int64_t run = Submit(suite_);
-    for (size_t i = 0; i < agents_.size(); ++i) {
-      if (answers[i] == '!') WorkOff(agents_[i], Trouble(v1::PROBLEM_KIND_FAILED));
-      if (std::isalpha(answers[i]) != 0) WorkOff(agents_[i], Answers(answers.substr(i, 1)));
-    }
-    Pass(24h);
-    return Report(run);
-  }
-
-  std::string Ruling(std::string_view answers) { return RulingOf(Night(answers)); }
-
-  void UpgradeDriver(int index) {
-    (*agent(index).hello.mutable_environment()->mutable_settings())["driver"] = "590";
-    Connect(agent(index));
-  }
-
-  // Those since the last call.
-  std::vector<std::string> Announcements() {
-    std::vector<std::string> kinds;
-    Do([&](Farm& farm) {
-      while (const auto next = farm.store().NextEvent(DigestOf('w'))) {
-        kinds.push_back(Word(next->second.kind()));
-        farm.store().MarkDelivered(DigestOf('w'), next->first);
-      }
-    });
-    return kinds;
-  }
-
-  v1::Overview Overview() {
-    return reader().Ask([&](Store& store) { return BuildOverview(store, now()); });
-  }
-
- private:
-  v1::Suite suite_ = SuiteOf(1);
-  std::vector<Agent> agents_ = {Join("a"), Join("b"), Join("c")};
-};
 
 class WithinTest : public NightsTest {
  protected:
@@ -109,6 +57,31 @@ TEST_F(WithinTest, AGoodResultFromBeforeAFaultOrACrashDoesNotStandIn) {
 TEST_F(WithinTest, ACarriedResultThatDiffersFromTonightsIsNoPass) {
   Night("AAA");
   EXPECT_NE(Night("BB-").verdict(), v1::VERDICT_PASS);
+}
+
+TEST_F(WithinTest, NothingStandsInForADeviceWithAnOpenFinding) {
+  Night("AA~");
+  Night("AAA");
+  EXPECT_EQ(Ruling("AA-"), "incomplete");
+}
+
+TEST_F(WithinTest, NothingStandsInForADeviceThatLeftInMidTaskOrFailedAnotherCase) {
+  suite() = SuiteOf(2);
+  suite().mutable_require()->set_within_ms(Duration(60h).count());
+  for (const bool crashes : {false, true}) {
+    Night("AAA");
+    const int64_t run = Submit(suite());
+    WorkOff(agent(0));
+    WorkOff(agent(1));
+    const v1::Lease lease = AskForWork(agent(2));
+    if (crashes) {
+      Deliver(agent(2), lease, Trouble(v1::PROBLEM_KIND_FAILED));
+      Deliver(agent(2), AskForWork(agent(2)));
+    }
+    Leave(agent(2));
+    Pass(2h);
+    EXPECT_EQ(Status(run), "incomplete") << crashes;
+  }
 }
 
 TEST_F(NightsTest, EachNewFindingRecoveryAndIncompleteNightIsAnnouncedOnce) {

@@ -20,6 +20,7 @@ def real_answers(tmp_path_factory):
         farm.start_coordinator()
         farm.start_agent("good", "--label", "node=n1")
         farm.start_agent("bad", "--label", "node=n2", "--inject", "flip")
+        farm.start_agent("twin", "--label", "node=n3", "--inject", "flip")
         farm.run(suite=SUITE, expect=FAIL)
         return [farm.ask("devices"), farm.ask("findings")]
     finally:
@@ -31,37 +32,38 @@ def faults(answers):
     return call("jq", "--raw-output", "--from-file", rule, input=json.dumps(answers)).splitlines()
 
 
-def test_a_recomputed_fault_names_its_node_and_finding(real_answers):
-    assert faults(real_answers) == ["n2\tfinding 1-1, device_fault on bad (drill)"]
+def test_a_recomputed_fault_names_every_node_that_gave_the_refuted_digest(real_answers):
+    assert sorted(faults(real_answers)) == [
+        "n2\tfinding 1-1, device_fault on bad (drill)",
+        "n3\tfinding 1-1, device_fault on twin (drill)",
+    ]
 
 
 @pytest.mark.parametrize(
     ("change", "drains"),
     [
-        ({"explanation": None}, False),
-        ({"explanation": None, "sides": [{"known_answer": True}]}, True),
-        ({"explanation": None, "kind": "unstable"}, True),
-        ({"kind": "unstable", "recurrences": [{"device": "bad", "wrong": 1}]}, False),
-        ({"kind": "environment_divergence"}, False),
-        ({"kind": "architecture_divergence"}, False),
-        ({"kind": "regression"}, False),
-        ({"kind": "slow_device"}, False),
-        ({"devices": []}, False),
-        ({"case": "command probe"}, False),
-        ({"case": "gemm 1x2x3 bf16 vendor-fp32"}, False),
-        ({"case": "model m 1x2 layercast #abcdef"}, False),
-        ({"case": "gemm 1x2x3 bf16 integer"}, True),
+        ({"is_proved": False}, False),
+        ({"cleared": {"by": "someone"}}, False),
+        ({"kinds": ["unstable"]}, True),
+        ({"kinds": ["unstable"], "wrong_in_run": 1, "wrong": 1, "executions": 9}, False),
+        ({"wrong_in_run": 1, "wrong": 1, "executions": 1}, True),
+        ({"wrong_in_run": 1, "wrong": 1, "executions": 1, "sides": []}, False),
+        ({"kinds": ["environment_divergence"]}, False),
+        ({"kinds": ["architecture_divergence"]}, False),
+        ({"kinds": ["regression"]}, False),
         ({"fails": False}, True),
         ({"waiver": {"until": "2999-01-01T00:00:00Z"}}, False),
         ({"waiver": {"until": "2020-01-01T00:00:00.500Z"}}, True),
     ],
 )
-def test_only_proof_against_the_device_in_a_built_in_case_drains(real_answers, change, drains):
+def test_only_a_proved_fault_of_the_card_that_recurred_drains(real_answers, change, drains):
     answers = copy.deepcopy(real_answers)
     (finding,) = answers[1]["findings"]
-    assert change.keys() <= finding.keys()
-    finding.update(change)
-    assert len(faults(answers)) == drains
+    for key, value in change.items():
+        for part in [finding] if key in finding else finding["suspects"]:
+            assert key in part
+            part[key] = value
+    assert len(faults(answers)) == 2 * drains
 
 
 def test_a_retired_device_drains_nothing(real_answers):

@@ -28,3 +28,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: reprofarm, instance: farm}
             exp_annotations: {summary: "The coordinator does not answer, or cannot commit results"}
+
+  - name: a device expires
+    interval: 5m
+    input_series:
+      - {series: 'reprofarm_devices_expired{model="H100"}', values: 0x12 2x12}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ReprofarmDeviceExpired, exp_alerts: []}
+      - eval_time: 90m
+        alertname: ReprofarmDeviceExpired
+        exp_alerts:
+          - exp_labels: {severity: warning, model: H100}
+            exp_annotations: {summary: "Devices of H100 that are no longer tested: 2"}
