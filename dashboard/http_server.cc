@@ -77,7 +77,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     const auto& request = parser_.get();
     return service_.handler({.target = std::string(request.target()),
                              .host = std::string(request[http::field::host]),
-                             .authorization = std::string(request[http::field::authorization])});
+                             .authorization = std::string(request[http::field::authorization]),
+                             .cookies = std::string(request[http::field::cookie])});
   }
 
   void Send(HttpResponse answer) {

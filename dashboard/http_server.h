@@ -14,6 +14,7 @@ struct HttpRequest {
   std::string target;  // The path and the query, as they were sent.
   std::string host;
   std::string authorization;
+  std::string cookies;
 };
 
 struct HttpResponse {

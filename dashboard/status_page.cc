@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/crypto.h"
 #include "base/embedded.h"
 #include "base/encoding.h"
 #include "base/error.h"
@@ -21,6 +22,7 @@ namespace {
 constexpr std::string_view kHtml = "text/html";
 constexpr std::string_view kJson = "application/json";
 constexpr std::string_view kText = "text/plain";
+constexpr const char* kTokenKey = "token";
 
 constexpr auto kPages = std::to_array<Route>({
     {"/", RenderOverview},
@@ -43,6 +45,7 @@ HttpResponse Respond(int status, std::string_view type, std::string body) {
                        "default-src 'none'; style-src 'self'; script-src 'self'; "
                        "connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'"},
                       {"X-Content-Type-Options", "nosniff"},
+                      {"Referrer-Policy", "no-referrer"},
                       {"Cache-Control", "no-store"}},
           .body = std::move(body)};
 }
@@ -55,6 +58,38 @@ std::string TokenOf(const std::string& authorization) {
     return user_and_password.substr(user_and_password.find(':') + 1);
   }
   return value;
+}
+
+std::string CookieOf(const HttpRequest& http, const std::string& name) {
+  const std::vector<std::string> cookies = absl::StrSplit(http.cookies, "; ");
+  for (const std::string& cookie : cookies) {
+    if (cookie.starts_with(name + '=')) return PercentDecode(cookie.substr(name.size() + 1));
+  }
+  return "";
+}
+
+bool HasRole(FarmReader& reader, const std::string& token, v1::Role role) {
+  try {
+    reader.Authorize(token, role);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDenied) throw;
+    return false;
+  }
+}
+
+// The redirect takes the token out of the address bar. A browser sends the cookie to every port of
+// the host, so it never holds a token that can do more than read.
+HttpResponse SignIn(FarmReader& reader, const std::string& token, const std::string& cookie_name) {
+  reader.Authorize(token, v1::ROLE_VIEWER);
+  if (HasRole(reader, token, v1::ROLE_OPERATOR)) {
+    throw BadInput("an operator's token cannot sign in by a link; use that of viewer.credentials");
+  }
+  HttpResponse response = Respond(303, kText, "");
+  response.headers["Location"] = "/";
+  response.headers["Set-Cookie"] =
+      Cat(cookie_name, '=', PercentEncode(token), "; Path=/; HttpOnly; SameSite=Lax");
+  return response;
 }
 
 // Any web site can point a name of its own at loopback, and then read what is served there.
@@ -126,7 +161,11 @@ HttpResponse Refusal(const Error& error, const std::string& path) {
 }  // namespace
 
 void ServeStatusPage(HttpServer& server, Coordinator& coordinator, bool is_public) {
-  server.Serve([&coordinator, is_public, is_local = server.IsLoopback()](const HttpRequest& http) {
+  // Farms that are seen under one host name share a browser's cookies, so each has its own.
+  const std::string cookie_name =
+      "reprofarm-" + ShortHex(Sha256::Of(coordinator.address().Text() + server.address().Text()));
+  server.Serve([&coordinator, is_public, cookie_name,
+                is_local = server.IsLoopback()](const HttpRequest& http) {
     const size_t mark = http.target.find('?');
     const Request request{
         .reader = coordinator.reader(),
@@ -134,8 +173,15 @@ void ServeStatusPage(HttpServer& server, Coordinator& coordinator, bool is_publi
         .query = mark == std::string::npos ? Query() : Query(http.target.substr(mark + 1))};
     try {
       if (auto response = AnswerAnyone(coordinator, request.path)) return std::move(*response);
-      if (!is_public && !(is_local && IsLocalName(http.host)))
-        request.reader.Authorize(TokenOf(http.authorization), v1::ROLE_VIEWER);
+      if (is_public) return AnswerViewer(coordinator, request);
+      const std::string linked = request.path == "/" ? request.query.Text(kTokenKey) : "";
+      if (!linked.empty()) return SignIn(request.reader, linked, cookie_name);
+      // A proxy's requests come over loopback too, so only the metrics go by where one comes from.
+      const bool is_admitted =
+          request.path == "/metrics"
+              ? is_local && IsLocalName(http.host)
+              : HasRole(request.reader, CookieOf(http, cookie_name), v1::ROLE_VIEWER);
+      if (!is_admitted) request.reader.Authorize(TokenOf(http.authorization), v1::ROLE_VIEWER);
       return AnswerViewer(coordinator, request);
     } catch (const Error& error) {
       return Refusal(error, request.path);
@@ -143,6 +189,10 @@ void ServeStatusPage(HttpServer& server, Coordinator& coordinator, bool is_publi
       return Refusal(Error(ErrorKind::kInternal, error.what()), request.path);
     }
   });
+}
+
+std::string SignInLink(const HttpServer& server, const std::string& token) {
+  return Cat("http://", server.address().Text(), "/?", kTokenKey, '=', PercentEncode(token));
 }
 
 }  // namespace reprofarm

@@ -29,7 +29,7 @@ class CoordinatorCommand final : public Command {
         .Default(kDefaultListen);
     flags.HostAndPort("--advertise", "The address to write into the credentials", advertise_);
     flags.HostAndPort("--http", "For the status page", http_).Default(kDefaultHttp);
-    flags.Switch("--public-status", "Show the page beyond loopback with no token", is_public_);
+    flags.Switch("--public-status", "Show the page to anyone, with no token", is_public_);
     flags.Time("--lease-time", "How long an agent may be silent", lease_).Default("30s");
     flags.Time("--roster-expiry", "How long an absent device is still expected", roster_expiry_)
         .Default("7d");
@@ -60,7 +60,8 @@ class CoordinatorCommand final : public Command {
     ServeStatusPage(page, *coordinator, is_public_);
     LogInfo("agents and commands connect to ", coordinator->address().Text(),
             " with the credentials in ", data_);
-    LogInfo("the status page is at http://", page.address().Text(), '/');
+    LogInfo("the status page is at http://", page.address().Text(), '/',
+            is_public_ ? "" : " and its password is the token in viewer.credentials");
     while (!stop.Wait(Duration::max())) {
     }
     return ExitCode::kPass;

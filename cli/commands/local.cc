@@ -36,11 +36,14 @@ class LocalCommand final : public Command {
     flags.Text("--data", "DIR", "Keep the history here", data_);
     flags.Switch("--serve", "Keep the status page up until interrupted", serve_);
     flags.HostAndPort("--http", "For --serve (default: a free port on loopback)", http_);
+    flags.Switch("--public-status", "For --serve: show the page to anyone, with no token",
+                 is_public_);
     report_.Declare(flags);
   }
 
   ExitCode Run() override {
     if (http_ && !serve_) throw BadInput("--http needs --serve");
+    if (is_public_ && !serve_) throw BadInput("--public-status needs --serve");
     if (!config_.empty()) ReadAgentConfig(config_);  // Its errors come once, and at once.
     const LoadedSuite loaded = suite_.Load(/*needs_weights=*/true);
     const StopSignal stop;
@@ -49,16 +52,18 @@ class LocalCommand final : public Command {
     const Path data = data_.empty() ? scratch.emplace().path() : Path(data_);
     Coordinator coordinator({.data = data, .listen = Address::Parse(kFreeLoopbackPort)});
     std::optional<HttpServer> page;
+    std::string link;
     if (serve_) {
       page.emplace(http_.value_or(Address::Parse(kFreeLoopbackPort)));
-      ServeStatusPage(*page, coordinator, /*is_public=*/false);
-      std::cerr << Cat("The status page is at http://", page->address().Text(), "/\n");
+      ServeStatusPage(*page, coordinator, is_public_);
+      const Path viewer = coordinator.folder().CredentialsFile(v1::ROLE_VIEWER);
+      link = is_public_ ? Cat("http://", page->address().Text(), '/')
+                        : SignInLink(*page, Credentials::Read(viewer).token);
+      std::cerr << Cat("The status page is at ", link, '\n');
     }
 
     const ExitCode code = report_.Deliver(RunSuite(loaded, coordinator, data, stop));
-    if (page)
-      std::cerr << Cat("Still serving http://", page->address().Text(),
-                       "/; press Ctrl-C to stop\n");
+    if (page) std::cerr << Cat("Still serving ", link, " until you press Ctrl-C\n");
     while (page && !stop.Wait(Duration::max())) {
     }
     return code;
@@ -109,6 +114,7 @@ class LocalCommand final : public Command {
   std::string config_;
   std::string data_;
   bool serve_ = false;
+  bool is_public_ = false;
   std::optional<Address> http_;
   ReportFlags report_;
 };

@@ -73,6 +73,7 @@ class Farm(contextlib.ExitStack):
         self.coordinator = self.spawn(self.build / "reprofarm", "coordinator", *where)
         self.page = wait_for(lambda: re.search(r"http://(\S+)/", log.read_text()))[1]
         self.listen = json.loads((self.folder / "agent.credentials").read_text())["address"]
+        self.token = json.loads((self.folder / "viewer.credentials").read_text())["token"]
 
     def stop(self) -> None:
         self.coordinator.terminate()
@@ -84,7 +85,7 @@ class Farm(contextlib.ExitStack):
 
     def get(self, path: str) -> bytes:
         with contextlib.closing(http.client.HTTPConnection(self.page)) as link:
-            link.request("GET", path)
+            link.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
             response = link.getresponse()
             if response.status != 200:
                 sys.exit(f"{path} gave {response.status}")

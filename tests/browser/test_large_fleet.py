@@ -21,7 +21,7 @@ def test_500_devices_and_200_cases_stay_usable(unstarted_farm, page, inspect):
     simulate(farm, 500, faulty=FAULTY)
     farm.run(suite=HEADING + WIDE_SUITE, expect=FAIL)
 
-    page.goto(farm.page)
+    page.goto(farm.sign_in_link())
     assert page.locator("#fleet tbody tr").count() == 4
     inspect("large-overview")
     page.click("#findings h3 a")

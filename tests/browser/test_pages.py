@@ -29,7 +29,7 @@ def texts(page, selector):
 
 
 def test_an_empty_farm_says_how_to_add_an_agent_and_shows_one_that_comes(farm, page, inspect):
-    page.goto(farm.page)
+    page.goto(farm.sign_in_link())
     assert texts(page, "pre")[0].startswith("reprofarm agent")
     inspect("empty")
     farm.start_agent("a")
@@ -41,7 +41,7 @@ def test_the_overview_leads_to_an_injected_faults_bit_and_to_its_history(farm, p
     farm.start_agent("b", device="cpu:scalar")
     agent = farm.start_agent("faulty")
     farm.run(suite=SUITE)
-    page.goto(farm.page)
+    page.goto(farm.sign_in_link())
     expect(page.locator("h1")).to_have_text("The fleet agrees")
     inspect("small-pass")
 
@@ -87,6 +87,7 @@ def test_the_overview_leads_to_an_injected_faults_bit_and_to_its_history(farm, p
 def test_a_run_updates_itself_and_says_when_the_coordinator_is_gone(farm, page, complaints):
     farm.start_agent("a")
     farm.start_run("require.devices = 2\n" + SMALL_SUITE)
+    page.goto(farm.sign_in_link())
     page.goto(f"{farm.page}runs/{farm.newest_run()['id']}")
     expect(page.locator("#verdict")).to_have_text("running")
     page.evaluate("window.wasNotReloaded = true")
@@ -108,7 +109,7 @@ def test_the_keyboard_alone_reaches_a_finding(farm, page):
     farm.start_agent("a")
     farm.start_agent("faulty", "--inject", "flip")
     farm.run(suite=ONE_CASE, expect=FAIL)
-    page.goto(farm.page)
+    page.goto(farm.sign_in_link())
     for key in ("Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page).to_have_url(re.compile("/findings/1-1$"))
@@ -119,7 +120,7 @@ def test_a_missed_night_shows_as_overdue(farm, page):
     farm.start_agent("b")
     farm.run(suite='every = "1s"\n' + ONE_CASE)
     wait_for(lambda: farm.api("overview")["suites"][0]["is_overdue"])
-    page.goto(farm.page)
+    page.goto(farm.sign_in_link())
     assert texts(page, "h1") == ["The fleet is not proven"]
     assert texts(page, "#suites .badge") == ["pass", "overdue"]
 
@@ -130,6 +131,7 @@ def test_the_digest_of_the_blamed_is_the_one_that_stands_out(farm, page, faulty)
     for name in faulty:
         farm.start_agent(name, "--inject", AIMED)
     farm.run(suite=SUITE, expect=FAIL)
+    page.goto(farm.sign_in_link())
     page.goto(f"{farm.page}findings/1-1")
     assert texts(page, "[id^=blamed] a") == faulty
     assert texts(page, ".sides td:nth-child(2)") == ["a", ", ".join(faulty)]
@@ -143,6 +145,7 @@ def test_a_saved_report_needs_no_farm(farm, page, inspect, tmp_path):
     farm.start_agent("faulty", "--inject", AIMED)
     written = tmp_path / "written.html"
     farm.run("--html", written, suite=SUITE, expect=FAIL)
+    page.goto(farm.sign_in_link())
     page.goto(f"{farm.page}runs/1")
     with page.expect_download() as download:
         page.click("text=Save as one file")
@@ -159,6 +162,7 @@ def test_a_saved_report_needs_no_farm(farm, page, inspect, tmp_path):
 
 def test_hostile_text_stays_text_on_every_page(farm, page, tmp_path):
     run_hostile_farm(farm, "--html", tmp_path / "report.html")
+    page.goto(farm.sign_in_link())
     waiting, seen, shown = [farm.page, (tmp_path / "report.html").as_uri()], set(), ""
     while waiting:
         if (url := waiting.pop()) in seen:
@@ -181,6 +185,7 @@ def test_differences_between_groups_are_notes_beside_the_drift(farm, page):
     suite = "require.allow_missing = '34%'\n[[model]]\nmodel = 'seeded:tiny'\ntokens = [1, 2]\n"
     farm.run(suite=suite + "new_tokens = 2\narithmetic = 'layercast'\nthreads = 2")
 
+    page.goto(farm.sign_in_link())
     page.goto(f"{farm.page}runs/1")
     assert texts(page, "#verdict") == ["pass"]
     assert texts(page, ".finding") == []

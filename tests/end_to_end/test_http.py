@@ -8,7 +8,7 @@ import time
 
 import pytest
 from harness.binary import FAIL, wait_for
-from harness.farm import ONE_CASE
+from harness.farm import ONE_CASE, fetch
 
 
 def gather(farm, route, key):
@@ -81,21 +81,21 @@ def test_beyond_loopback_all_but_its_health_needs_a_viewers_token(unstarted_farm
     token = farm.secrets("viewer")["token"]
     password = base64.b64encode(f"any:{token}".encode()).decode()
     for path in ("/", "/metrics", "/api/v1/overview"):
-        assert farm.get(path).status == 401
+        assert fetch(farm.page_port(), path).status == 401
         assert farm.get(path, Authorization=f"Bearer {farm.secrets('agent')['token']}")[0] == 401
         assert farm.get(path, Authorization=f"Basic {password}").status == 200
         assert farm.get(path, Authorization=f"Bearer {token}").status == 200
-    assert farm.get("/healthz")[:2] == (200, b"ok\n")
+    assert fetch(farm.page_port(), "/healthz")[:2] == (200, b"ok\n")
     farm.decide("token", "revoke", 2)
     assert farm.get("/", Authorization=f"Bearer {token}").status == 401
 
     farm.restart_coordinator("--public-status", http="0.0.0.0:0")
-    assert farm.get("/").status == 200
+    assert fetch(farm.page_port(), "/").status == 200
 
 
-def test_on_loopback_a_foreign_host_name_needs_the_token_too(farm):
-    assert farm.get("/", Host="localhost:8000").status == 200
-    assert farm.get("/", Host="127.0.0.1.rebound.example").status == 401
+def test_on_loopback_the_metrics_need_a_token_only_under_a_foreign_host_name(farm):
+    assert fetch(farm.page_port(), "/metrics", Host="localhost:8000").status == 200
+    assert fetch(farm.page_port(), "/metrics", Host="127.0.0.1.rebound.example").status == 401
 
 
 def test_long_headers_and_idle_connections_hold_nobody_up(farm):

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import urllib.error
 import urllib.request
 
 import pytest
@@ -59,7 +60,13 @@ def test_cases_above_every_cost_cap_are_incomplete(suite):
 def test_serve_keeps_the_page_up_and_then_exits_with_the_verdict(unstarted_farm, suite):
     local = unstarted_farm.spawn("local", "local", suite, *CPUS, "--serve")
     wait_for(lambda: "Still serving" in unstarted_farm.log("local"))
-    with urllib.request.urlopen(unstarted_farm.page_of("local") + "runs/1") as page:
+    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor)
+    address = unstarted_farm.page_of("local")
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        browser.open(address + "runs/1")
+    with browser.open(re.findall(r"http://\S+", unstarted_farm.log("local"))[-1]) as page:
+        assert page.url == address
+    with browser.open(address + "runs/1") as page:
         assert "3 of 3 cases matched" in page.read().decode()
     local.send_signal(signal.SIGINT)
     assert local.wait(timeout=30) == PASS

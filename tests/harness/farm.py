@@ -63,6 +63,15 @@ def hold_mid_task(farm):
 class Answer(NamedTuple):
     status: int
     body: bytes
+    headers: http.client.HTTPMessage
+
+
+def fetch(port, path, method="GET", **headers):
+    """With no token but what `headers` has. It follows no redirect."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as link:
+        link.request(method, path, headers=headers)
+        response = link.getresponse()
+        return Answer(response.status, response.read(), response.headers)
 
 
 class Farm:
@@ -108,11 +117,13 @@ class Farm:
     def page_port(self):
         return urlsplit(self.page).port
 
+    def sign_in_link(self):
+        return f"{self.page}?token={self.secrets('viewer')['token']}"
+
     def get(self, path, method="GET", **headers):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.page_port())) as link:
-            link.request(method, path, headers=headers)
-            response = link.getresponse()
-            return Answer(response.status, response.read())
+        """With the viewer's token."""
+        signed = {"Authorization": f"Bearer {self.secrets('viewer')['token']}"}
+        return fetch(self.page_port(), path, method, **signed | headers)
 
     def api(self, route):
         answer = self.get(f"/api/v1/{route}")
