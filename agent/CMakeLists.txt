@@ -6,6 +6,7 @@ add_library(agent STATIC
   gate.cc
   limits.cc
   message_socket.cc
+  nan.cc
   pinned_model.cc
   spool.cc
   state_folder.cc
@@ -43,6 +44,7 @@ add_library(agent STATIC
   probes/probe.cc
   probes/recorder.cc
   probes/texts.cc
+  programs/failures.cc
   programs/npy.cc
   programs/output_files.cc
   programs/output_probe.cc

@@ -9,6 +9,7 @@
 #include <map>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "base/format.h"
 
@@ -71,6 +72,7 @@ Drill::Aim Drill::ParseAim(const std::string& text) {
 
 void Drill::BeginTask(Backend& backend, int attempt) const {
   if (name_ != "stray" || attempt > 1) return;
+  ++hits_;
   LeaveNoCore();
   constexpr int64_t kColumns = 1024;
   backend.FingerprintRows(Tensor::RowMajor(nullptr, DType::kF32, 1, kColumns));
@@ -89,12 +91,33 @@ void Drill::BeginExecution() {
 }
 
 void Drill::Delay() const {
-  if (name_ == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  if (name_ != "slow") return;
+  NoteHit();
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+}
+
+bool Drill::StopsWorker(int attempt) const {
+  return name_ == "crash" || name_ == "hang" || (name_ == "stray" && attempt <= 1);
+}
+
+void Drill::DiscountHit() {
+  if (std::exchange(last_execution_hit_, -1) == executions_) --hits_;
+}
+
+void Drill::NoteHit() const {
+  if (std::exchange(last_execution_hit_, executions_) != executions_) ++hits_;
+}
+
+void Drill::Corrupt(const std::function<void()>& flip) const {
+  if (!corrupting_ || aim_) return;
+  NoteHit();
+  flip();
 }
 
 // The lowest bit of every row's first element, so that the fault is the same in any batch.
 void Drill::Corrupt(Backend& backend, const Matrix& output) const {
   for (int64_t row = 0; corrupting_ && !aim_ && row < output.rows; ++row) {
+    NoteHit();
     FlipBit(backend, output.Row(row), 0);
   }
 }
@@ -103,6 +126,7 @@ void Drill::Corrupt(Backend& backend, const Matrix& output) const {
 SelfCheck Drill::PlantedFlip() const {
   constexpr int kBit = 30;
   if (!corrupting_ || aim_) return {};
+  NoteHit();
   return {.flip_m = 0, .flip_n = 0, .flip_bit = kBit};
 }
 
@@ -113,6 +137,7 @@ void Drill::Corrupt(Backend& backend, const TracePoint& point) const {
   }
   for (int64_t row = 0; row < std::ssize(point.tokens); ++row) {
     if (point.tokens[row].position != aim_->position) continue;
+    NoteHit();
     FlipBit(backend, point.output.Row(row) + aim_->column, aim_->bit);
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,8 +31,16 @@ class Drill {
   // In place of that, for a product that checks itself: the flip is then made in an accumulator.
   SelfCheck PlantedFlip() const;
 
-  // Whether this execution is to be wrong, for an output that is on no device.
-  bool is_corrupting() const { return corrupting_ && !aim_; }
+  // For an output that is on no device: calls `flip` if this execution is to be wrong.
+  void Corrupt(const std::function<void()>& flip) const;
+
+  bool is_on() const { return !name_.empty(); }
+  // The executions that it has disturbed so far.
+  int64_t hits() const { return hits_; }
+  // Takes back the hit of this execution, if there was one, as it changed no output.
+  void DiscountHit();
+  // Whether it crashes or hangs the worker on this try, which then cannot count the hit.
+  bool StopsWorker(int attempt) const;
 
   // An aimed drill leaves those outputs alone, and needs each operation shown to this.
   bool is_aimed() const { return aim_.has_value(); }
@@ -48,10 +57,15 @@ class Drill {
 
   static Aim ParseAim(const std::string& text);
 
+  void NoteHit() const;
+
   std::string name_;
   std::optional<Aim> aim_;
   int64_t executions_ = 0;
   bool corrupting_ = false;
+  // Counting changes nothing that the drill does.
+  mutable int64_t hits_ = 0;
+  mutable int64_t last_execution_hit_ = -1;
 };
 
 }  // namespace reprofarm

@@ -54,32 +54,41 @@ v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tall
 v1::Outcome Executor::Run(const v1::Task& task) {
   v1::Outcome outcome;
   CardMonitor monitor(options_.card, options_.is_slice);
+  earlier_drill_hits_ = options_.drill.hits();
   std::unique_ptr<Workload> workload;
   try {
     workload = MakeWorkload(task, outcome);
     if (workload != nullptr) Execute(*workload, task, monitor, outcome);
   } catch (const CommandFailure& failure) {
-    SetProblem(outcome, v1::PROBLEM_KIND_FAILED, failure.what());
+    SetProblem(outcome, failure.problem_kind(), failure.what());
     outcome.mutable_problem()->mutable_log()->Add(failure.log().begin(), failure.log().end());
   } catch (const Error& error) {
     SetProblem(outcome, ProblemKindOf(error), error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    SetProblem(outcome, v1::PROBLEM_KIND_SKIPPED, error.what());
   } catch (const std::bad_alloc&) {
     SetProblem(outcome, v1::PROBLEM_KIND_SKIPPED, "the host is out of memory");
   } catch (const std::exception& error) {
     SetProblem(outcome, v1::PROBLEM_KIND_FAILED, error.what());
   }
+  Complete(workload.get(), task, outcome);
+  workload.reset();
+  if (outcome.has_problem() || outcome.inputs_changed()) model_.reset();
+  if (outcome.problem().kind() != v1::PROBLEM_KIND_FAILED) monitor.Finish(outcome);
+  return outcome;
+}
+
+void Executor::Complete(const Workload* workload, const v1::Task& task,
+                        v1::Outcome& outcome) const {
   if (workload != nullptr) {
     outcome.set_library(Printable(workload->Library(), kMaxReasonBytes));
     outcome.set_threads(workload->Threads(backend_));
-    workload.reset();
   }
-  if (outcome.has_problem() || outcome.inputs_changed()) model_.reset();
+  if (options_.drill.is_on()) outcome.set_drill_hits(options_.drill.hits() - earlier_drill_hits_);
   if (!HasTranscript(task.spec())) {
     outcome.clear_transcript();
     if (outcome.has_probe()) outcome.mutable_probe()->mutable_sighting()->clear_transcript();
   }
-  if (outcome.problem().kind() != v1::PROBLEM_KIND_FAILED) monitor.Finish(outcome);
-  return outcome;
 }
 
 std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outcome& outcome) {
@@ -108,7 +117,11 @@ void Executor::Execute(Workload& workload, const v1::Task& task, CardMonitor& mo
                     *result.mutable_sighting()->mutable_transcript());
   }
   outcome.set_input_digest(workload.InputDigest());
-  Tally tally(outcome);
+  Tally tally(outcome, [&] {
+    v1::Outcome so_far = outcome;
+    Complete(&workload, task, so_far);
+    options_.so_far(std::move(so_far));
+  });
   *outcome.mutable_timing() = Repeat(workload, task.repeats(), options_.drill, tally, monitor);
 
   const Duration soak(task.soak_ms());
@@ -119,8 +132,9 @@ void Executor::Execute(Workload& workload, const v1::Task& task, CardMonitor& mo
     workload.Soak(options_.drill, tally);
     monitor.Sample();
   }
-  outcome.set_inputs_changed(workload.HoldsInputs() &&
-                             workload.InputDigest() != outcome.input_digest());
+  if (workload.HoldsInputs() && workload.InputDigest() != outcome.input_digest()) {
+    tally.NoteChangedInputs();
+  }
 }
 
 bool Executor::OpenModel(const v1::Case& spec, v1::Outcome& outcome) {

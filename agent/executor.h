@@ -1,6 +1,7 @@
 // Carries out tasks on one device.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,6 +21,8 @@ class Executor {
     Path scratch;  // For their outputs.
     Drill drill;
     Progress progress = NoProgress;
+    // Is given what the task has computed whenever that is news, as Tally defines it.
+    std::function<void(v1::Outcome)> so_far = [](const v1::Outcome&) {};
     const NvidiaCard* card = nullptr;
     bool is_slice = false;  // Of a MIG card.
   };
@@ -36,6 +39,8 @@ class Executor {
   std::unique_ptr<Workload> MakeWorkload(const v1::Task& task, v1::Outcome& outcome);
   void Execute(Workload& workload, const v1::Task& task, CardMonitor& monitor,
                v1::Outcome& outcome);
+  // Adds what the workload and the drill know, and drops what the task may not send.
+  void Complete(const Workload* workload, const v1::Task& task, v1::Outcome& outcome) const;
   // Makes `model_` the one that the case pins, or else says in the outcome what is here instead.
   bool OpenModel(const v1::Case& spec, v1::Outcome& outcome);
 
@@ -44,6 +49,7 @@ class Executor {
   // Kept for further tasks with the same weights and arithmetic.
   std::unique_ptr<DeviceModel> model_;
   std::string model_key_;
+  int64_t earlier_drill_hits_ = 0;  // In the tasks before this one.
 };
 
 }  // namespace reprofarm

@@ -22,7 +22,7 @@ constexpr int kBusyCode = 201;  // One that a site's check is unlikely to use.
 std::string ReasonOf(const std::optional<ExitStatus>& status) {
   if (!status) return Cat("its checks gave no answer in ", FormatDuration(kAnswerLimit));
   if (status->code == kBusyCode) return "another process is using its GPU";
-  return status->code == 0 && status->signal == 0 ? "" : "its site check " + status->Describe();
+  return status->Succeeded() ? "" : "its site check " + status->Describe();
 }
 
 }  // namespace
@@ -72,6 +72,7 @@ int AskGate(const GateOptions& options) {
   }
   constexpr int kSignalled = 128;  // As a shell reports it.
   const ExitStatus status = check.status().value_or(ExitStatus{.signal = SIGTERM});
+  if (status.is_unreadable) throw Error(ErrorKind::kInternal, "--check ", status.Describe());
   return status.signal == 0 ? status.code : kSignalled + status.signal;
 }
 

@@ -23,6 +23,8 @@ class MessageSocket {
   void Send(const google::protobuf::MessageLite& message);
   // Never blocks. Bytes that are no message read as kClosed.
   Received Receive(google::protobuf::MessageLite& message);
+  // After kNothingYet, whether the start of a message has come.
+  bool IsMidMessage() const { return !unread_.empty(); }
 
  private:
   Descriptor descriptor_;

@@ -38,7 +38,8 @@ void AddExtension(const Path& path, std::string_view extension) {
 }  // namespace
 
 Spool::Spool(Path folder) : folder_(std::move(folder)) {
-  std::filesystem::create_directories(folder_);
+  CreatePrivateFolder(folder_);
+  MakePrivateWithFiles(folder_);
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
     if (entry.path().extension() != kExtension) continue;
     if (std::optional<v1::Result> result = Parse(entry)) {

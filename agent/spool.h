@@ -1,4 +1,4 @@
-// Results that the coordinator has not yet committed, one file each.
+// Results that the coordinator has not yet committed, in one private file for each lease.
 //
 // A file is the line "reprofarm spool 1", the SHA-256 of the rest, and a serialised v1.Result.
 #pragma once
@@ -18,7 +18,8 @@ class Spool {
 
   const std::map<std::string, v1::Result>& results() const { return results_; }
 
-  // On the disk when it returns. If the disk is full, the result is kept in memory alone.
+  // Replaces any result of the same lease, and is on the disk when it returns. If the disk is full,
+  // the result is kept in memory alone.
   void Add(const v1::Result& result);
   void Remove(const v1::Lease& lease);
   // Stops sending a result that the coordinator refused, and keeps its file as *.refused.

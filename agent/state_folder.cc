@@ -27,6 +27,7 @@ std::optional<std::string> ReadWord(const Path& path) {
 
 StateFolder::StateFolder(const Path& root, const std::string& device, bool is_gpu)
     : folder_(root / FolderName(device)), lock_(LockFolder(folder_, "agent")), device_id_(device) {
+  MakePrivate(folder_);
   if (is_gpu) return;
   const std::optional<std::string> stored = ReadWord(folder_ / "id");
   device_id_ = stored.value_or(Cat("CPU-", RandomHex(16)));

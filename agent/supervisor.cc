@@ -21,6 +21,11 @@ using namespace std::chrono_literals;
 
 constexpr Duration kWelcomeLimit = 1min;
 constexpr Duration kGoodbyeLimit = 1s;
+constexpr Duration kLastReceiptsLimit = 2s;
+
+bool IsSameLease(const v1::Lease& a, const v1::Lease& b) {
+  return a.run_key() == b.run_key() && a.task() == b.task() && a.attempt() == b.attempt();
+}
 
 // NVML cannot tell whether one slice of a MIG card is in use.
 GateOptions GateFor(const AgentOptions& options, const internal::OpenedDevice& device) {
@@ -57,9 +62,25 @@ class Supervisor {
         worker_(options.worker, options.idle_limit, stop),
         state_(options.state_root, worker_.device().id(), worker_.device().is_gpu()),
         spool_(state_.SpoolFolder()),
-        gate_(GateFor(options, worker_.device())) {}
+        gate_(GateFor(options, worker_.device())) {
+    MakePrivateWithFiles(options.worker.uploads);
+    MakePrivate(options.worker.scratch);
+  }
 
   void Run() {
+    try {
+      Serve();
+    } catch (...) {
+      AbandonTask("its agent failed before the task was finished");
+      throw;
+    }
+    AbandonTask("its agent was stopped before the task was finished");
+    AwaitLastReceipts();
+    SayGoodbye();
+  }
+
+ private:
+  void Serve() {
     while (!IsDrained() && !IsDoneOnce()) {
       if (!connection_ && SteadyClock::now() >= next_attempt_) Connect();
       WaitReadable({leave_by_ ? -1 : stop_.descriptor(), worker_.descriptor(),
@@ -70,10 +91,8 @@ class Supervisor {
       ServeHeldTask();
       SendHeartbeatIfDue();
     }
-    SayGoodbye();
   }
 
- private:
   void Connect() {
     const internal::OpenedDevice& device = worker_.device();
     v1::Hello hello;
@@ -107,12 +126,14 @@ class Supervisor {
       HandleWelcome(message.welcome());
     } else if (message.has_task() && TaskInHand() == nullptr && !leave_by_) {
       is_idle_ = false;
+      may_follow_up_ = false;
       held_.emplace(
           Held{message.task(), {options_.worker.uploads, state_.device_id(), message.task()}});
     } else if (message.has_chunk() && held_) {
       held_->fetch.Receive(message.chunk());
     } else if (message.has_idle()) {
       is_idle_ = true;
+      may_follow_up_ = message.idle().may_follow_up();
     } else if (message.has_receipt()) {
       HandleReceipt(message.receipt());
     } else if (message.has_revoked()) {
@@ -122,9 +143,9 @@ class Supervisor {
 
   void HandleRevocation(const v1::Lease& lease) {
     const v1::Task* task = TaskInHand();
-    if (task == nullptr || task->lease().task() != lease.task()) return;
+    if (task == nullptr || !IsSameLease(task->lease(), lease)) return;
     LogInfo("dropping ", CaseName(task->spec()), ": it is no longer wanted");
-    if (!held_) worker_.Abandon();
+    AbandonTask("the task was no longer wanted");
     held_.reset();
     AskForWork();
   }
@@ -137,7 +158,15 @@ class Supervisor {
     next_heartbeat_ = SteadyClock::now() + heartbeat_interval_;
     backoff_ = {};
     last_failure_.clear();
-    for (const auto& [file, result] : spool_.results()) SendResult(result, /*is_ready=*/false);
+    for (const auto& [file, result] : spool_.results()) {
+      // As a result, it would get a receipt, which could remove the final one from the spool.
+      const std::optional<v1::Task>& running = worker_.task();
+      if (running && IsSameLease(running->lease(), result.lease())) {
+        SendSoFar(result);
+      } else {
+        SendResult(result, /*is_ready=*/false);
+      }
+    }
     if (!worker_.task()) AskForWork();
   }
 
@@ -159,24 +188,46 @@ class Supervisor {
   }
 
   void ServeWorker() {
-    const std::optional<v1::Task>& task = worker_.task();
-    v1::Result result;
-    if (task) *result.mutable_lease() = task->lease();
-    const std::string name = task ? CaseName(task->spec()) : "";
     std::optional<v1::Outcome> outcome = worker_.Poll();
-    // Whatever stops the agent may have stopped a user's program too, which must cost no try.
-    if (!outcome || (outcome->has_problem() && outcome->digests().empty() && stop_.Raised()))
+    if (!outcome) {
+      if (auto news = worker_.TakeNews()) SendSoFar(SpoolOutcome(std::move(*news)));
       return;
-    if (outcome->has_problem()) {
-      LogWarning(name, ": ", outcome->problem().reason());
-    } else {
-      LogInfo(name, ": ", OutcomeText(*outcome));
     }
+    // Whatever stops the agent may have stopped the worker or a user's program too, which must cost
+    // no try.
+    if (outcome->problem().kind() == v1::PROBLEM_KIND_INTERRUPTED && stop_.Raised()) {
+      if (!HasEvidence(*outcome)) return;
+      outcome->set_is_partial(true);
+    }
+    Deliver(std::move(*outcome), /*is_ready=*/!stop_.Raised());
+  }
+
+  // Whatever the worker has computed is delivered all the same.
+  void AbandonTask(const std::string& reason) {
+    if (!worker_.task()) return;
+    if (auto outcome = worker_.Abandon(reason)) Deliver(std::move(*outcome), /*is_ready=*/false);
+  }
+
+  void Deliver(v1::Outcome outcome, bool is_ready) {
+    if (outcome.has_problem()) {
+      LogWarning(running_.name, ": ", outcome.problem().reason());
+    } else {
+      LogInfo(running_.name, ": ", OutcomeText(outcome));
+    }
+    if (outcome.has_drill_hits() && outcome.drill_hits() == 0 && !outcome.has_probe()) {
+      LogWarning("fire drill: \"", options_.worker.drill, "\" hit nothing in ", running_.name);
+    }
+    SendResult(SpoolOutcome(std::move(outcome)), is_ready);
+  }
+
+  v1::Result SpoolOutcome(v1::Outcome outcome) {
+    v1::Result result;
+    *result.mutable_lease() = running_.lease;
     *result.mutable_environment() = worker_.device().environment();
-    *result.mutable_outcome() = std::move(*outcome);
+    *result.mutable_outcome() = std::move(outcome);
     FitInMessage(result);
     spool_.Add(result);
-    SendResult(result, /*is_ready=*/!leave_by_);
+    return result;
   }
 
   // The gate comes first, so that a node that must be left alone fetches nothing.
@@ -191,6 +242,7 @@ class Supervisor {
     if (!held.fetch.IsOver()) return;
     has_had_work_ = true;
     const v1::Task& task = held.task;
+    running_ = {.lease = task.lease(), .name = CaseName(task.spec())};
     worker_.Start(task,
                   options_.task_limit.value_or(DefaultTaskLimit(task, worker_.device().is_gpu())));
     held_.reset();
@@ -222,10 +274,31 @@ class Supervisor {
     Send(message);
   }
 
+  void SendSoFar(const v1::Result& result) {
+    v1::AgentMessage message;
+    *message.mutable_heartbeat()->mutable_lease() = result.lease();
+    *message.mutable_heartbeat()->mutable_so_far() = result;
+    Send(message);
+  }
+
   void AskForWork() {
     v1::AgentMessage message;
     message.mutable_ready();
     if (!leave_by_) Send(message);
+  }
+
+  // A batch job's state folder may go with it, so what the drain limit cut short gets a moment
+  // more.
+  void AwaitLastReceipts() {
+    const SteadyClock::time_point deadline = SteadyClock::now() + kLastReceiptsLimit;
+    while (connection_ && is_welcome_ && !spool_.results().empty() &&
+           SteadyClock::now() < deadline) {
+      WaitReadable({connection_->descriptor()}, 50ms);
+      ServeConnection();
+    }
+    if (spool_.results().empty()) return;
+    LogWarning("leaving with ", Count(std::ssize(spool_.results()), "result"), " in ",
+               state_.SpoolFolder().string(), ", to be delivered at the next start");
   }
 
   // The coordinator answers by ending the stream.
@@ -264,7 +337,7 @@ class Supervisor {
   bool IsDoneOnce() {
     if (!options_.once_wait || leave_by_) return false;
     const auto now = SteadyClock::now();
-    if (TaskInHand() != nullptr && paused_.empty()) {
+    if ((TaskInHand() != nullptr && paused_.empty()) || (is_idle_ && may_follow_up_)) {
       waiting_since_ = now;
       return false;
     }
@@ -272,6 +345,8 @@ class Supervisor {
     if (held_ && spool_.results().empty()) return has_waited;
     if (is_idle_ && spool_.results().empty()) return has_had_work_ || has_waited;
     if (!has_waited || is_welcome_ || last_failure_.empty()) return false;
+    // It has delivered all that it was given, and was only staying in case of more.
+    if (may_follow_up_ && has_had_work_ && spool_.results().empty()) return true;
     throw Error(ErrorKind::kUnavailable, last_failure_, "; leaving with ",
                 Count(std::ssize(spool_.results()), "result"), " in ",
                 state_.SpoolFolder().string());
@@ -293,9 +368,17 @@ class Supervisor {
   std::optional<Held> held_;
   std::string paused_;  // What the coordinator was last told.
 
+  // The worker's latest task, which it forgets as it hands over the outcome.
+  struct Running {
+    v1::Lease lease;
+    std::string name;
+  };
+  Running running_;
+
   std::optional<Connection> connection_;
   bool is_welcome_ = false;
-  bool is_idle_ = false;  // The coordinator has said that it has no task.
+  bool is_idle_ = false;        // The coordinator has said that it has no task.
+  bool may_follow_up_ = false;  // As the last Idle said, even on an earlier connection.
   bool has_had_work_ = false;
   std::string last_failure_;
   Backoff backoff_;

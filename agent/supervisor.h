@@ -23,7 +23,7 @@ struct AgentOptions {
   Duration drain_limit = std::chrono::seconds(20);  // For finishing up after a stop signal.
   std::string check;        // A shell command that must succeed before a task starts.
   bool shares_gpu = false;  // Whether to work on a GPU that another process is using.
-  // With a value, the agent waits that long for work, and leaves when there is no more.
+  // With a value, the agent waits that long for work, and leaves when no more can come.
   std::optional<Duration> once_wait;
 };
 

@@ -32,9 +32,9 @@ UploadFetch::UploadFetch(const Path& folder, const std::string& agent, const v1:
   fs::last_write_time(target_, fs::file_time_type::clock::now(), missing);
   if (!missing) return;
   try {
-    CreateFolders(folder);
+    CreatePrivateFolder(folder);
     RemoveUnused(folder);
-    partial_.emplace(folder / Cat(agent, ".partial")).Clear();
+    partial_.emplace(folder / Cat(agent, ".partial"), Access::kOwner).Clear();
   } catch (const Error& error) {
     LogWarning(error.what());
     partial_.reset();

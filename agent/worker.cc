@@ -2,6 +2,8 @@
 
 #include <google/protobuf/text_format.h>
 
+#include <functional>
+
 #include "agent/executor.h"
 #include "agent/message_socket.h"
 #include "base/process.h"
@@ -47,6 +49,12 @@ Progress ReportTo(MessageSocket& supervisor) {
   };
 }
 
+void SendSoFar(MessageSocket& supervisor, v1::Outcome outcome) {
+  internal::WorkerMessage message;
+  *message.mutable_so_far() = std::move(outcome);
+  supervisor.Send(message);
+}
+
 }  // namespace
 
 std::vector<std::string> WorkerOptions::Arguments() const {
@@ -88,6 +96,7 @@ void RunWorker(const WorkerOptions& options) {
                                .scratch = Path(options.scratch) / backend->info().id,
                                .drill = Drill(options.drill),
                                .progress = ReportTo(supervisor),
+                               .so_far = std::bind_front(SendSoFar, std::ref(supervisor)),
                                .card = card.get(),
                                .is_slice = IsMigSlice(reply.opened().environment())});
   for (v1::Task task;;) {

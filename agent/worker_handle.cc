@@ -3,6 +3,8 @@
 #include <csignal>
 #include <utility>
 
+#include "agent/drill.h"
+#include "agent/workloads/tally.h"
 #include "base/error.h"
 #include "base/log.h"
 
@@ -15,8 +17,14 @@ constexpr Duration kOpenLimit = 2min;
 constexpr Duration kProgressLogInterval = 5s;
 // After a longer one the whole job was suspended, and the time is not held against the worker.
 constexpr Duration kLongestPollGap = 1500ms;
+// A clean task that is over sooner is written and sent only once.
+constexpr Duration kShortTask = 1s;
 
 }  // namespace
+
+bool HasEvidence(const v1::Outcome& outcome) {
+  return !outcome.digests().empty() || HasMismatch(outcome);
+}
 
 WorkerHandle::Process::Process(const WorkerOptions& options,
                                std::pair<MessageSocket, MessageSocket> ends)
@@ -41,6 +49,10 @@ WorkerHandle::WorkerHandle(WorkerOptions options, Duration idle_limit, const Sto
 void WorkerHandle::Start(v1::Task task, Duration time_limit) {
   Poll();  // A worker that died while idle must not cost this task a try.
   task_ = std::move(task);
+  so_far_.Clear();
+  has_news_ = false;
+  has_sent_task_ = false;
+  task_start_ = SteadyClock::now();
   time_limit_ = time_limit;
   deadline_ = SteadyClock::now() + time_limit;
   next_progress_log_ = SteadyClock::now() + kProgressLogInterval;
@@ -48,33 +60,77 @@ void WorkerHandle::Start(v1::Task task, Duration time_limit) {
     process_.emplace(options_, MessageSocket::Pair());
   } else if (process_->has_opened) {
     process_->socket.Send(*task_);
+    has_sent_task_ = true;
   }
 }
 
-void WorkerHandle::Abandon() { Fail("the task was abandoned"); }
+std::optional<v1::Outcome> WorkerHandle::Abandon(const std::string& reason) {
+  if (std::optional<v1::Outcome> finished = EndProcess()) return finished;
+  std::optional<v1::Outcome> outcome = Fail(reason, v1::PROBLEM_KIND_INTERRUPTED);
+  if (!outcome || !HasEvidence(*outcome)) return std::nullopt;
+  outcome->set_is_partial(true);
+  return outcome;
+}
 
 std::optional<v1::Outcome> WorkerHandle::Poll() {
   const auto gap = SteadyClock::now() - last_poll_;
   last_poll_ += gap;
   if (gap > kLongestPollGap) deadline_ += gap;
-  if (!process_) return std::nullopt;
-  internal::WorkerMessage message;
-  switch (process_->socket.Receive(message)) {
-    case MessageSocket::Received::kMessage:
-      return Handle(message);
-    case MessageSocket::Received::kClosed: {
+  // One read may bring several messages, and the descriptor does not tell of those that wait.
+  while (process_) {
+    internal::WorkerMessage message;
+    const MessageSocket::Received received = process_->socket.Receive(message);
+    if (received == MessageSocket::Received::kNothingYet) break;
+    if (received == MessageSocket::Received::kClosed) {
       const std::optional<ExitStatus> status = process_->child.Wait(2s);
       // No device sends this signal: it comes from a person, a scheduler or a host out of memory.
       const bool was_killed = status && status->signal == SIGKILL;
       return Fail(Cat("the worker ", status ? status->Describe() : "closed its channel"),
                   was_killed ? v1::PROBLEM_KIND_INTERRUPTED : v1::PROBLEM_KIND_FAILED);
     }
-    case MessageSocket::Received::kNothingYet:
-      break;
+    if (std::optional<v1::Outcome> outcome = Handle(message)) return outcome;
   }
-  if (SteadyClock::now() < deadline_) return std::nullopt;
+  if (!process_ || SteadyClock::now() < deadline_) return std::nullopt;
+  if (std::optional<v1::Outcome> finished = EndProcess()) return finished;
   const double seconds = std::chrono::duration<double>(time_limit_).count();
   return Fail(Cat("the worker hung: it gave no answer in ", Fixed(seconds, 1), " s"));
+}
+
+// A steadily wrong device sees no mismatch, so the first digest is evidence too.
+std::optional<v1::Outcome> WorkerHandle::TakeNews() {
+  if (!task_ || !has_news_) return std::nullopt;
+  const bool is_long = task_->soak_ms() > 0 || SteadyClock::now() - task_start_ >= kShortTask;
+  if (!is_long && !HasMismatch(so_far_)) return std::nullopt;
+  has_news_ = false;
+  v1::Outcome outcome = so_far_;
+  outcome.set_is_partial(true);
+  outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_INTERRUPTED);
+  outcome.mutable_problem()->set_reason("its agent had not finished the task");
+  return outcome;
+}
+
+// The worker may finish between the first look and its end.
+std::optional<v1::Outcome> WorkerHandle::EndProcess() {
+  std::optional<v1::Outcome> finished = ReadRemaining();
+  if (process_) process_->child.Kill();
+  if (!finished) finished = ReadRemaining();
+  process_.reset();
+  return finished;
+}
+
+// A large message does not fit in the socket, so its rest comes only as its start is read.
+std::optional<v1::Outcome> WorkerHandle::ReadRemaining() {
+  while (process_ && task_) {
+    internal::WorkerMessage message;
+    const MessageSocket::Received received = process_->socket.Receive(message);
+    if (received == MessageSocket::Received::kClosed) break;
+    if (received == MessageSocket::Received::kNothingYet) {
+      if (!process_->socket.IsMidMessage() || !WaitReadable({descriptor()}, 1s)) break;
+    } else if (std::optional<v1::Outcome> outcome = Handle(message)) {
+      return outcome;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& message) {
@@ -83,11 +139,17 @@ std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& m
     NoteProgress(message.progress());
     return std::nullopt;
   }
+  if (message.has_so_far()) {
+    so_far_ = message.so_far();
+    has_news_ = true;
+    return std::nullopt;
+  }
   if (message.has_opened() && process_) {
     device_ = message.opened();
     process_->has_opened = true;
     if (task_) {
       process_->socket.Send(*task_);
+      has_sent_task_ = true;
     } else {
       deadline_ = SteadyClock::now() + idle_limit_;
     }
@@ -111,8 +173,13 @@ void WorkerHandle::NoteProgress(const internal::TaskProgress& progress) {
 std::optional<v1::Outcome> WorkerHandle::Fail(std::string reason, v1::ProblemKind kind) {
   process_.reset();
   last_failure_ = std::move(reason);
-  if (!std::exchange(task_, std::nullopt)) return std::nullopt;
-  v1::Outcome outcome;
+  const std::optional<v1::Task> task = std::exchange(task_, std::nullopt);
+  if (!task) return std::nullopt;
+  v1::Outcome outcome = std::exchange(so_far_, {});
+  if (const Drill drill(options_.drill); drill.is_on()) {
+    const bool was_hit = has_sent_task_ && drill.StopsWorker(task->lease().attempt());
+    outcome.set_drill_hits(outcome.drill_hits() + (was_hit ? 1 : 0));
+  }
   outcome.mutable_problem()->set_kind(kind);
   outcome.mutable_problem()->set_reason(last_failure_);
   return outcome;

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace reprofarm {
 namespace {
@@ -59,7 +60,23 @@ std::chrono::nanoseconds SinceEpoch(const timespec& time) {
 
 Path FolderOf(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
-mode_t ModeOf(Access access) { return access == Access::kOwner ? 0600 : 0666; }
+Descriptor Create(const Path& path, int flags, Access access) {
+  Descriptor file = Open(path, O_WRONLY | O_CREAT | flags, access == Access::kOwner ? 0600 : 0666);
+  // It may have been there before. A file system that has no modes refuses this.
+  if (access == Access::kOwner) fchmod(file.get(), 0600);
+  return file;
+}
+
+// A new folder is never open to others, not even for a moment.
+void CreateForOwnerIfMissing(const Path& folder) {
+  const Path named = folder.has_filename() ? folder : folder.parent_path();
+  if (named.has_parent_path()) CreateFolders(named.parent_path());
+  if (mkdir(named.c_str(), 0700) == 0) {
+    chmod(named.c_str(), 0700);  // Despite the umask.
+  } else {
+    CreateFolders(named);  // It is there already, or else this says why it cannot be.
+  }
+}
 
 }  // namespace
 
@@ -102,7 +119,7 @@ bool InputFile::WasResized() const { return StatusOf(descriptor_, path_).st_size
 
 GrowingFile::GrowingFile(Path path, Access access)
     : path_(std::move(path)),
-      descriptor_(Open(path_, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, ModeOf(access))),
+      descriptor_(Create(path_, O_APPEND | O_NOFOLLOW, access)),
       size_(StatusOf(descriptor_, path_).st_size) {}
 
 void GrowingFile::Append(std::string_view bytes) {
@@ -148,7 +165,8 @@ void WriteFile(const Path& path, std::initializer_list<std::string_view> parts, 
   const Path target = Exists(path) ? std::filesystem::canonical(path) : path;
   const Path temporary = Cat(target.string(), '.', getpid(), ".tmp");
   try {
-    const Descriptor file = Open(temporary, O_WRONLY | O_CREAT | O_TRUNC, ModeOf(access));
+    unlink(temporary.c_str());  // One that is there may be open in another user's process.
+    const Descriptor file = Create(temporary, O_EXCL, access);
     WriteAll(file, path, parts);
     if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
       throw Failure(path, "write it");
@@ -180,10 +198,30 @@ void CreateFolders(const Path& folder) {
   if (failure) throw BadInput(folder.string(), ": cannot create the folder: ", failure.message());
 }
 
+void CreatePrivateFolder(const Path& folder) {
+  CreateForOwnerIfMissing(folder);
+  MakePrivate(folder);
+}
+
+void MakePrivate(const Path& path) {
+  constexpr mode_t kOthers = S_IRWXG | S_IRWXO;
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || (status.st_mode & kOthers) == 0) return;
+  if (chmod(path.c_str(), status.st_mode & S_IRWXU) == 0) return;
+  const std::string cause = SystemError();
+  LogWarning(path.string(), " is open to other users, and cannot be made private: ", cause);
+}
+
+void MakePrivateWithFiles(const Path& folder) {
+  MakePrivate(folder);
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    if (std::filesystem::is_regular_file(entry.symlink_status(ignored))) MakePrivate(entry.path());
+  }
+}
+
 Descriptor LockFolder(const Path& folder, std::string_view holder) {
-  std::error_code failure;
-  if (std::filesystem::create_directories(folder, failure)) chmod(folder.c_str(), 0700);
-  if (failure) throw BadInput(folder.string(), ": cannot create the folder: ", failure.message());
+  CreateForOwnerIfMissing(folder);
   Descriptor lock = Open(folder / "lock", O_RDWR | O_CREAT, 0600);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno != EWOULDBLOCK) throw Failure(folder, "lock it");

@@ -53,6 +53,7 @@ class InputFile {
   int64_t size_ = 0;
 };
 
+// kEveryone leaves the choice to the umask, and kOwner holds whatever that is.
 enum class Access { kEveryone, kOwner };
 
 // A file that is written at its end, and is created if it is missing.
@@ -91,6 +92,16 @@ void CheckWritable(const Path& path);
 
 // Creates the folder, and those above it, where they are missing.
 void CreateFolders(const Path& folder);
+
+// The same, and the folder itself is its owner's alone, even if it was there before.
+void CreatePrivateFolder(const Path& folder);
+
+// Takes from all but its owner the access to a file or a folder, if it exists. One that belongs to
+// another user cannot be changed, which is logged.
+void MakePrivate(const Path& path);
+
+// The same for a folder and for the regular files directly in it.
+void MakePrivateWithFiles(const Path& folder);
 
 // Creates the folder for its owner alone if it is missing, and locks it until the descriptor
 // closes. Throws ErrorKind::kInUse, naming `holder`, if another process has the lock.

@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 
@@ -44,6 +45,7 @@ ExitStatus ExitStatus::FromWait(int raw) {
 }
 
 std::string ExitStatus::Describe() const {
+  if (is_unreadable) return "ended with an exit status that cannot be read";
   if (signal == 0) return Cat("exited with code ", code);
   return Cat("was killed by signal ", signal, " (", strsignal(signal), ")");
 }
@@ -68,8 +70,11 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments, int channel) {
   if (!failure.empty()) throw Error(ErrorKind::kInternal, "cannot start a process: ", failure);
 }
 
-ChildProcess::~ChildProcess() {
-  if (!status_) kill(pid_, SIGKILL);
+ChildProcess::~ChildProcess() { Kill(); }
+
+void ChildProcess::Kill() {
+  if (status_ || std::exchange(was_killed_, true)) return;
+  kill(pid_, SIGKILL);
   Wait(kWaitAfterKill);
 }
 
@@ -81,8 +86,8 @@ std::optional<ExitStatus> ChildProcess::Wait(Duration timeout) {
   const auto deadline = SteadyClock::now() + timeout;
   while (!status_) {
     int raw = 0;
-    if (waitpid(pid_, &raw, WNOHANG) != 0) {
-      status_ = ExitStatus::FromWait(raw);
+    if (const pid_t ended = waitpid(pid_, &raw, WNOHANG); ended != 0) {
+      status_ = ended == pid_ ? ExitStatus::FromWait(raw) : ExitStatus{.is_unreadable = true};
     } else if (SteadyClock::now() >= deadline) {
       break;
     } else {

@@ -17,10 +17,12 @@ namespace reprofarm {
 using SteadyClock = std::chrono::steady_clock;
 
 struct ExitStatus {
-  int code = 0;    // If it exited.
-  int signal = 0;  // If it was killed.
+  int code = 0;                // If it exited.
+  int signal = 0;              // If it was killed.
+  bool is_unreadable = false;  // It is gone, and the system did not say how it ended.
 
   static ExitStatus FromWait(int raw);
+  bool Succeeded() const { return code == 0 && signal == 0 && !is_unreadable; }
   std::string Describe() const;
 };
 
@@ -42,11 +44,14 @@ class ChildProcess {
 
   // Asks it to stop.
   void Terminate();
+  // Ends it at once, and waits a few seconds for it to be gone.
+  void Kill();
   // None if it is still running after `timeout`.
   std::optional<ExitStatus> Wait(Duration timeout);
 
  private:
   pid_t pid_ = 0;
+  bool was_killed_ = false;
   std::optional<ExitStatus> status_;
 };
 

@@ -48,6 +48,8 @@ ExitCode Main(std::span<char*> arguments) {
     KeepOpenSslAtExit();
     std::signal(SIGPIPE, SIG_IGN);  // A closed log or pipe must not replace the exit code.
     std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is a full disk like any other.
+    // If it is inherited as ignored, the kernel throws away the exit status of every child.
+    std::signal(SIGCHLD, SIG_DFL);
     const ExitCode code = Dispatch(AllCommands(), arguments);
     if (std::cout.flush() || errno == EPIPE || code != ExitCode::kPass) return code;
     return Complain(Cat("cannot write the result: ", SystemError()), ExitCode::kIncomplete);

@@ -119,7 +119,7 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
   std::vector<v1::Case> cases = ReadArithmetics(table);
   if (table.Find("tensors")) {
     table.CheckKeys("a [[gemm]] with tensors",
-                    {"tensors", "arithmetic", "threads", "repeats", "soak", "agree"});
+                    {"tensors", "arithmetic", "threads", "repeats", "soak", "agree", "allow_nan"});
     std::map<Path, v1::GemmCase> read;
     MultiplyOut<v1::Case>(cases, table, "tensors", [&](v1::Case& spec, const TomlValue& value) {
       const Path path = base / ReadPath(value);
@@ -129,6 +129,7 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
     });
     return cases;
   }
+  RefuseAllowNan(table);
   table.CheckKeys("[[gemm]]", {"m", "n", "k", "weights", "values", "seed", "tensors", "arithmetic",
                                "threads", "repeats", "soak", "agree"});
   for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
@@ -147,6 +148,7 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
 
 std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
   using Sizes = v1::OperationCase;
+  RefuseAllowNan(table);
   table.CheckKeys("[[operation]]", {"kind", "rows", "columns", "heads", "key_heads", "values",
                                     "seed", "threads", "repeats", "soak"});
   for (const char* key : {"kind", "rows", "columns"}) table.Get(key);
@@ -170,7 +172,7 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
 }
 
 std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
-  table.CheckKeys("[[command]]", {"name", "parameters", "repeats", "soak", "agree"});
+  table.CheckKeys("[[command]]", {"name", "parameters", "repeats", "soak", "agree", "allow_nan"});
   table.Get("name");
   std::vector<v1::Case> cases = {NewCommandCase()};
   MultiplyOut<v1::Case>(cases, table, "name", [](v1::Case& spec, const TomlValue& value) {
@@ -180,6 +182,13 @@ std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
     if (!value.Members().empty()) spec.mutable_command()->set_parameters(value.Json());
   });
   return cases;
+}
+
+void RefuseAllowNan(const TomlValue& table) {
+  if (const std::optional<TomlValue> value = table.Find("allow_nan")) {
+    throw value->Bad(R"("allow_nan" is only for a [[command]], or a [[gemm]] with "tensors"; )",
+                     "leave it out here");
+  }
 }
 
 std::string ReadPath(const TomlValue& value) {

@@ -25,4 +25,7 @@ std::vector<v1::Case> ReadCommandCases(const TomlValue& table);
 // The file or folder that a value names. The system would take a NUL for its end, and open another.
 std::string ReadPath(const TomlValue& value);
 
+// Throws if the table has that key, which only cases with a user's own outputs take.
+void RefuseAllowNan(const TomlValue& table);
+
 }  // namespace reprofarm

@@ -127,6 +127,7 @@ class SuiteReader {
     std::vector<std::string> keys = SuiteModels::Keys();
     keys.insert(keys.end(), {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats",
                              "soak", "agree"});
+    RefuseAllowNan(table);
     table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
     const v1::ModelCase model = models_.Read(table);
@@ -142,6 +143,8 @@ class SuiteReader {
         static_cast<int32_t>(repeats_key ? repeats_key->Integer(1, kMaxRepeats) : 1);
     const std::vector<v1::Variation> variations = ReadVariations(table);
     const v1::Agreement agree = ReadAgreement(table, cases.front().has_command());
+    const std::optional<TomlValue> allow_nan_key = table.Find("allow_nan");
+    const bool allow_nan = allow_nan_key && allow_nan_key->Bool();
     const int64_t soak_ms = ReadMilliseconds(table, "soak");
     if (soak_ms > kMaxSoakMilliseconds) throw table.Get("soak").Bad("a soak lasts at most 30d");
     combinations_ += std::ssize(cases) * std::ssize(variations);
@@ -158,9 +161,13 @@ class SuiteReader {
       } else if (suite_case->agree() != agree && !IsReproducible(spec.arithmetic())) {
         throw table.Bad(CaseName(spec), R"( is in an earlier table with another "agree"; )",
                         "give both the same");
+      } else if (suite_case->allow_nan() != allow_nan) {
+        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "allow_nan"; )",
+                        "give both the same");
       }
       *suite_case->mutable_spec() = spec;
       suite_case->set_agree(agree);
+      suite_case->set_allow_nan(allow_nan);
       suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
       suite_case->set_soak_ms(std::max(suite_case->soak_ms(), soak_ms));
       for (const v1::Variation& variation : variations) {

@@ -13,6 +13,7 @@ add_executable(farm_test
   agent/host_memory_test.cc
   agent/hub_test.cc
   agent/locate_test.cc
+  agent/process_tree_test.cc
   agent/spool_test.cc
   agent/weight_files_test.cc
   agent/tokenizer_test.cc

@@ -83,6 +83,15 @@ def other_farm(tmp_path):
     farm.stop()
 
 
+@pytest.fixture
+def script(unstarted_farm):
+    """A scripted coordinator. Only the tests that use it need gRPC for Python."""
+    coordinator = importlib.import_module("harness.scripted").ScriptedCoordinator(unstarted_farm)
+    yield coordinator
+    unstarted_farm.stop()
+    coordinator.stop()
+
+
 @pytest.fixture(scope="session")
 def smollm2():
     """The real checkpoint's hub name, once it is in the hub cache."""

@@ -186,7 +186,7 @@ void WriteSafetensors(const Path& path, std::string_view name, const Shape& shap
                            R"(,"data_offsets":[0,)", values.size_bytes(), "]}}");
   header.resize(RoundUp(std::ssize(header), kLengthBytes), ' ');
   const std::array<uint64_t, 1> length = {header.size()};
-  WriteFile(path, {BytesOf(length), header, BytesOf(values)});
+  WriteFile(path, {BytesOf(length), header, BytesOf(values)}, Access::kOwner);
 }
 
 }  // namespace reprofarm

@@ -40,9 +40,12 @@ Shape ParseShape(const InputFile& file, std::string_view text) {
   }
 }
 
-}  // namespace
+struct NpyHeader {
+  std::string text;
+  int64_t end = 0;
+};
 
-std::optional<StoredTensor> ReadNpy(const InputFile& file) {
+NpyHeader ReadNpyHeader(const InputFile& file) {
   const std::string start = file.Read(0, std::min(file.size(), kLongestPreamble));
   if (std::ssize(start) < kLongestPreamble || !start.starts_with(kMagic)) {
     throw Damaged(file, "it does not start as one");
@@ -50,10 +53,28 @@ std::optional<StoredTensor> ReadNpy(const InputFile& file) {
   const int64_t length_bytes = start[kMagic.size()] == 1 ? 2 : 4;
   int64_t length = 0;
   std::memcpy(&length, &start[kLengthAt], length_bytes);
-  StoredTensor tensor{.offset = kLengthAt + length_bytes + length};
-  if (tensor.offset > file.size()) throw Damaged(file, "it ends inside its header");
-  const std::string header = file.Read(kLengthAt + length_bytes, length);
+  const int64_t end = kLengthAt + length_bytes + length;
+  if (end > file.size()) throw Damaged(file, "it ends inside its header");
+  return {.text = file.Read(kLengthAt + length_bytes, length), .end = end};
+}
 
+}  // namespace
+
+std::optional<StoredNumbers> FindOtherNpyFloats(const InputFile& file) {
+  static const std::map<std::string_view, std::string> kTypes = {
+      {"'<c8'", "C64"}, {"'<c16'", "C128"}, {"'>c8'", "C64"}, {"'>c16'", "C128"},
+      {"'>f2'", "F16"}, {"'>f4'", "F32"},   {"'>f8'", "F64"}};
+  const NpyHeader header = ReadNpyHeader(file);
+  const std::string_view description = ValueOf(file, header.text, "descr");
+  for (const auto& [name, type] : kTypes) {
+    if (description.starts_with(name)) return StoredNumbers{type, header.end, name[1] == '>'};
+  }
+  return std::nullopt;
+}
+
+std::optional<StoredTensor> ReadNpy(const InputFile& file) {
+  const auto [header, header_end] = ReadNpyHeader(file);
+  StoredTensor tensor{.offset = header_end};
   static const std::map<std::string_view, std::string> kTypes = {
       {"'<f8'", "F64"}, {"'<f4'", "F32"}, {"'<f2'", "F16"}, {"'<i8'", "I64"},
       {"'<i4'", "I32"}, {"'<i2'", "I16"}, {"'|i1'", "I8"},  {"'<u8'", "U64"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "agent/model/safetensors.h"
 
@@ -11,5 +12,15 @@ namespace reprofarm {
 // order is given as its transpose, with the name ".T"; others have no name. Throws
 // ErrorKind::kBadInput for a damaged file.
 std::optional<StoredTensor> ReadNpy(const InputFile& file);
+
+// Where a file's numbers begin, and how to read them.
+struct StoredNumbers {
+  std::string type;  // As HoldsNan names it.
+  int64_t offset = 0;
+  bool is_big_endian = false;
+};
+
+// For the complex and the big-endian floats, which ReadNpy passes over. None for any other array.
+std::optional<StoredNumbers> FindOtherNpyFloats(const InputFile& file);
 
 }  // namespace reprofarm

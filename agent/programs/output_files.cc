@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/model/safetensors.h"
+#include "agent/nan.h"
 #include "agent/programs/npy.h"
 #include "base/error.h"
 #include "base/format.h"
@@ -74,6 +75,23 @@ std::vector<OutputSlice> ListOutputs(const Path& folder) {
     throw BadInput("two are named ", name_of(*twin));
   }
   return slices;
+}
+
+bool HoldsNan(const OutputSlice& slice, const Progress& progress) {
+  constexpr int64_t kStepBytes = 4 << 20;
+  StoredNumbers numbers{.type = slice.output.type(), .offset = slice.offset};
+  if (slice.file.extension() == ".npy" && slice.offset == 0) {
+    numbers = FindOtherNpyFloats(InputFile(slice.file)).value_or(numbers);
+  }
+  if (!CanHoldNan(numbers.type)) return false;
+  const InputFile file(slice.file);
+  const int64_t end = slice.offset + slice.bytes;
+  for (int64_t at = numbers.offset; at < end; at += kStepBytes) {
+    progress("checking an output", at - slice.offset, slice.bytes);
+    const std::string bytes = file.Read(at, std::min(kStepBytes, end - at));
+    if (HoldsNan(numbers.type, bytes, numbers.is_big_endian)) return true;
+  }
+  return false;
 }
 
 }  // namespace reprofarm

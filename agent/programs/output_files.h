@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/progress.h"
 #include "proto/probe.pb.h"
 
 namespace reprofarm {
@@ -19,5 +20,8 @@ struct OutputSlice {
 // By name. Throws ErrorKind::kBadInput for a link, a special or a damaged file, for too many, and
 // if there is no byte at all. Nothing may be writing there.
 std::vector<OutputSlice> ListOutputs(const Path& folder);
+
+// False for a file that is no tensor or array, whatever its bytes are.
+bool HoldsNan(const OutputSlice& slice, const Progress& progress);
 
 }  // namespace reprofarm

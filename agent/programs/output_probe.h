@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "agent/programs/output_files.h"
@@ -11,6 +12,7 @@ namespace reprofarm {
 struct WrittenOutputs {
   std::vector<OutputSlice> slices;
   v1::Transcript transcript;
+  std::string nan_output;  // The first that holds a NaN; empty if none does.
 };
 
 // `execute` runs the command. Its files last until the next call.

@@ -94,6 +94,7 @@ bool ProcessTree::Reap() {
   while (true) {
     int raw = 0;
     const pid_t ended = waitpid(-1, &raw, WNOHANG);
+    if (ended < 0 && !status_) status_ = ExitStatus{.is_unreadable = true};
     if (ended <= 0) return ended == 0;
     if (ended == first_ && !status_) status_ = ExitStatus::FromWait(raw);
   }

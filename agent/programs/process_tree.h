@@ -30,7 +30,7 @@ class ProcessTree {
   int log() const { return log_.get(); }
   // Collects those that have ended. Returns whether any is left.
   bool Reap();
-  // Of the first process, once it has been collected.
+  // Of the first process, once it has ended. There is one whenever Reap has returned false.
   const std::optional<ExitStatus>& status() const { return status_; }
 
  private:

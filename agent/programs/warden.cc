@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <ranges>
 
 #include "agent/message_socket.h"
+#include "agent/programs/failures.h"
 #include "agent/programs/process_tree.h"
 #include "base/error.h"
 #include "proto/outputs.h"
@@ -22,7 +24,15 @@ constexpr Duration kLingerLimit = 2s;
 constexpr Duration kWardenSlack = 1min;
 constexpr Duration kWeighingInterval = 100ms;
 constexpr size_t kTailBytes = 16 << 10;
-constexpr uintmax_t kLeastFreeBytes = 1 << 20;
+// A service manager signals a job's processes one by one, and may reach the program first.
+constexpr Duration kStopDelay = 100ms;
+
+v1::Problem MakeProblem(v1::ProblemKind kind, const std::string& reason) {
+  v1::Problem problem;
+  problem.set_kind(kind);
+  problem.set_reason(reason);
+  return problem;
+}
 
 // Each entry counts as a block at least, which bounds their number too.
 int64_t BytesIn(const Path& folder, int64_t enough) {
@@ -51,22 +61,17 @@ class Warden {
       ProcessTree tree({.argv = {program.argv().begin(), program.argv().end()},
                         .variables = {launch_.variables().begin(), launch_.variables().end()},
                         .folder = program.working_folder()});
-      problem.set_reason(Watch(tree));
+      problem = Watch(tree);
     } catch (const Error& error) {
-      problem.set_reason(Printable(error.what()));
+      problem = MakeProblem(v1::PROBLEM_KIND_SKIPPED, Printable(error.what()));
     }
-    std::vector<std::string> lines;
-    for (const auto line : std::views::split(tail_, '\n')) {
-      if (!line.empty()) lines.push_back(Printable({line.begin(), line.end()}, kMaxLogLineBytes));
-    }
-    problem.mutable_log()->Add(lines.end() - std::min<int64_t>(std::ssize(lines), kMaxLogLines),
-                               lines.end());
+    for (std::string& line : LastLines()) problem.add_log(std::move(line));
     return problem;
   }
 
  private:
-  // Why it failed; empty if it did not.
-  std::string Watch(ProcessTree& tree) {
+  // It has no reason if the program succeeded.
+  v1::Problem Watch(ProcessTree& tree) {
     const Duration timeout(launch_.program().timeout_ms());
     SteadyClock::time_point deadline = SteadyClock::now() + timeout;
     std::optional<ExitStatus> status;
@@ -74,19 +79,32 @@ class Warden {
       WaitReadable({worker_.descriptor(), log_is_open_ ? tree.log() : -1}, 5ms);
       const bool has_any = tree.Reap();
       ReadLog(tree.log());
-      if (WaitReadable({worker_.descriptor(), stop_.descriptor()}, 0ms)) return "was stopped";
       if (!status && tree.status()) deadline = SteadyClock::now() + kLingerLimit;
       status = tree.status();
-      if (status && (status->code != 0 || status->signal != 0)) return status->Describe();
-      if (HasFlooded(/*is_last=*/!has_any)) {
-        return Cat("wrote more than its max_output of ", launch_.program().max_output_bytes(),
-                   " bytes");
+      const bool has_failed = status && !status->Succeeded();
+      if (WaitReadable({worker_.descriptor(), stop_.descriptor()}, has_failed ? kStopDelay : 0ms)) {
+        return MakeProblem(v1::PROBLEM_KIND_INTERRUPTED, "was stopped");
       }
-      if (!has_any) return "";
+      if (has_failed) return ClassifyExit(*status, LastLines());
+      if (HasFlooded(/*is_last=*/!has_any)) {
+        return MakeProblem(v1::PROBLEM_KIND_FAILED,
+                           Cat("wrote more than its max_output of ",
+                               launch_.program().max_output_bytes(), " bytes"));
+      }
+      if (!has_any) return {};
       if (SteadyClock::now() < deadline) continue;
-      return status ? "exited, and left processes running"
-                    : Cat("ran past its timeout of ", FormatDuration(timeout));
+      return MakeProblem(v1::PROBLEM_KIND_FAILED,
+                         status ? "exited, and left processes running"
+                                : Cat("ran past its timeout of ", FormatDuration(timeout)));
     }
+  }
+
+  std::vector<std::string> LastLines() const {
+    std::vector<std::string> lines;
+    for (const auto line : std::views::split(tail_, '\n')) {
+      if (!line.empty()) lines.push_back(Printable({line.begin(), line.end()}, kMaxLogLineBytes));
+    }
+    return {lines.end() - std::min<int64_t>(std::ssize(lines), kMaxLogLines), lines.end()};
   }
 
   // One read empties a pipe of the usual size.
@@ -122,7 +140,7 @@ class Warden {
 
 v1::Problem RunUnderWarden(const internal::Launch& launch, const Progress& progress) {
   auto [socket, far_end] = MessageSocket::Pair();
-  const ChildProcess warden({"warden"}, MessageSocket(std::move(far_end)).descriptor());
+  ChildProcess warden({"warden"}, MessageSocket(std::move(far_end)).descriptor());
   socket.Send(launch);
   const Duration timeout(launch.program().timeout_ms());
   const SteadyClock::time_point start = SteadyClock::now();
@@ -135,8 +153,11 @@ v1::Problem RunUnderWarden(const internal::Launch& launch, const Progress& progr
     progress("the command's time", spent.count(), timeout.count());
     WaitReadable({socket.descriptor()}, 100ms);
   }
-  problem.set_reason("lost the process that watched over it");
-  return problem;
+  // The kernel may kill a whole job when memory is short.
+  const std::optional<ExitStatus> status = warden.Wait(2s);
+  const bool was_killed = status && status->signal == SIGKILL;
+  return MakeProblem(was_killed ? v1::PROBLEM_KIND_INTERRUPTED : v1::PROBLEM_KIND_FAILED,
+                     "lost the process that watched over it");
 }
 
 void RunWarden() {
@@ -153,7 +174,7 @@ void RunWarden() {
   v1::Problem problem = Warden(launch, worker, stop).Run();
   std::error_code ignored;
   // It may have failed for that, or have left its outputs cut short without noticing.
-  if (std::filesystem::space(launch.folder(), ignored).available < kLeastFreeBytes) {
+  if (IsDiskFull(launch.folder())) {
     problem.set_kind(v1::PROBLEM_KIND_SKIPPED);
     problem.set_reason("has no room, as the disk of its agent's --state is full");
   }

@@ -8,7 +8,7 @@
 namespace reprofarm {
 
 // Returns once the program and all that it started are gone. The problem has its log, and unless
-// it succeeded, a reason to follow its name.
+// it succeeded, a kind and a reason to follow its name.
 v1::Problem RunUnderWarden(const internal::Launch& launch, const Progress& progress);
 
 // The warden's half.

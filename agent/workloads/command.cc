@@ -82,8 +82,10 @@ class CommandWorkload final : public Workload {
 
   double Execute(Drill& drill, Tally& tally) override {
     WrittenOutputs outputs = Run(drill);
-    tally.AddDigest(DigestOfOutputs(outputs.transcript));
+    const Digest digest = DigestOfOutputs(outputs.transcript);
+    tally.AddNanOutput(outputs.nan_output);
     tally.AddTranscript(std::move(outputs.transcript));
+    tally.AddDigest(digest);
     return microseconds_;
   }
 
@@ -102,7 +104,9 @@ class CommandWorkload final : public Workload {
     drill.BeginExecution();
     ClearScratch();
     const Path folder = scratch_ / RandomHex(8);
-    CreateFolders(folder / "output");
+    for (const Path& level : {scratch_.parent_path(), scratch_, folder, folder / "output"}) {
+      CreatePrivateFolder(level);
+    }
     launch_.set_folder(folder.string());
     (*launch_.mutable_variables())["REPROFARM_OUTPUT"] = (folder / "output").string();
     (*launch_.mutable_variables())["REPROFARM_VERSIONS"] = (folder / "versions").string();
@@ -112,27 +116,31 @@ class CommandWorkload final : public Workload {
     drill.Delay();
     microseconds_ = std::chrono::duration<double, std::micro>(SteadyClock::now() - start).count();
     const std::vector<std::string> log(problem.log().begin(), problem.log().end());
-    if (problem.kind() == v1::PROBLEM_KIND_SKIPPED) {
-      throw BadInput("command ", name_, ' ', problem.reason());
-    }
     if (!problem.reason().empty()) {
-      throw CommandFailure(Cat("command ", name_, ' ', problem.reason()), log);
+      throw CommandFailure(problem.kind(), Cat("command ", name_, ' ', problem.reason()), log);
     }
     try {
       versions_ = ReadVersions(folder / "versions");
       return ReadOutputs(folder / "output", drill);
+    } catch (const std::bad_alloc&) {
+      throw;  // That is no fault of the outputs.
     } catch (const std::exception& error) {
       std::string cause = error.what();
       const std::string prefix = (folder / "").string();
       if (cause.starts_with(prefix)) cause.erase(0, prefix.size());
-      throw CommandFailure(Cat("the outputs of command ", name_, " cannot be used: ", cause), log);
+      throw CommandFailure(v1::PROBLEM_KIND_FAILED,
+                           Cat("the outputs of command ", name_, " cannot be used: ", cause), log);
     }
   }
 
   WrittenOutputs ReadOutputs(const Path& folder, const Drill& drill) const {
     constexpr int64_t kStepBytes = 4 << 20;
     WrittenOutputs outputs{.slices = ListOutputs(folder)};
-    if (drill.is_corrupting()) FlipLowestBit(outputs.slices);
+    // A flip may damage a file's header, so the search for a NaN comes before it.
+    const auto with_nan = std::ranges::find_if(
+        outputs.slices, [&](const OutputSlice& slice) { return HoldsNan(slice, progress_); });
+    if (with_nan != outputs.slices.end()) outputs.nan_output = with_nan->output.name();
+    drill.Corrupt([&] { FlipLowestBit(outputs.slices); });
     for (const OutputSlice& slice : outputs.slices) {
       const InputFile file(slice.file);
       Sha256 hash;

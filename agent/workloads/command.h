@@ -7,15 +7,18 @@
 
 namespace reprofarm {
 
-// The program failed, or what it wrote cannot be used.
+// The program gave no outputs that can be used. The problem's kind says whose failure that is.
 class CommandFailure : public Error {
  public:
-  explicit CommandFailure(const std::string& reason, std::vector<std::string> log = {})
-      : Error(ErrorKind::kInternal, reason), log_(std::move(log)) {}
+  CommandFailure(v1::ProblemKind problem_kind, const std::string& reason,
+                 std::vector<std::string> log)
+      : Error(ErrorKind::kInternal, reason), problem_kind_(problem_kind), log_(std::move(log)) {}
 
+  v1::ProblemKind problem_kind() const { return problem_kind_; }
   const std::vector<std::string>& log() const { return log_; }
 
  private:
+  v1::ProblemKind problem_kind_;
   std::vector<std::string> log_;
 };
 

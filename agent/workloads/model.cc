@@ -73,8 +73,11 @@ class ModelWorkload final : public TracedWorkload {
       tally.AddKept(keeper_->Take());
     };
     const Generation generation = Generate(model_, request);
-    tally.AddDigest(generation.CombinedDigest());
     tally.AddTranscript(TranscriptOf(generation));
+    const Digest digest = generation.CombinedDigest();
+    tally.AddDigest(digest);
+    // An aimed flip may land on a value that nothing reads, or be rounded away.
+    if (drill.is_aimed() && digest == UndisturbedDigest()) drill.DiscountHit();
     return generation.microseconds;
   }
 
@@ -103,6 +106,11 @@ class ModelWorkload final : public TracedWorkload {
   Cutter cutter() const override { return cutter_; }
 
  private:
+  const Digest& UndisturbedDigest() {
+    if (undisturbed_.empty()) undisturbed_ = Generate(model_, request_).CombinedDigest();
+    return undisturbed_;
+  }
+
   // A drill acts first, so that a tracer sees what a faulty device would have computed.
   GenerationRequest Begin(Drill& drill, const Tracer& tracer) const {
     drill.BeginExecution();
@@ -130,6 +138,7 @@ class ModelWorkload final : public TracedWorkload {
   Cutter cutter_;
   GenerationRequest request_;
   std::optional<LogitsKeeper> keeper_;
+  Digest undisturbed_;
 };
 
 }  // namespace

@@ -4,22 +4,13 @@
 #include <random>
 #include <utility>
 
+#include "agent/nan.h"
 #include "agent/probes/keepers.h"
 #include "agent/workloads/inputs.h"
 #include "agent/workloads/workload.h"
 
 namespace reprofarm {
 namespace {
-
-Digest DigestOf(Backend& backend, const Matrix& y) {
-  constexpr int64_t kElementsPerDownload = int64_t{16} << 20;
-  Sha256 hash;
-  for (int64_t first = 0; first < y.Elements(); first += kElementsPerDownload) {
-    const int64_t count = std::min(kElementsPerDownload, y.Elements() - first);
-    hash.Add(BytesOf(Download(backend, {y.data + first, 1, count})));
-  }
-  return hash.Finish();
-}
 
 // Launches that run back to back and are checked afterwards. Each has an output of its own, so that
 // a wrong one is still there to be read.
@@ -99,7 +90,7 @@ class SingleWorkload final : public TracedWorkload {
 
   double Execute(Drill& drill, Tally& tally) override {
     const Digest digest = Observe(drill, {}).digest();
-    tally.AddDigest(digest);
+    AddDigest(tally, digest);
     if (keeper_) tally.AddKept(keeper_->See(PointOf(0), digest));
     if (checks_itself_) TallySelfChecks(tally, /*first_stream=*/0);
     return microseconds_;
@@ -115,7 +106,7 @@ class SingleWorkload final : public TracedWorkload {
         backend_.Generate(ActivationGenerator(spec_.gemm(), next_stream_++),
                           round_->X(i).AsTensor());
       }
-      inputs_.rig.Run(round_->Launch(i, drill.PlantedFlip()));
+      inputs_.rig.Run(round_->Launch(i, FlipOf(drill)));
       if (!checks_itself_) drill.Corrupt(backend_, PointOf(i).output);
     }
     return checks_itself_ ? TallySelfChecks(tally, first_stream) : TallyFingerprints(tally);
@@ -128,16 +119,39 @@ class SingleWorkload final : public TracedWorkload {
     if (tracer.before) tracer.before(point);
     microseconds_ = backend_.Time([&] {
       drill.Delay();
-      inputs_.rig.Run(round_->Launch(0, drill.PlantedFlip()));
+      inputs_.rig.Run(round_->Launch(0, FlipOf(drill)));
     });
     if (!checks_itself_) drill.Corrupt(backend_, point.output);
     if (tracer.after) tracer.after(point);
     v1::Sighting sighting;
-    sighting.set_digest(DigestOf(backend_, point.output));
+    sighting.set_digest(DigestOf(point.output));
     return sighting;
   }
 
  private:
+  // Only a user's own tensors are searched for a NaN. Generated ones have the bits that they must.
+  Digest DigestOf(const Matrix& y) {
+    constexpr int64_t kElementsPerDownload = int64_t{16} << 20;
+    const bool is_the_users = !spec_.gemm().tensors().empty();
+    Sha256 hash;
+    for (int64_t first = 0; first < y.Elements(); first += kElementsPerDownload) {
+      const int64_t count = std::min(kElementsPerDownload, y.Elements() - first);
+      const std::vector<float> values = Download(backend_, {y.data + first, 1, count});
+      hash.Add(BytesOf(values));
+      has_seen_nan_ = has_seen_nan_ || (is_the_users && HoldsNan("F32", BytesOf(values)));
+    }
+    return hash.Finish();
+  }
+
+  void AddDigest(Tally& tally, const Digest& digest) const {
+    if (has_seen_nan_) tally.AddNanOutput("y");
+    tally.AddDigest(digest);
+  }
+
+  SelfCheck FlipOf(const Drill& drill) const {
+    return checks_itself_ ? drill.PlantedFlip() : SelfCheck();
+  }
+
   TracePoint PointOf(int64_t launch) const {
     const Operation operation = round_->Launch(launch);
     return {.operation = inputs_.name, .operands = operation, .output = OutputOf(operation)};
@@ -166,11 +180,10 @@ class SingleWorkload final : public TracedWorkload {
     for (int64_t i = 0; i < round_->count() && !tally.IsFull(); ++i) {
       const std::span<const uint64_t> fingerprints = round_->Of(i, all);
       Digest& digest = digests_[{fingerprints.begin(), fingerprints.end()}];
-      if (digest.empty()) {
-        digest = DigestOf(backend_, PointOf(i).output);
-        if (keeper_) tally.AddKept(keeper_->See(PointOf(i), digest));
-      }
-      tally.AddDigest(digest);
+      const bool is_new = digest.empty();
+      if (is_new) digest = DigestOf(PointOf(i).output);
+      AddDigest(tally, digest);
+      if (is_new && keeper_) tally.AddKept(keeper_->See(PointOf(i), digest));
     }
   }
 
@@ -186,10 +199,10 @@ class SingleWorkload final : public TracedWorkload {
   std::optional<v1::Kept> CompareWithRelaunch(int64_t launch) {
     const TracePoint point = PointOf(launch);
     OutputKeeper keeper(backend_, spec_.arithmetic());
-    keeper.See(point, DigestOf(backend_, point.output));
+    keeper.See(point, DigestOf(point.output));
     Poison(backend_, point.output);
     inputs_.rig.Run(point.operands);
-    return keeper.See(point, DigestOf(backend_, point.output));
+    return keeper.See(point, DigestOf(point.output));
   }
 
   Backend& backend_;
@@ -200,6 +213,7 @@ class SingleWorkload final : public TracedWorkload {
   std::optional<OutputKeeper> keeper_;
   double microseconds_ = 0;  // Of the last execution.
   bool has_failed_ = false;
+  bool has_seen_nan_ = false;
 
   bool is_soaking_ = false;
   uint64_t next_stream_ = Mix(std::random_device()());

@@ -26,8 +26,9 @@ ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop) {
       if (is_stopping) agent.Terminate();
       const std::optional<ExitStatus> status = agent.Wait(is_stopping ? 100ms : 0ms);
       if (!status) return false;
-      const ExitCode code =
-          status->signal != 0 ? ExitCode::kIncomplete : static_cast<ExitCode>(status->code);
+      const ExitCode code = status->signal != 0 || status->is_unreadable
+                                ? ExitCode::kIncomplete
+                                : static_cast<ExitCode>(status->code);
       if (code != ExitCode::kPass) LogWarning("one GPU's agent ", status->Describe());
       worst = std::max(worst, code);
       return true;
@@ -83,7 +84,7 @@ class AgentCommand final : public Command {
                options_.check);
     flags.Switch("--share-gpu", "Work even while another process uses the GPU",
                  options_.shares_gpu);
-    flags.Switch("--once", "Wait for work, deliver its results and leave", once_);
+    flags.Switch("--once", "Wait for work, do it and its follow-ups, and leave", once_);
     flags.Time("--wait", "How long --once waits", wait_).Default("30s");
     DeclareCostCap(flags, options_.cost_cap);
     flags.Time("--task-timeout",
