@@ -11,8 +11,9 @@
 
 namespace reprofarm {
 
+// The file is its owner's alone, as results and bundles hold parts of users' tensors.
 inline void WriteSealed(const Path& path, std::string_view heading, std::string_view body) {
-  WriteFile(path, {heading, Sha256::Of(body), body});
+  WriteFile(path, {heading, Sha256::Of(body), body}, Access::kOwner);
 }
 
 // None if the heading or the hash is another.

@@ -27,7 +27,8 @@ ExitCode ReportFlags::Deliver(const v1::Report& report) const {
   ExitCode code = ExitCodeOf(report.verdict());
   for (const auto& [file, format] : files_) {
     try {
-      WriteFile(file, {format(report)});
+      // Each format can show tokens, elements of tensors or a program's log.
+      WriteFile(file, {format(report)}, Access::kOwner);
     } catch (const Error& error) {
       std::cerr << Cat("reprofarm: ", Printable(error.what()), '\n');
       if (code == ExitCode::kPass) code = ExitCode::kIncomplete;

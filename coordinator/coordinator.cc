@@ -47,6 +47,7 @@ Coordinator::Coordinator(const CoordinatorOptions& options)
   if (options.webhooks) StartNotifiers(*options.webhooks);
   server_.emplace(options.listen, identity, Backing{queue_, reader_, folder_});
   if (address_.port == 0) address_.port = server_->port();
+  folder_.FinishRestore();
 
   // The operator's comes last, so whoever waits for that file finds them all.
   for (const auto& [role, token] : tokens) {

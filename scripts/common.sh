@@ -53,7 +53,7 @@ install_python_packages() {
 
 install_test_packages() {
   install_build_packages
-  install_packages libgtest-dev libgmock-dev libopenblas0 openssl faketime jq prometheus
+  install_packages libgtest-dev libgmock-dev libopenblas0 openssl faketime jq prometheus nginx-light
   # Ubuntu has Chromium only as a snap. Without one on the PATH, the browser tests are skipped.
   if is_debian_12; then install_packages chromium; fi
   install_python_packages
