@@ -12,7 +12,7 @@ install(DIRECTORY deploy/ci deploy/kubernetes deploy/prometheus deploy/python de
   deploy/suites
   DESTINATION share/reprofarm USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY proto DESTINATION share/reprofarm FILES_MATCHING PATTERN *.proto)
-install(FILES LICENSE README.md DESTINATION share/doc/reprofarm)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/reprofarm)
 install(DIRECTORY docs DESTINATION share/doc/reprofarm)
 
 # The manual links to ../deploy and ../proto.

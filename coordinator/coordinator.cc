@@ -44,6 +44,7 @@ Coordinator::Coordinator(const CoordinatorOptions& options)
   std::map<v1::Role, std::string> tokens;
   for (const v1::Role role : {v1::ROLE_AGENT, v1::ROLE_VIEWER, v1::ROLE_OPERATOR})
     tokens[role] = SettleToken(role, options.tokens);
+  if (folder_.is_restored()) queue_.Call([&](Farm&) { store_.MarkRestored(); });
   if (options.webhooks) StartNotifiers(*options.webhooks);
   server_.emplace(options.listen, identity, Backing{queue_, reader_, folder_});
   if (address_.port == 0) address_.port = server_->port();

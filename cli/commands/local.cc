@@ -88,6 +88,7 @@ class LocalCommand final : public Command {
     }
     std::cerr << Cat("Testing ", Join(arrivals.names, ", "), '\n');
     request.mutable_only()->Add(arrivals.names.begin(), arrivals.names.end());
+    request.set_shares_processor(true);
     request.mutable_untested()->Add(arrivals.failures.begin(), arrivals.failures.end());
     UploadTensors(client, loaded, stop);
     v1::Report report = SubmitAndFollow(client, request, stop, [&] { return agents.HasLostOne(); });

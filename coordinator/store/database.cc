@@ -139,6 +139,7 @@ void Database::CopyTo(const Path& target) {
   std::error_code ignored;
   try {
     std::filesystem::remove(partial);
+    WriteFile(partial, {}, Access::kOwner);  // SQLite would make it readable by others.
     {
       SQLite::Database copy(partial.string(), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
       copy.exec("PRAGMA journal_mode = OFF");

@@ -32,8 +32,8 @@ node_devices() {
   fi
 }
 
-# A --once agent leaves when it has nothing to do, but a mismatch on another device may yet need it
-# for reruns. So it is started again until the run is over.
+# A --once agent leaves if no work comes within its --wait, and the other nodes may take longer than
+# that to enrol. So it is started again until the run is over.
 keep_agent() {
   local is_over=''
   trap 'is_over=1' TERM
@@ -118,9 +118,4 @@ verdict=0
 wait $run || verdict=$?
 [[ -s $report ]] || exit "$verdict"
 reprofarm report "$(jq .run.id "$report")" || true
-
-# The farm excuses a --once agent that leaves. Here, every device was meant to finish.
-left=$(jq -r '[.coverage.not_expected[] | select(.reason | contains("--once")).device] | join(", ")' \
-  "$report")
-[[ $verdict != 0 || -z $left ]] || give_up $incomplete "incomplete, as $left did not finish"
 exit "$verdict"
