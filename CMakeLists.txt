@@ -1,43 +1,53 @@
 cmake_minimum_required(VERSION 3.25)
 project(reprofarm VERSION 0.1.0 LANGUAGES CXX)
 
+option(REPROFARM_FARM "Build the farm, which needs gRPC, and not only kernels/ and model/" ON)
 option(REPROFARM_TESTS "Build the tests and benchmarks" OFF)
-option(REPROFARM_UNITS "Compile sources together: faster from cold, slower after an edit" OFF)
 option(REPROFARM_FUZZ "Add the fuzzers, for scripts/fuzz.sh" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Parts.cmake)
 include(cmake/ThirdParty.cmake)
 
-file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  dashboard/assets/* dashboard/templates/*)
-set(REPROFARM_EMBEDDED_FILES
-  agent/model/shapes.json
-  coordinator/known_answers.txt
-  ${page_files}
+# What EmbeddedFile() can read.
+file(GLOB REPROFARM_EMBEDDED_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  coordinator/scheduling/known_answers.txt
+  dashboard/assets/*
+  dashboard/templates/*
   deploy/suites/nightly.toml
   deploy/suites/quick.toml
-  deploy/suites/soak.toml)
+  deploy/suites/soak.toml
+  model/config/shapes.json)
 
 add_subdirectory(base)
 add_subdirectory(kernels)
-add_subdirectory(proto)
-add_subdirectory(agent)
-add_subdirectory(coordinator)
-add_subdirectory(dashboard)
-add_subdirectory(cli)
-include(cmake/Package.cmake)
+add_part(model USES base kernels)
+
+if(REPROFARM_FARM)
+  add_subdirectory(proto)
+  add_part(replay USES proto)
+  add_part(report USES proto)
+  add_part(agent USES model replay)
+  add_part(coordinator USES replay report)
+  add_part(dashboard USES coordinator)
+  add_part(cli USES agent dashboard EXCEPT main.cc)
+  foreach(part IN ITEMS replay report agent coordinator dashboard cli)
+    target_precompile_headers(${part} REUSE_FROM precompiled)
+  endforeach()
+
+  add_executable(reprofarm cli/main.cc)
+  target_link_libraries(reprofarm PRIVATE cli)
+  target_precompile_headers(reprofarm REUSE_FROM precompiled)
+  include(cmake/Package.cmake)
+endif()
 
 if(REPROFARM_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
 if(REPROFARM_FUZZ)
-  add_subdirectory(tests/fuzz)
-endif()
-if(REPROFARM_UNITS)
-  include(cmake/Units.cmake)
-  compile_in_units(agent base cli coordinator coordinator_core dashboard proto)
-  if(REPROFARM_TESTS)
-    compile_in_units(farm_test history_test)
-  endif()
+  add_executable(fuzz_readers tests/fuzz/targets.cc)
+  share_headers(fuzz_readers tests)
+  target_link_libraries(fuzz_readers cli)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
 endif()

@@ -14,18 +14,7 @@ add_custom_command(
   DEPENDS ${embedded} "${PROJECT_SOURCE_DIR}/cmake/WriteEmbedded.cmake"
   VERBATIM)
 
-add_library(base STATIC
-  client_socket.cc
-  crypto.cc
-  files.cc
-  format.cc
-  http_client.cc
-  json_reader.cc
-  log.cc
-  mounts.cc
-  process.cc
-  url.cc
-  "${CMAKE_CURRENT_BINARY_DIR}/embedded.cc"
-  "${CMAKE_CURRENT_BINARY_DIR}/version.cc")
+add_part(base USES third_party)
+target_sources(base PRIVATE
+  "${CMAKE_CURRENT_BINARY_DIR}/embedded.cc" "${CMAKE_CURRENT_BINARY_DIR}/version.cc")
 add_dependencies(base version_source)
-target_link_libraries(base PUBLIC third_party)

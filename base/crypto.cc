@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "base/error.h"
-#include "base/format.h"
+#include "base/format/hex.h"
 
 namespace reprofarm {
 namespace {

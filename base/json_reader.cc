@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
-#include "base/encoding.h"
-#include "base/format.h"
+#include "base/format/encoding.h"
+#include "base/format/printable.h"
 
 namespace reprofarm {
 namespace {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/system/files.h"
 
 namespace reprofarm {
 

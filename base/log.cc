@@ -3,7 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "base/format.h"
+#include "base/format/printable.h"
 
 namespace reprofarm {
 namespace {

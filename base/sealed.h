@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/crypto.h"
-#include "base/files.h"
+#include "base/system/files.h"
 
 namespace reprofarm {
 

@@ -17,7 +17,7 @@ template <std::integral Integer>
 void Append(std::string& out, Integer value) {
   out += std::to_string(value);
 }
-// A float would otherwise convert to a character. format.h prints them.
+// A float would otherwise convert to a character. Fixed() prints them.
 void Append(std::string& out, std::floating_point auto value) = delete;
 
 }  // namespace text_internal

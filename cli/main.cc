@@ -4,7 +4,8 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "base/process.h"
+#include "base/format/printable.h"
+#include "base/system/process.h"
 #include "cli/commands/commands.h"
 
 namespace reprofarm {
@@ -27,9 +28,9 @@ Commands AllCommands() {
   Commands commands;
   for (const auto make :
        {MakeLocalCommand, MakeCoordinatorCommand, MakeAgentCommand, MakeWorkerCommand,
-        MakeWardenCommand, MakeGateCommand, MakeRunCommand, MakeCancelCommand, MakeRunsCommand,
-        MakeReportCommand, MakeFindingsCommand, MakeExplainCommand, MakeReplayCommand,
-        MakeCloseCommand, MakeCompareCommand, MakeDevicesCommand}) {
+        MakeProgramMonitorCommand, MakeAdmissionCheckCommand, MakeRunCommand, MakeCancelCommand,
+        MakeRunsCommand, MakeReportCommand, MakeFindingsCommand, MakeExplainCommand,
+        MakeReplayCommand, MakeCloseCommand, MakeCompareCommand, MakeDevicesCommand}) {
     commands.push_back(make());
   }
   AddDeviceCommands(commands);

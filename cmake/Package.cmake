@@ -1,5 +1,7 @@
 # What `cmake --install` installs, and the tarball and the .deb that `cpack` makes of it.
 
+# An object and not an archive, as the compiler's own libraries, which need it, are linked last.
+add_library(old_glibc OBJECT cmake/old_glibc.cc)
 target_link_libraries(reprofarm PRIVATE old_glibc)
 
 set(packaging "${PROJECT_SOURCE_DIR}/deploy/packaging")

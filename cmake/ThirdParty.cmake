@@ -1,40 +1,54 @@
-# `third_party`: every library that the product uses, linked statically. The binary then needs only
-# glibc, and can be copied to a GPU node as it is.
-# REPROFARM_THIRD_PARTY_FILES: a file of each, by which its licence is found for the packages.
+# The libraries that the product uses, all linked statically. The binary then needs only glibc, and
+# can be copied to a GPU node as it is.
+#   third_party                  what base/ and model/ need
+#   farm_libraries               what the farm needs as well
+#   REPROFARM_THIRD_PARTY_FILES  a file of each, by which its licence is found for the packages
 
 find_package(PkgConfig REQUIRED)
-find_package(Protobuf MODULE REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED grpc++ protobuf openssl sqlite3 libpcre2-8 libutf8proc)
+set(REPROFARM_THIRD_PARTY_FILES libstdc++.a libgcc.a)
 
-foreach(header IN ITEMS boost/beast.hpp CLI/CLI.hpp fmt/core.h kainjow/mustache.hpp
-                        nlohmann/json.hpp spdlog/spdlog.h SQLiteCpp/SQLiteCpp.h toml++/toml.h)
-  string(MAKE_C_IDENTIFIER "HEADER_${header}" variable)
-  find_path(${variable} "${header}")
-  if(NOT ${variable})
-    message(FATAL_ERROR "<${header}> is missing; run deploy/setup.sh to install it")
-  endif()
-  list(APPEND REPROFARM_THIRD_PARTY_FILES "${${variable}}/${header}")
-endforeach()
+# add_libraries(TARGET HEADERS header... PACKAGES pkg-config-name... ARCHIVES name...)
+function(add_libraries target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;PACKAGES;ARCHIVES")
+  foreach(header IN LISTS arg_HEADERS)
+    string(MAKE_C_IDENTIFIER "HEADER_${header}" variable)
+    find_path(${variable} "${header}")
+    if(NOT ${variable})
+      message(FATAL_ERROR "<${header}> is missing; run deploy/setup.sh to install it")
+    endif()
+    list(APPEND REPROFARM_THIRD_PARTY_FILES "${${variable}}/${header}")
+  endforeach()
 
-set(archives SQLiteCpp grpc++_reflection ${LIBRARIES_STATIC_LIBRARIES})
-list(REMOVE_DUPLICATES archives)
-list(REMOVE_ITEM archives dl m pthread rt)
-list(TRANSFORM archives REPLACE "(.+)" "lib\\1.a")
-list(APPEND REPROFARM_THIRD_PARTY_FILES ${archives} libstdc++.a libgcc.a)
-list(TRANSFORM archives PREPEND -l:)
-list(JOIN archives " " archives)
+  pkg_check_modules(${target} REQUIRED ${arg_PACKAGES})
+  set(archives ${arg_ARCHIVES} ${${target}_STATIC_LIBRARIES})
+  list(REMOVE_DUPLICATES archives)
+  list(REMOVE_ITEM archives dl m pthread rt)
+  list(TRANSFORM archives REPLACE "(.+)" "lib\\1.a")
+  set(REPROFARM_THIRD_PARTY_FILES ${REPROFARM_THIRD_PARTY_FILES} ${archives} PARENT_SCOPE)
+  list(TRANSFORM archives PREPEND -l:)
+  list(JOIN archives " " archives)
 
-add_library(third_party INTERFACE)
-# One string, so that CMake neither reorders the group nor splits it.
-target_link_libraries(third_party INTERFACE "-Wl,--start-group ${archives} -Wl,--end-group")
+  add_library(${target} INTERFACE)
+  # One string, so that CMake neither reorders the group nor splits it.
+  target_link_libraries(${target} INTERFACE "-Wl,--start-group ${archives} -Wl,--end-group")
+endfunction()
+
+add_libraries(third_party
+  HEADERS boost/beast.hpp fmt/core.h nlohmann/json.hpp spdlog/spdlog.h
+  PACKAGES openssl libpcre2-8 libutf8proc)
 target_link_options(third_party INTERFACE -static-libstdc++ -static-libgcc)
 # spdlog, fmt and toml++ have no static archives, so they are used header-only.
 target_compile_definitions(third_party INTERFACE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)
 
-# An object and not an archive, as the compiler's own libraries, which need it, are linked last.
-add_library(old_glibc OBJECT cmake/old_glibc.cc)
-
 find_program(MOLD mold)
 if(MOLD)
   target_link_options(third_party INTERFACE -fuse-ld=mold)
+endif()
+
+if(REPROFARM_FARM)
+  find_package(Protobuf MODULE REQUIRED)
+  add_libraries(farm_libraries
+    HEADERS CLI/CLI.hpp kainjow/mustache.hpp SQLiteCpp/SQLiteCpp.h toml++/toml.h
+    PACKAGES grpc++ protobuf openssl sqlite3
+    ARCHIVES SQLiteCpp grpc++_reflection)
 endif()

@@ -2,9 +2,9 @@
 
 option(REPROFARM_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(REPROFARM_WERROR "Treat compiler warnings as errors" OFF)
+option(REPROFARM_KEEP_PTX "Keep the kernels' PTX for scripts/check_ptx.py" OFF)
 
 get_filename_component(REPROFARM_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
-include_directories("${REPROFARM_ROOT}")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,11 +14,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+find_package(Threads REQUIRED)
 
 find_program(CCACHE ccache)
 if(CCACHE)
   # With paths relative to the checkout, a second clone reuses the first one's objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${REPROFARM_ROOT}" "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${REPROFARM_ROOT}"
+    CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
@@ -26,7 +28,11 @@ endif()
 # multiply and an add wherever they like. The next two flags change no value; they let the compiler
 # inline square roots and vectorise selects.
 set(cxx_flags -ffp-contract=off -fno-math-errno -fno-trapping-math
-  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  # A new variant of an enum must not build until every switch handles it.
+  -Werror=switch
+  # GCC takes the sources of a unit for headers.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 set(cuda_flags --fmad=false --ftz=false --prec-div=true --prec-sqrt=true
   --extended-lambda -Xcompiler=-ffp-contract=off,-Wall,-Wno-unknown-pragmas)
 if(REPROFARM_WERROR)

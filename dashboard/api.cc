@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dashboard/lookups.h"
-#include "proto/json.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {
@@ -53,7 +53,7 @@ std::string RunDevices(const Request& request) {
   return PageText("devices", SelectRoster(request, LookUpReport(request)));
 }
 
-std::string Findings(const Request& request) {
+std::string FindingList(const Request& request) {
   return PageText("findings", LookUpFindings(request));
 }
 
@@ -81,7 +81,7 @@ std::string DeviceCase(const Request& request) {
 
 std::string Case(const Request& request) { return PageText("runs", LookUpCaseRuns(request)); }
 
-std::string Comparison(const Request& request) { return JsonText(LookUpComparison(request)); }
+std::string ComparedRuns(const Request& request) { return JsonText(LookUpComparison(request)); }
 
 constexpr auto kRoutes = std::to_array<Route>({
     {"/api/v1/overview", Overview},
@@ -89,14 +89,14 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"/api/v1/runs/*", Run},
     {"/api/v1/runs/*/cases", RunCases},
     {"/api/v1/runs/*/devices", RunDevices},
-    {"/api/v1/findings", Findings},
+    {"/api/v1/findings", FindingList},
     {"/api/v1/findings/*", Finding},
     {"/api/v1/devices", Devices},
     {"/api/v1/devices/*", Device},
     {"/api/v1/devices/*/runs", DeviceRuns},
     {"/api/v1/devices/*/cases/*", DeviceCase},
     {"/api/v1/cases/*", Case},
-    {"/api/v1/compare", Comparison},
+    {"/api/v1/compare", ComparedRuns},
 });
 
 }  // namespace

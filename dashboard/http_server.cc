@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/net/address.h"
 
 namespace reprofarm {
 namespace {

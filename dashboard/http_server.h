@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "base/format.h"
+#include "base/net/address.h"
 
 namespace reprofarm {
 

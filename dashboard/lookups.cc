@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
-#include "base/encoding.h"
 #include "base/error.h"
-#include "coordinator/finding_requests.h"
-#include "coordinator/history.h"
-#include "coordinator/overview.h"
-#include "coordinator/reader.h"
-#include "coordinator/reports.h"
+#include "base/format/encoding.h"
+#include "base/format/hex.h"
+#include "base/format/printable.h"
+#include "coordinator/history/finding_requests.h"
+#include "coordinator/history/overview.h"
+#include "coordinator/history/reports.h"
+#include "coordinator/history/run_summaries.h"
+#include "coordinator/server/reader.h"
 #include "proto/environment.h"
-#include "proto/report_text.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {
@@ -114,7 +116,9 @@ v1::Overview LookUpOverview(const Request& request) {
 Paged<v1::Run> LookUpRuns(const Request& request) {
   return PageOfRuns(
       request,
-      [&](Store& store, RunRange range) { return store.Runs(request.query.Text("suite"), range); },
+      [&](Store& store, RunRange range) {
+        return store.runs().Runs(request.query.Text("suite"), range);
+      },
       &v1::Run::id);
 }
 
@@ -123,7 +127,8 @@ Paged<v1::Finding> LookUpFindings(const Request& request) {
   return PageBefore(
       request,
       [&](Store& store, int64_t limit) {
-        return Briefly(store.NewestFindings(with_closed, request.query.Text("before"), limit));
+        return Briefly(
+            store.findings().NewestFindings(with_closed, request.query.Text("before"), limit));
       },
       &v1::Finding::id);
 }
@@ -168,10 +173,10 @@ FindingDetail LookUpFinding(const Request& request) {
 
 DeviceDetail LookUpDevice(const Request& request) {
   return request.reader.Ask([&](Store& store) {
-    const StoredDevice stored = store.GetDevice(request.arguments.at(0));
+    const StoredDevice stored = store.devices().GetDevice(request.arguments.at(0));
     DeviceDetail detail{.device = DescribeDevice(stored, WallClock()),
-                        .log = store.DeviceLog(stored.id),
-                        .findings = Briefly(store.NewestFindings(false, "", INT64_MAX))};
+                        .log = store.devices().DeviceLog(stored.id),
+                        .findings = Briefly(store.findings().NewestFindings(false, "", INT64_MAX))};
     std::erase_if(detail.findings, [&](const v1::Finding& finding) {
       return std::ranges::count(finding.devices(), detail.device.name()) == 0;
     });
@@ -183,7 +188,7 @@ Paged<v1::DeviceRun> LookUpDeviceRuns(const Request& request) {
   return PageOfRuns(
       request,
       [&](Store& store, RunRange range) {
-        return DeviceHistory(store, store.GetDevice(request.arguments.at(0)).id, range);
+        return DeviceHistory(store, store.devices().GetDevice(request.arguments.at(0)).id, range);
       },
       &v1::DeviceRun::run);
 }
@@ -191,7 +196,7 @@ Paged<v1::DeviceRun> LookUpDeviceRuns(const Request& request) {
 Paged<v1::CaseRun> LookUpCaseRuns(const Request& request) {
   const Digest id = CaseIdOf(request.arguments.at(0));
   return PageOfRuns(
-      request, [&](Store& store, RunRange range) { return store.CaseRuns(id, range); },
+      request, [&](Store& store, RunRange range) { return store.history().CaseRuns(id, range); },
       &v1::CaseRun::run);
 }
 
@@ -200,7 +205,8 @@ Paged<v1::DeviceCaseRun> LookUpDeviceCaseRuns(const Request& request) {
   return PageOfRuns(
       request,
       [&](Store& store, RunRange range) {
-        return DeviceCaseHistory(store, store.GetDevice(request.arguments[0]).id, id, range);
+        return DeviceCaseHistory(store, store.devices().GetDevice(request.arguments[0]).id, id,
+                                 range);
       },
       [](const v1::DeviceCaseRun& run) { return run.all().run(); });
 }

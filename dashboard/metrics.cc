@@ -4,11 +4,13 @@
 
 #include <map>
 
+#include "base/format/printable.h"
+#include "base/format/quantities.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "coordinator/overview.h"
-#include "coordinator/reader.h"
-#include "proto/json.h"
+#include "coordinator/history/overview.h"
+#include "coordinator/server/reader.h"
+#include "proto/enum_words.h"
 
 namespace reprofarm {
 namespace {
@@ -120,10 +122,11 @@ std::string RenderMetrics(FarmReader& reader, bool is_healthy) {
     for (const v1::FleetGroup& group : overview.fleet()) AddFleet(group, out);
     out.Count("build_info", "Always 1.", {{"version", BuildVersion()}}, 1);
     out.Count("healthy", "1 if results can be committed.", {}, is_healthy ? 1 : 0);
-    out.Count("runs_in_progress", "Runs that have not ended.", {}, std::ssize(store.OpenRunIds()));
-    out.Count("tasks_done_total", "Tasks that were finished.", {}, store.CountTasksDone());
+    out.Count("runs_in_progress", "Runs that have not ended.", {},
+              std::ssize(store.runs().OpenRunIds()));
+    out.Count("tasks_done_total", "Tasks that were finished.", {}, store.runs().CountTasksDone());
     out.Count("webhook_backlog", "Messages that webhooks have yet to take.", {},
-              store.CountUndelivered());
+              store.events().CountUndelivered());
     out.Count("database_bytes", "The size of the database.", {}, store.Bytes());
     return out.Text();
   });

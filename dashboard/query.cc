@@ -6,7 +6,9 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "base/url.h"
+#include "base/format/printable.h"
+#include "base/format/suggest.h"
+#include "base/net/url.h"
 
 namespace reprofarm {
 

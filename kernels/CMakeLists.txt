@@ -4,75 +4,46 @@ cmake_minimum_required(VERSION 3.25)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   project(reprofarm_kernels CXX)
   include(../cmake/Toolchain.cmake)
-  # A use of another part of the tree then fails the configuration, which a test runs.
-  set(CMAKE_LINK_LIBRARIES_ONLY_TARGETS ON)
+  include(../cmake/Parts.cmake)
   enable_testing()
   add_subdirectory(../tests/kernels tests)
   add_subdirectory(../tests/bench bench)
 endif()
 
-find_package(Threads REQUIRED)
-
-add_library(kernels_reference STATIC
-  backend.cc
-  memory.cc
-  operation.cc
-  own_multipliers.cc
-  rig.cc
-  rope_table.cc
-  reference/attention.cc
-  reference/gemm.cc
-  reference/host.cc
-  reference/integer.cc
-  reference/reference_backend.cc
-  reference/row_ops.cc)
-
-add_library(kernels STATIC
-  devices.cc
-  multiplier.cc
-  bench/gemm_bench.cc
-  cpu/simd_backend.cc
-  cpu/thread_pool.cc
-  cpu/threaded_gemm.cc
-  cpu/threaded_integer.cc
-  cpu/threaded_tensors.cc
-  vendor/cublas.cc
-  vendor/nvml.cc
-  vendor/openblas.cc)
-target_link_libraries(kernels PUBLIC kernels_reference Threads::Threads -ldl)
-target_compile_options(kernels_reference PRIVATE -O3)
-target_compile_options(kernels PRIVATE -O3)
-
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_sources(kernels PRIVATE cpu/avx2.cc cpu/avx512.cc)
-else()
-  target_sources(kernels PRIVATE cpu/neon.cc)
+if(NOT TARGET base)
+  # The kernels use no more of base/ than this source and some headers.
+  add_library(base STATIC ../base/format/suggest.cc)
+  share_headers(base base)
 endif()
 
-if(REPROFARM_HAS_CUDA)
-  target_sources(kernels PRIVATE
-    cuda/attention_decode.cu
-    cuda/attention_prefill.cu
-    cuda/ceilings.cu
-    cuda/cuda_backend.cc
-    cuda/discovery.cc
-    cuda/elementwise.cu
-    cuda/gemm.cc
-    cuda/gemm_piped.cu
-    cuda/gemm_split.cu
-    cuda/gemm_stream.cu
-    cuda/gemm_tiled.cu
-    cuda/heads.cu
-    cuda/integer.cc
-    cuda/integer_mma.cu
-    cuda/integer_round.cu
-    cuda/integer_wgmma.cu
-    cuda/launch.cc
-    cuda/norm.cu
-    cuda/row_summary.cu)
-  target_include_directories(kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-  set_source_files_properties(cuda/discovery.cc PROPERTIES COMPILE_DEFINITIONS
-    "REPROFARM_NVCC_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\";REPROFARM_CUDA_TARGETS=\"${REPROFARM_CUDA_TARGETS}\"")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(unused cpu/neon.cc)
 else()
-  target_sources(kernels PRIVATE cuda/absent.cc)
+  set(unused cpu/avx.*)
+endif()
+
+add_part(kernels USES base Threads::Threads -ldl EXCEPT ${unused} cuda/.* ALONE cpu/avx.* cpu/neon.cc)
+target_compile_options(kernels PRIVATE -O3)
+
+if(REPROFARM_HAS_CUDA)
+  file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS cuda/*.cc)
+  list(FILTER host_sources EXCLUDE REGEX "/absent.cc$")
+  file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS cuda/*.cu)
+  target_sources(kernels PRIVATE ${host_sources} ${device_sources})
+  target_include_directories(kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  set_source_files_properties(cuda/runtime/discovery.cc PROPERTIES COMPILE_DEFINITIONS
+    "REPROFARM_NVCC_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\";REPROFARM_CUDA_TARGETS=\"${REPROFARM_CUDA_TARGETS}\"")
+
+  if(REPROFARM_KEEP_PTX)
+    # Sources in different folders may share a name, so each keeps its files in a folder of its own.
+    foreach(source IN LISTS device_sources)
+      cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE name)
+      file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/ptx/${name}")
+      set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS --keep "--keep-dir=${CMAKE_BINARY_DIR}/ptx/${name}")
+    endforeach()
+    # A cached object would come without its PTX.
+    set_property(TARGET kernels PROPERTY CUDA_COMPILER_LAUNCHER "")
+  endif()
+else()
+  target_sources(kernels PRIVATE cuda/runtime/absent.cc)
 endif()

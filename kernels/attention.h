@@ -20,6 +20,10 @@ struct Heads {
   }
   // The floats that a cached head takes: its rows can then be read 16 bytes at a time.
   REPROFARM_HOST_DEVICE int64_t PaddedSize() const { return RoundUp(size, 4); }
+  // The bytes of one layer's cached keys, and also those of its values.
+  int64_t CacheBytes(DType type, int64_t slots) const {
+    return slots * keys * PaddedSize() * ElementBytes(type);
+  }
   // The floats of AttentionInput::partials for each query head and key block.
   REPROFARM_HOST_DEVICE int64_t PartialSize() const { return PaddedSize() + 4; }
 };
@@ -53,11 +57,12 @@ struct TokenPlace {
   int32_t first_slot;  // The cache slot of its sequence's position 0; a multiple of kKeyBlock.
 };
 
-// One layer's keys and values. Keys lie as [head][slot / kKeyBlock][size][kKeyBlock], so that
-// neighbouring lanes read neighbouring keys, and values as [head][slot][PaddedSize()].
+// One layer's keys and values, in the arithmetic's cache type. In FP32, keys lie as [head][slot /
+// kKeyBlock][size][kKeyBlock], so that neighbouring lanes read neighbouring keys, and values as
+// [head][slot][PaddedSize()].
 struct KvCache {
-  float* keys = nullptr;
-  float* values = nullptr;
+  void* keys = nullptr;
+  void* values = nullptr;
   int64_t slots = 0;  // A multiple of kKeyBlock.
 };
 
@@ -79,10 +84,11 @@ struct AttentionInput {
   // Element d of this key is at [d * kKeyBlock].
   REPROFARM_HOST_DEVICE float* CachedKey(int64_t head, int64_t slot) const {
     const int64_t in_block = slot % kKeyBlock;
-    return cache.keys + (((head * cache.slots) + slot - in_block) * heads.size) + in_block;
+    return static_cast<float*>(cache.keys) +
+           (((head * cache.slots) + slot - in_block) * heads.size) + in_block;
   }
   REPROFARM_HOST_DEVICE float* CachedValue(int64_t head, int64_t slot) const {
-    return cache.values + (((head * cache.slots) + slot) * heads.PaddedSize());
+    return static_cast<float*>(cache.values) + (((head * cache.slots) + slot) * heads.PaddedSize());
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "kernels/cpu/simd_backend.h"
-#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/runtime/cuda_backend.h"
 #include "kernels/reference/reference_backend.h"
 
 namespace reprofarm {

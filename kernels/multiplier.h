@@ -1,4 +1,4 @@
-// An arithmetic for products on one back end. In a model it replaces the linear layers alone.
+// A multiplier computes one arithmetic's products on one back end.
 #pragma once
 
 #include <cstdint>
@@ -35,12 +35,21 @@ class Multiplier {
   virtual int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const = 0;
   // Like Backend::Gemm, on prepared weights.
   virtual void Multiply(const Product& product, void* scratch) = 0;
+
+  // For benchmarks: a product with no bias and no `then`, as the multiplier does it at its best.
+  // The memory of x and y holds elements of FastestActivationType().
+  virtual void MultiplyFastest(const Product& product, void* scratch) {
+    Multiply(product, scratch);
+  }
+  virtual DType FastestActivationType() const { return DType::kF32; }
 };
 
-// `arithmetic` is "ordered", "integer", "vendor-bf16", "vendor-fp32" or "layercast". Throws
-// ErrorKind::kNotFound, with the cause, if this device cannot compute it.
-std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view arithmetic);
-// The same for the first two, which need no library. Null for any other.
-std::unique_ptr<Multiplier> OpenOwnMultiplier(Backend& backend, std::string_view arithmetic);
+// The multiplier of the arithmetic with this name. Throws ErrorKind::kNotFound, with the cause, if
+// this device cannot compute it.
+std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view name);
+
+// The multipliers that need no library, for the table of arithmetics.
+std::unique_ptr<Multiplier> OpenOrderedMultiplier(Backend& backend);
+std::unique_ptr<Multiplier> OpenIntegerMultiplier(Backend& backend);
 
 }  // namespace reprofarm

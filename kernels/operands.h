@@ -43,14 +43,22 @@ struct Elementwise {
 
   // Updates one element of `out`. `second` matters to kGate alone.
   REPROFARM_HOST_DEVICE void Apply(float first, float second, float& result) const {
-    if (kind == Kind::kAdd) {
-      result = Canonical(result + first);
-    } else if (kind == Kind::kScale) {
-      result = Canonical(first * constant);
-    } else if (kind == Kind::kCap) {
-      result = Canonical(SoftCap(first, constant));
-    } else {
-      result = Canonical(Activate(activation, first) * (kind == Kind::kGate ? second : 1.0F));
+    switch (kind) {
+      case Kind::kNone:
+        return;
+      case Kind::kAdd:
+        result = Canonical(result + first);
+        return;
+      case Kind::kScale:
+        result = Canonical(first * constant);
+        return;
+      case Kind::kCap:
+        result = Canonical(SoftCap(first, constant));
+        return;
+      case Kind::kActivate:
+      case Kind::kGate:
+        result = Canonical(Activate(activation, first) * (kind == Kind::kGate ? second : 1.0F));
+        return;
     }
   }
 };

@@ -20,14 +20,18 @@ Operation WithOutput(Operation operation, const Matrix& output) {
   return operation;
 }
 
-void Perform(Backend& backend, Multiplier& multiplier, const Operation& operation, void* scratch) {
+void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multiplier,
+             const Operation& operation, void* scratch) {
+  const AttentionMethod& attention = arithmetic.attention;
   std::visit(
       Overloaded{[&](const Product& it) { multiplier.Multiply(it, scratch); },
                  [&](const Lookup& it) { backend.Gather(it.table, it.indices, it.out); },
                  [&](const Normalization& it) { backend.Normalize(it.x, it.norm, it.out); },
                  [&](const Application& it) { backend.Apply(it.y, it.operation); },
-                 [&](const HeadPreparation& it) { backend.PrepareHeads(it.input, it.steps); },
-                 [&](const Attention& it) { backend.Attend(it.input, it.out); }},
+                 [&](const HeadPreparation& it) {
+                   (backend.*attention.prepare_heads)(it.input, it.steps);
+                 },
+                 [&](const Attention& it) { (backend.*attention.attend)(it.input, it.out); }},
       operation);
 }
 

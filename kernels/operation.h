@@ -4,11 +4,12 @@
 
 #include <variant>
 
+#include "kernels/arithmetic.h"
 #include "kernels/multiplier.h"
 
 namespace reprofarm {
 
-// backend.h describes each.
+// device_operations.h describes each.
 struct Lookup {
   Tensor table;
   const int32_t* indices = nullptr;
@@ -43,8 +44,9 @@ using Operation =
 Matrix OutputOf(Operation operation);
 Operation WithOutput(Operation operation, const Matrix& output);
 
-// `scratch` is the multiplier's.
-void Perform(Backend& backend, Multiplier& multiplier, const Operation& operation, void* scratch);
+// `multiplier` is that of `arithmetic`, and `scratch` is its scratch memory.
+void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multiplier,
+             const Operation& operation, void* scratch);
 
 // Makes one visitor of several functions.
 template <typename... Functions>

@@ -56,10 +56,12 @@ class IntegerMultiplier final : public Multiplier {
 
 }  // namespace
 
-std::unique_ptr<Multiplier> OpenOwnMultiplier(Backend& backend, std::string_view arithmetic) {
-  if (arithmetic == "ordered") return std::make_unique<OrderedMultiplier>(backend);
-  if (arithmetic == "integer") return std::make_unique<IntegerMultiplier>(backend);
-  return nullptr;
+std::unique_ptr<Multiplier> OpenOrderedMultiplier(Backend& backend) {
+  return std::make_unique<OrderedMultiplier>(backend);
+}
+
+std::unique_ptr<Multiplier> OpenIntegerMultiplier(Backend& backend) {
+  return std::make_unique<IntegerMultiplier>(backend);
 }
 
 }  // namespace reprofarm

@@ -6,17 +6,9 @@
 
 #include <cstdint>
 
-#include "kernels/math/scalar.h"
+#include "kernels/dtype.h"
 
 namespace reprofarm {
-
-// kFixed16 is the weights of `integer` arithmetic. A tensor of that type is always whole, and is
-// read through IntegerWeights alone.
-enum class DType { kF32, kBf16, kF16, kFixed16 };
-
-REPROFARM_HOST_DEVICE constexpr int64_t ElementBytes(DType dtype) {
-  return dtype == DType::kF32 ? 4 : 2;
-}
 
 // Where elements lie: [rows / P][padded_columns / G][P][G], with P = 2^panel_shift rows in a panel
 // and G = 2^group_shift columns in a group. Padding holds zeros. P = G = 1 is row-major.
@@ -79,13 +71,13 @@ struct Tensor {
 
   REPROFARM_HOST_DEVICE uint32_t LoadBits(int64_t row, int64_t column) const {
     const int64_t offset = layout.Offset(first_row + (row * row_step), column);
-    return dtype == DType::kF32 ? BitsOf(static_cast<const float*>(data)[offset])
-                                : static_cast<const uint16_t*>(data)[offset];
+    return ElementBytes(dtype) == sizeof(float) ? BitsOf(static_cast<const float*>(data)[offset])
+                                                : static_cast<const uint16_t*>(data)[offset];
   }
 
   REPROFARM_HOST_DEVICE void StoreBits(int64_t row, int64_t column, uint32_t bits) const {
     const int64_t offset = layout.Offset(first_row + (row * row_step), column);
-    if (dtype == DType::kF32) {
+    if (ElementBytes(dtype) == sizeof(float)) {
       static_cast<float*>(data)[offset] = FloatFromBits(bits);
     } else {
       static_cast<uint16_t*>(data)[offset] = static_cast<uint16_t>(bits);
@@ -94,17 +86,23 @@ struct Tensor {
 
   // The element, widened exactly.
   REPROFARM_HOST_DEVICE float Load(int64_t row, int64_t column) const {
-    const uint32_t bits = LoadBits(row, column);
-    if (dtype == DType::kF32) return FloatFromBits(bits);
-    const auto narrow = static_cast<uint16_t>(bits);
-    return dtype == DType::kBf16 ? WidenBf16(narrow) : WidenF16(narrow);
+    return WidenBits(dtype, LoadBits(row, column));
   }
 
   // The element as a tensor of type `wanted` stores it: this tensor's own type, FP32 or BF16.
   REPROFARM_HOST_DEVICE uint32_t LoadAs(DType wanted, int64_t row, int64_t column) const {
     if (wanted == dtype) return LoadBits(row, column);
     const float value = Load(row, column);
-    return wanted == DType::kF32 ? BitsOf(value) : NarrowToBf16(value);
+    switch (wanted) {
+      case DType::kF32:
+        return BitsOf(value);
+      case DType::kBf16:
+        return NarrowToBf16(value);
+      case DType::kF16:
+      case DType::kFixed16:
+        break;
+    }
+    return UINT32_MAX;  // A NaN in every float type.
   }
 };
 

@@ -2,9 +2,8 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
-set(names agent comparison farm finding inquiry probe report services status suite task timings
-  worker)
-list(TRANSFORM names REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.proto" OUTPUT_VARIABLE protos)
+file(GLOB protos CONFIGURE_DEPENDS *.proto)
+list(TRANSFORM protos REPLACE ".*/(.+).proto" "\\1" OUTPUT_VARIABLE names)
 list(TRANSFORM names REPLACE "(.+)" "${generated}/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
 list(TRANSFORM names REPLACE "(.+)" "${generated}/proto/\\1.pb.h" OUTPUT_VARIABLE headers)
 list(APPEND sources "${generated}/proto/services.grpc.pb.cc")
@@ -14,21 +13,23 @@ add_custom_command(
   COMMAND "${Protobuf_PROTOC_EXECUTABLE}" "-I${PROJECT_SOURCE_DIR}" "--cpp_out=${generated}"
           "--grpc_out=${generated}" "--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}" ${protos}
   DEPENDS ${protos})
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-w;$<$<CONFIG:Release>:-O1>")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+add_custom_target(generated_messages DEPENDS ${headers})
 
-add_library(proto STATIC
-  ${sources}
-  case.cc
-  conditions.cc
-  credentials.cc
-  environment.cc
-  finding_text.cc
-  json.cc
-  outputs.cc
-  pieces.cc
-  report_text.cc
-  rpc.cc)
+# Nearly every source of the farm reads these headers, so they are parsed once for all its parts.
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+add_library(precompiled OBJECT "${CMAKE_CURRENT_BINARY_DIR}/empty.cc")
+add_dependencies(precompiled generated_messages)
+target_include_directories(precompiled SYSTEM PUBLIC "${generated}")
+target_link_libraries(precompiled PUBLIC third_party Threads::Threads)
+list(FILTER headers EXCLUDE REGEX grpc)
+target_precompile_headers(precompiled PRIVATE
+  <algorithm> <chrono> <filesystem> <functional> <map> <optional> <ranges> <set> <span> <sstream>
+  <thread> ${headers})
+
+add_part(proto USES base kernels farm_libraries)
+target_sources(proto PRIVATE ${sources})
 target_include_directories(proto SYSTEM PUBLIC "${generated}")
-target_link_libraries(proto PUBLIC base)
+target_precompile_headers(proto REUSE_FROM precompiled)
 # Reflection needs the services' descriptors, which no code refers to.
 target_link_options(proto INTERFACE "LINKER:--undefined=descriptor_table_proto_2fservices_2eproto")

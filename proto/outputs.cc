@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/format.h"
+#include "base/format/hex.h"
 #include "base/text.h"
 
 namespace reprofarm {

@@ -37,7 +37,7 @@ install_build_packages() {
 build() {
   local flags
   read -ra flags <<<"${REPROFARM_CMAKE_FLAGS:-}"
-  CMAKE_GENERATOR=Ninja cmake -S . -B build -DREPROFARM_UNITS=ON "$@" "${flags[@]}" >&2
+  CMAKE_GENERATOR=Ninja cmake -S . -B build "$@" "${flags[@]}" >&2
   cmake --build build --parallel "$(nproc)" >&2
 }
 

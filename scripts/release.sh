@@ -31,7 +31,7 @@ install_packages dpkg-dev file
 unset LIBRARY_PATH
 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
 export SOURCE_DATE_EPOCH
-cmake --fresh -S . -B "$folder" -G Ninja -DREPROFARM_WERROR=ON -DREPROFARM_UNITS=ON \
+cmake --fresh -S . -B "$folder" -G Ninja -DREPROFARM_WERROR=ON \
   -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" >&2
 cmake --build "$folder" --parallel "$(nproc)" >&2
 

@@ -34,11 +34,11 @@ build/tests/cross/print_results cpu:scalar >"$cross/native.txt"
 for device in cpu:neon cpu:scalar; do
   vectors=0
   while read -r expected file; do
-    actual=$(emulated "$device" "tests/vectors/$file" | sha256sum)
-    [[ $actual == "$expected "* ]] || fail "$device gives another digest for tests/vectors/$file"
+    actual=$(emulated "$device" "tests/data/vectors/$file" | sha256sum)
+    [[ $actual == "$expected "* ]] || fail "$device gives another digest for tests/data/vectors/$file"
     ((++vectors))
-  done < <(grep -v '^#' tests/vectors/digests.txt)
-  ((vectors > 0)) || fail "tests/vectors/digests.txt names no products"
+  done < <(grep -v '^#' tests/data/vectors/digests.txt)
+  ((vectors > 0)) || fail "tests/data/vectors/digests.txt names no products"
   emulated "$device" | diff "$cross/native.txt" - || fail "$device (>) differs from x86-64 (<)"
   echo "AArch64: under qemu, $device gives the $vectors known digests," \
     "and $(wc -l <"$cross/native.txt") results equal to x86-64's"

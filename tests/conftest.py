@@ -4,31 +4,69 @@ import contextlib
 import functools
 import importlib
 import os
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness.binary import ROOT, command  # noqa: E402
+from harness.binary import run  # noqa: E402
 from harness.downloads import SMOLLM2, download_checkpoint  # noqa: E402
 from harness.farm import Farm  # noqa: E402
 
 
+# With --strict-skips, a test may be skipped only for one of these reasons.
+EXPECTED_SKIPS = re.compile(
+    r"this machine or build has no |this user may not |check_deploy.sh runs it|import 'torch'"
+)
+# The flags of /proc/cpuinfo that each CPU back end needs.
+CPU_FLAGS = {
+    "cpu:scalar": set(),
+    "cpu:avx2": {"avx2", "bmi2", "f16c", "fma"},
+    "cpu:avx512": {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"},
+    "cpu:neon": {"asimd"},
+}
+
+
 @functools.cache
-def why_unusable(device):
-    probe = command("gemm", ROOT / "tests" / "vectors" / "bf16.safetensors", "--device", device)
-    result = subprocess.run(probe, capture_output=True, text=True, check=False)
-    return result.stderr.strip() if result.returncode == 2 else None
+def machine_has(device):
+    """This asks the system and not the binary, so a device that fails to open fails its tests."""
+    if device in CPU_FLAGS:
+        return CPU_FLAGS[device] <= set(Path("/proc/cpuinfo").read_text().split())
+    return "REPROFARM_REQUIRE_GPU" in os.environ or (
+        Path("/dev/nvidiactl").exists() and "CPU only" not in run("--version").stdout
+    )
 
 
 def usable(device):
-    """Skips the test where the device is missing, unless REPROFARM_REQUIRE_GPU forbids that."""
-    if reason := why_unusable(device):
-        must_exist = device.startswith("cuda") and "REPROFARM_REQUIRE_GPU" in os.environ
-        (pytest.fail if must_exist else pytest.skip)(reason)
+    if not machine_has(device):
+        pytest.skip(f"this machine or build has no {device}")
     return device
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips", action="store_true", help="fail a test that lacks a package or a download"
+    )
+
+
+def fail_if_unexpectedly_skipped(report, config):
+    if report.skipped and config.getoption("--strict-skips"):
+        _, _, reason = report.longrepr
+        if not EXPECTED_SKIPS.search(reason):
+            report.outcome, report.longrepr = "failed", f"{reason}, which --strict-skips forbids"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return fail_if_unexpectedly_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return fail_if_unexpectedly_skipped((yield), collector.config)
 
 
 def pytest_collection_modifyitems(items):

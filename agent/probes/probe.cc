@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <map>
 
-#include "agent/probes/recorder.h"
 #include "agent/workloads/workload.h"
 #include "proto/pieces.h"
+#include "replay/recorder.h"
 
 namespace reprofarm {
 namespace {
@@ -14,11 +14,11 @@ constexpr int kMaxTries = 8;
 class Prober {
  public:
   Prober(Backend& backend, TracedWorkload& workload, Drill& drill)
-      : backend_(backend), workload_(workload), drill_(drill), cutter_(workload.cutter()) {}
+      : backend_(backend), workload_(workload), drill_(drill), chunker_(workload.chunker()) {}
 
   v1::ProbeResult Trace(const v1::Probe::TraceFrom& from) && {
     v1::Trace& trace = *result_.mutable_trace();
-    trace.set_first_key(std::max(from.key(), cutter_.FirstKeyOf(from.sequence())));
+    trace.set_first_key(std::max(from.key(), chunker_.FirstKeyOf(from.sequence())));
     Try({.after = ForEachPiece([&](const TracePoint&, const PieceView& view, uint64_t fingerprint) {
            const int64_t index = view.key - trace.first_key();
            if (index >= kMaxTraceKeys) trace.set_is_cut_off(true);
@@ -66,7 +66,7 @@ class Prober {
     bool has_met = false;
     Try({.before = [&](const TracePoint& point) {
       if (has_met) return;
-      const std::vector<int64_t> elements = Locate(record, cutter_.Cut(point));
+      const std::vector<int64_t> elements = Locate(record, chunker_.Cut(point));
       has_met = !elements.empty();
       if (auto made = RecordOperation(backend_, point.operands, arithmetic, elements)) {
         *result_.mutable_record() = std::move(*made);
@@ -86,8 +86,8 @@ class Prober {
 
   TraceHook ForEachPiece(Visit visit) {
     return [this, visit = std::move(visit)](const TracePoint& point) {
-      const std::vector<PieceView> views = cutter_.Cut(point);
-      const std::vector<uint64_t> fingerprints = Cutter::Fingerprints(backend_, point);
+      const std::vector<PieceView> views = chunker_.Cut(point);
+      const std::vector<uint64_t> fingerprints = OutputChunker::Fingerprints(backend_, point);
       for (size_t i = 0; i < views.size(); ++i) visit(point, views[i], fingerprints[i]);
     };
   }
@@ -114,7 +114,7 @@ class Prober {
   Backend& backend_;
   TracedWorkload& workload_;
   Drill& drill_;
-  Cutter cutter_;
+  OutputChunker chunker_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/model/source.h"
+#include "model/checkpoint/source.h"
 #include "proto/probe.pb.h"
 
 namespace reprofarm {

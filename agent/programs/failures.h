@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "base/process.h"
+#include "base/system/process.h"
 #include "proto/task.pb.h"
 
 namespace reprofarm {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/model/safetensors.h"
+#include "model/checkpoint/safetensors.h"
 
 namespace reprofarm {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "agent/model/safetensors.h"
-#include "agent/nan.h"
 #include "agent/programs/npy.h"
+#include "agent/workloads/nan.h"
 #include "base/error.h"
-#include "base/format.h"
+#include "base/format/printable.h"
+#include "model/checkpoint/safetensors.h"
 #include "proto/outputs.h"
 
 namespace reprofarm {

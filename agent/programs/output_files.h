@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/files.h"
 #include "base/progress.h"
+#include "base/system/files.h"
 #include "proto/probe.pb.h"
 
 namespace reprofarm {

@@ -4,10 +4,10 @@
 #include <ranges>
 #include <set>
 
-#include "agent/model/file_hash.h"
 #include "agent/programs/output_probe.h"
-#include "agent/programs/warden.h"
-#include "base/process.h"
+#include "agent/programs/program_monitor.h"
+#include "base/system/process.h"
+#include "model/checkpoint/file_hash.h"
 #include "proto/outputs.h"
 
 namespace reprofarm {
@@ -112,7 +112,7 @@ class CommandWorkload final : public Workload {
     (*launch_.mutable_variables())["REPROFARM_VERSIONS"] = (folder / "versions").string();
 
     const SteadyClock::time_point start = SteadyClock::now();
-    const v1::Problem problem = RunUnderWarden(launch_, progress_);
+    const v1::Problem problem = RunMonitored(launch_, progress_);
     drill.Delay();
     microseconds_ = std::chrono::duration<double, std::micro>(SteadyClock::now() - start).count();
     const std::vector<std::string> log(problem.log().begin(), problem.log().end());

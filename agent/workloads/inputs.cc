@@ -2,22 +2,20 @@
 
 #include <algorithm>
 
-#include "agent/model/file_hash.h"
-#include "agent/model/product_file.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "agent/workloads/product_file.h"
+#include "base/format/hex.h"
+#include "model/checkpoint/file_hash.h"
+#include "proto/cases/case.h"
+#include "proto/enum_words.h"
+#include "proto/weight_type.h"
 
 namespace reprofarm {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
-DType TypeOf(v1::WeightType type) {
-  if (type == v1::WEIGHT_TYPE_F32) return DType::kF32;
-  return type == v1::WEIGHT_TYPE_F16 ? DType::kF16 : DType::kBf16;
-}
-
 Pattern PatternOf(v1::Distribution values, bool is_weights = false) {
+  static_assert(v1::Distribution_MAX == v1::DISTRIBUTION_DENSE, "handle the new values here");
   switch (values) {
     case v1::DISTRIBUTION_WIDE:
       return Pattern::kWide;
@@ -32,38 +30,39 @@ Pattern PatternOf(v1::Distribution values, bool is_weights = false) {
   }
 }
 
-void CheckFit(const Rig& rig, const v1::GemmCase& gemm) {
-  const Multiplier& multiplier = rig.multiplier();
-  const Tensor stored = WeightShape(rig.backend(), TypeOf(gemm.weights()), gemm.n(), gemm.k());
+void CheckFit(const OperationRunner& runner, const v1::GemmCase& gemm) {
+  const Multiplier& multiplier = runner.multiplier();
+  const Tensor stored = WeightShape(runner.backend(), ToDType(gemm.weights()), gemm.n(), gemm.k());
   const Tensor prepared = multiplier.PreparedShape(stored);
   const int64_t beside =
       gemm.m() * (((gemm.k() + gemm.n()) * kFloatBytes) + int64_t{sizeof(uint64_t)});
   const int64_t needed =
       prepared.StoredBytes() + std::max(beside + multiplier.ScratchBytes(prepared, gemm.m()),
                                         multiplier.PreparesInPlace() ? 0 : stored.StoredBytes());
-  if (const int64_t free = rig.backend().FreeBytes(); free < needed)
+  if (const int64_t free = runner.backend().FreeBytes(); free < needed)
     throw TooLittleMemory("the case", needed, free);
 }
 
-Matrix NewGenerated(Rig& rig, int64_t rows, int64_t columns, const Generator& generator) {
-  const Matrix matrix = rig.NewMatrix(rows, columns);
-  rig.backend().Generate(generator, matrix.AsTensor());
+Matrix NewGenerated(OperationRunner& runner, int64_t rows, int64_t columns,
+                    const Generator& generator) {
+  const Matrix matrix = runner.NewMatrix(rows, columns);
+  runner.backend().Generate(generator, matrix.AsTensor());
   return matrix;
 }
 
-Product GenerateProduct(Rig& rig, const v1::GemmCase& gemm) {
-  DeviceWeights stored(rig.backend(), TypeOf(gemm.weights()), gemm.n(), gemm.k());
-  rig.backend().Generate(Generator::For(gemm.seed(), /*stream=*/1, /*exponent=*/-4,
-                                        PatternOf(gemm.values(), /*is_weights=*/true)),
-                         stored.view());
-  const Tensor w = rig.SetWeights(std::move(stored), gemm.m());
-  return {.x = NewGenerated(rig, gemm.m(), gemm.k(), ActivationGenerator(gemm, 0)),
+Product GenerateProduct(OperationRunner& runner, const v1::GemmCase& gemm) {
+  DeviceWeights stored(runner.backend(), ToDType(gemm.weights()), gemm.n(), gemm.k());
+  runner.backend().Generate(Generator::For(gemm.seed(), /*stream=*/1, /*exponent=*/-4,
+                                           PatternOf(gemm.values(), /*is_weights=*/true)),
+                            stored.view());
+  const Tensor w = runner.SetWeights(std::move(stored), gemm.m());
+  return {.x = NewGenerated(runner, gemm.m(), gemm.k(), ActivationGenerator(gemm, 0)),
           .w = w,
           .y = {.rows = gemm.m(), .columns = gemm.n()}};
 }
 
 // A damaged copy is removed, so that the next try fetches it again.
-Product ReadProduct(Rig& rig, const v1::GemmCase& gemm, const Path& uploads) {
+Product ReadProduct(OperationRunner& runner, const v1::GemmCase& gemm, const Path& uploads) {
   const Path path = uploads / Hex(gemm.tensors());
   Sha256 hash;
   HashContents(InputFile(path), hash, NoProgress);
@@ -75,13 +74,13 @@ Product ReadProduct(Rig& rig, const v1::GemmCase& gemm, const Path& uploads) {
   if (file.m() != gemm.m() || file.n() != gemm.n() || file.k() != gemm.k()) {
     throw BadInput(gemm.tensors_name(), " does not have the case's shapes");
   }
-  return file.Load(rig);
+  return file.Load(runner);
 }
 
 void MakeProduct(const v1::GemmCase& gemm, const Path& uploads, SingleInputs& inputs) {
-  CheckFit(inputs.rig, gemm);
-  const Product product = gemm.tensors().empty() ? GenerateProduct(inputs.rig, gemm)
-                                                 : ReadProduct(inputs.rig, gemm, uploads);
+  CheckFit(inputs.runner, gemm);
+  const Product product = gemm.tensors().empty() ? GenerateProduct(inputs.runner, gemm)
+                                                 : ReadProduct(inputs.runner, gemm, uploads);
   inputs.name = "product";
   inputs.operation = product;
   inputs.tensors = {product.x.AsTensor(), product.w};
@@ -91,13 +90,13 @@ void MakeProduct(const v1::GemmCase& gemm, const Path& uploads, SingleInputs& in
 
 void MakeAttention(const v1::OperationCase& spec, SingleInputs& inputs) {
   const Heads heads{.queries = spec.heads(), .keys = spec.key_heads(), .size = spec.columns()};
-  const Matrix qkv = NewGenerated(inputs.rig, spec.rows(), heads.QkvColumns(),
+  const Matrix qkv = NewGenerated(inputs.runner, spec.rows(), heads.QkvColumns(),
                                   Generator::For(spec.seed(), 0, 1, PatternOf(spec.values())));
-  AttentionInput input = inputs.rig.NewSequence(heads, qkv);
+  AttentionInput input = inputs.runner.NewSequence(heads, qkv);
   input.scoring.scale = 1 / Sqrt(static_cast<float>(heads.size));
-  inputs.rig.backend().PrepareHeads(input, {});
+  inputs.runner.backend().PrepareHeads(input, {});
   if (spec.kind() == v1::OPERATION_KIND_ATTENTION_STEP) {
-    input = inputs.rig.LastRow(input, /*is_step=*/true);
+    input = inputs.runner.LastRow(input, /*is_step=*/true);
   }
   inputs.operation =
       Attention{input, {.rows = input.qkv.rows, .columns = heads.queries * heads.size}};
@@ -105,16 +104,17 @@ void MakeAttention(const v1::OperationCase& spec, SingleInputs& inputs) {
 }
 
 void MakeRowOperation(const v1::OperationCase& spec, SingleInputs& inputs) {
+  static_assert(v1::OperationKind_MAX == v1::OPERATION_KIND_ATTENTION_STEP, "handle the new kind");
   constexpr float kEpsilon = 1e-5F;
   constexpr float kCap = 30;
   const v1::OperationKind kind = spec.kind();
-  const Matrix x = NewGenerated(inputs.rig, spec.rows(), spec.columns(),
+  const Matrix x = NewGenerated(inputs.runner, spec.rows(), spec.columns(),
                                 Generator::For(spec.seed(), 0, 4, PatternOf(spec.values())));
   const Matrix out{.rows = x.rows, .columns = x.columns};
   inputs.tensors = {x.AsTensor()};
   if (kind == v1::OPERATION_KIND_RMSNORM || kind == v1::OPERATION_KIND_LAYERNORM) {
     const Matrix vectors =
-        NewGenerated(inputs.rig, 2, x.columns, Generator::For(spec.seed(), 1, 1));
+        NewGenerated(inputs.runner, 2, x.columns, Generator::For(spec.seed(), 1, 1));
     const float* bias = kind == v1::OPERATION_KIND_LAYERNORM ? vectors.Row(1) : nullptr;
     inputs.operation =
         Normalization{x, {.gain = vectors.data, .bias = bias, .epsilon = kEpsilon}, out};
@@ -133,14 +133,21 @@ void MakeRowOperation(const v1::OperationCase& spec, SingleInputs& inputs) {
 }  // namespace
 
 SingleInputs MakeInputs(Backend& backend, const v1::Case& spec, const Path& uploads) {
-  SingleInputs inputs{.rig = Rig(backend, OpenMultiplier(backend, spec.arithmetic()))};
-  if (spec.has_gemm()) {
-    MakeProduct(spec.gemm(), uploads, inputs);
-  } else {
-    inputs.name = Word(spec.operation().kind());
-    (IsAttention(spec.operation()) ? MakeAttention : MakeRowOperation)(spec.operation(), inputs);
+  SingleInputs inputs{.runner = OperationRunner(backend, spec.arithmetic())};
+  switch (spec.workload_case()) {
+    case v1::Case::kGemm:
+      MakeProduct(spec.gemm(), uploads, inputs);
+      return inputs;
+    case v1::Case::kOperation:
+      inputs.name = Word(spec.operation().kind());
+      (IsAttention(spec.operation()) ? MakeAttention : MakeRowOperation)(spec.operation(), inputs);
+      return inputs;
+    case v1::Case::kModel:
+    case v1::Case::kCommand:
+    case v1::Case::WORKLOAD_NOT_SET:
+      break;
   }
-  return inputs;
+  throw Error(ErrorKind::kInternal, CaseName(spec), " is not a single operation");
 }
 
 Generator ActivationGenerator(const v1::GemmCase& gemm, uint64_t stream) {

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
-#include "kernels/rig.h"
+#include "base/system/files.h"
+#include "kernels/operation_runner.h"
 #include "proto/suite.pb.h"
 
 namespace reprofarm {
 
 struct SingleInputs {
-  Rig rig;
+  OperationRunner runner;
   std::string name;             // Of the operation.
   Operation operation;          // Its output has a shape, but no memory yet.
   std::vector<Tensor> tensors;  // What the input digest covers.

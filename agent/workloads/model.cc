@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "agent/model/generation.h"
-#include "agent/probes/keepers.h"
+#include "agent/probes/mismatch_capture.h"
 #include "agent/workloads/workload.h"
-#include "proto/case.h"
+#include "model/engine/generation.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -31,7 +31,7 @@ class ModelWorkload final : public TracedWorkload {
   ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
                 bool is_repeated, const Progress& progress)
       : model_(model),
-        cutter_(spec, Decoder::OrdinalBound(model.config())),
+        chunker_(spec, Decoder::OrdinalBound(model.config())),
         request_{.new_tokens = spec.new_tokens(),
                  .stop_tokens = {spec.stop_tokens().begin(), spec.stop_tokens().end()},
                  .batch = variation.batch(),
@@ -42,7 +42,7 @@ class ModelWorkload final : public TracedWorkload {
       request_.prompts.emplace_back(prompt.tokens().begin(), prompt.tokens().end());
     }
     MakeRoom(model, request_);
-    if (is_repeated) keeper_.emplace(model.backend());
+    if (is_repeated) capture_.emplace(model.backend());
   }
 
   std::string Library() const override { return model_.multiplier().Library(); }
@@ -66,11 +66,11 @@ class ModelWorkload final : public TracedWorkload {
     GenerationRequest request = Begin(drill, {});
     request.on_fingerprint = [&](int64_t sequence, int64_t step, const Matrix& logits,
                                  uint64_t fingerprint) {
-      if (!keeper_) return;
+      if (!capture_) return;
       const int64_t position = std::ssize(request.prompts[sequence]) - 1 + step;
-      keeper_->See({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
-                   fingerprint);
-      tally.AddKept(keeper_->Take());
+      capture_->See({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
+                    fingerprint);
+      tally.AddKept(capture_->Take());
     };
     const Generation generation = Generate(model_, request);
     tally.AddTranscript(TranscriptOf(generation));
@@ -103,7 +103,7 @@ class ModelWorkload final : public TracedWorkload {
     return sighting;
   }
 
-  Cutter cutter() const override { return cutter_; }
+  OutputChunker chunker() const override { return chunker_; }
 
  private:
   const Digest& UndisturbedDigest() {
@@ -135,9 +135,9 @@ class ModelWorkload final : public TracedWorkload {
   }
 
   DeviceModel& model_;
-  Cutter cutter_;
+  OutputChunker chunker_;
   GenerationRequest request_;
-  std::optional<LogitsKeeper> keeper_;
+  std::optional<LogitsCapture> capture_;
   Digest undisturbed_;
 };
 

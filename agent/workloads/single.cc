@@ -4,9 +4,9 @@
 #include <random>
 #include <utility>
 
-#include "agent/nan.h"
-#include "agent/probes/keepers.h"
+#include "agent/probes/mismatch_capture.h"
 #include "agent/workloads/inputs.h"
+#include "agent/workloads/nan.h"
 #include "agent/workloads/workload.h"
 
 namespace reprofarm {
@@ -63,12 +63,12 @@ class SingleWorkload final : public TracedWorkload {
       : backend_(backend),
         spec_(task.spec()),
         inputs_(MakeInputs(backend, spec_, uploads)),
-        checks_itself_(inputs_.rig.multiplier().ChecksItself()),
+        checks_itself_(inputs_.runner.multiplier().ChecksItself()),
         round_(std::make_unique<Round>(backend, inputs_.operation, 1, 0)) {
-    if (IsRepeated(task)) keeper_.emplace(backend, spec_.arithmetic());
+    if (IsRepeated(task)) capture_.emplace(backend, spec_.arithmetic());
   }
 
-  std::string Library() const override { return inputs_.rig.multiplier().Library(); }
+  std::string Library() const override { return inputs_.runner.multiplier().Library(); }
 
   Digest InputDigest() override {
     Sha256 hash;
@@ -85,13 +85,13 @@ class SingleWorkload final : public TracedWorkload {
       if (product == nullptr) return 0;
       product->x.rows = product->y.rows = 1;
     }
-    return backend_.Time([&] { inputs_.rig.Run(operation); });
+    return backend_.Time([&] { inputs_.runner.Run(operation); });
   }
 
   double Execute(Drill& drill, Tally& tally) override {
     const Digest digest = Observe(drill, {}).digest();
     AddDigest(tally, digest);
-    if (keeper_) tally.AddKept(keeper_->See(PointOf(0), digest));
+    if (capture_) tally.AddKept(capture_->See(PointOf(0), digest));
     if (checks_itself_) TallySelfChecks(tally, /*first_stream=*/0);
     return microseconds_;
   }
@@ -106,7 +106,7 @@ class SingleWorkload final : public TracedWorkload {
         backend_.Generate(ActivationGenerator(spec_.gemm(), next_stream_++),
                           round_->X(i).AsTensor());
       }
-      inputs_.rig.Run(round_->Launch(i, FlipOf(drill)));
+      inputs_.runner.Run(round_->Launch(i, FlipOf(drill)));
       if (!checks_itself_) drill.Corrupt(backend_, PointOf(i).output);
     }
     return checks_itself_ ? TallySelfChecks(tally, first_stream) : TallyFingerprints(tally);
@@ -119,7 +119,7 @@ class SingleWorkload final : public TracedWorkload {
     if (tracer.before) tracer.before(point);
     microseconds_ = backend_.Time([&] {
       drill.Delay();
-      inputs_.rig.Run(round_->Launch(0, FlipOf(drill)));
+      inputs_.runner.Run(round_->Launch(0, FlipOf(drill)));
     });
     if (!checks_itself_) drill.Corrupt(backend_, point.output);
     if (tracer.after) tracer.after(point);
@@ -183,7 +183,7 @@ class SingleWorkload final : public TracedWorkload {
       const bool is_new = digest.empty();
       if (is_new) digest = DigestOf(PointOf(i).output);
       AddDigest(tally, digest);
-      if (is_new && keeper_) tally.AddKept(keeper_->See(PointOf(i), digest));
+      if (is_new && capture_) tally.AddKept(capture_->See(PointOf(i), digest));
     }
   }
 
@@ -198,11 +198,11 @@ class SingleWorkload final : public TracedWorkload {
 
   std::optional<v1::Kept> CompareWithRelaunch(int64_t launch) {
     const TracePoint point = PointOf(launch);
-    OutputKeeper keeper(backend_, spec_.arithmetic());
-    keeper.See(point, DigestOf(point.output));
+    OutputCapture capture(backend_, spec_.arithmetic());
+    capture.See(point, DigestOf(point.output));
     Poison(backend_, point.output);
-    inputs_.rig.Run(point.operands);
-    return keeper.See(point, DigestOf(point.output));
+    inputs_.runner.Run(point.operands);
+    return capture.See(point, DigestOf(point.output));
   }
 
   Backend& backend_;
@@ -210,7 +210,7 @@ class SingleWorkload final : public TracedWorkload {
   SingleInputs inputs_;
   bool checks_itself_;
   std::unique_ptr<Round> round_;
-  std::optional<OutputKeeper> keeper_;
+  std::optional<OutputCapture> capture_;
   double microseconds_ = 0;  // Of the last execution.
   bool has_failed_ = false;
   bool has_seen_nan_ = false;

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/crypto.h"
-#include "base/process.h"
+#include "base/system/process.h"
 #include "proto/task.pb.h"
 
 namespace reprofarm {

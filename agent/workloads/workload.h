@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <memory>
 
-#include "agent/drill.h"
-#include "agent/model/device_model.h"
-#include "agent/probes/cutter.h"
+#include "agent/probes/output_chunker.h"
+#include "agent/worker/drill.h"
 #include "agent/workloads/tally.h"
 #include "base/crypto.h"
 #include "kernels/backend.h"
+#include "model/engine/device_model.h"
 #include "proto/task.pb.h"
 
 namespace reprofarm {
@@ -51,7 +51,7 @@ class TracedWorkload : public Workload {
 
   // One execution for a probe. Returns its digest, and of a model its transcript with margins.
   virtual v1::Sighting Observe(Drill& drill, const Tracer& tracer) = 0;
-  virtual Cutter cutter() const { return {}; }
+  virtual OutputChunker chunker() const { return {}; }
 };
 
 // Whether a task has executions that can differ from its first.

@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <list>
 
-#include "agent/drill.h"
-#include "agent/model/locate.h"
-#include "agent/supervisor.h"
+#include "agent/supervisor/supervisor.h"
+#include "agent/worker/drill.h"
 #include "base/log.h"
-#include "cli/agent_config.h"
+#include "cli/client/farm_client.h"
+#include "cli/client/gpu_census.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
-#include "cli/farm_client.h"
-#include "cli/gpu_census.h"
-#include "proto/case.h"
+#include "cli/config/agent_config.h"
+#include "cli/flags/device_flags.h"
+#include "model/checkpoint/locate.h"
+#include "proto/limits.h"
 
 namespace reprofarm {
 namespace {

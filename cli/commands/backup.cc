@@ -2,8 +2,9 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
+#include "base/format/printable.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
 
 namespace reprofarm {
 namespace {

@@ -1,10 +1,12 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "base/error.h"
-#include "cli/baselines_file.h"
+#include "base/format/printable.h"
+#include "cli/client/baselines_file.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/finding_formats.h"
+#include "report/finding_terminal.h"
+#include "report/finding_text.h"
 
 namespace reprofarm {
 namespace {
@@ -93,7 +95,7 @@ class UndoCommand final : public FarmCommand {
   v1::ApprovalRequest request_;
 };
 
-class ListCommand final : public FarmCommand {
+class ListBaselinesCommand final : public FarmCommand {
  public:
   Help Describe() const override {
     return {.name = "baseline list",
@@ -196,7 +198,7 @@ class WaiveCommand final : public FarmCommand {
 void AddBaselineCommands(Commands& commands) {
   commands.push_back(std::make_unique<ApproveCommand>());
   commands.push_back(std::make_unique<UndoCommand>());
-  commands.push_back(std::make_unique<ListCommand>());
+  commands.push_back(std::make_unique<ListBaselinesCommand>());
   commands.push_back(std::make_unique<ExportCommand>());
   commands.push_back(std::make_unique<ImportCommand>());
   commands.push_back(std::make_unique<WaiveCommand>());

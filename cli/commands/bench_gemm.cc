@@ -3,11 +3,13 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/named_model.h"
-#include "cli/bench_flags.h"
+#include "base/format/quantities.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal.h"
-#include "proto/json.h"
+#include "cli/flags/bench_flags.h"
+#include "cli/progress_line.h"
+#include "model/checkpoint/named_model.h"
+#include "report/json.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {
@@ -16,10 +18,10 @@ using Json = nlohmann::ordered_json;
 using Table = std::vector<std::vector<std::string>>;
 
 // The timings of every arithmetic on every shape. The first arithmetic is "ours".
-class Comparison {
+class GemmTimings {
  public:
-  Comparison(Backend& backend, std::vector<std::string> arithmetics,
-             std::vector<WeightsShape> shapes, std::vector<int64_t> rows)
+  GemmTimings(Backend& backend, std::vector<std::string> arithmetics,
+              std::vector<WeightsShape> shapes, std::vector<int64_t> rows)
       : backend_(backend),
         arithmetics_(std::move(arithmetics)),
         shapes_(std::move(shapes)),
@@ -151,8 +153,8 @@ class BenchGemmCommand final : public Command {
 
   ExitCode Run() override {
     const std::unique_ptr<Backend> backend = bench_.Open();
-    const Comparison comparison(*backend, bench_.ArithmeticsOn(*backend), Shapes(), m_);
-    std::cout << (bench_.json() ? comparison.AsJson() : comparison.AsText());
+    const GemmTimings timings(*backend, bench_.ArithmeticsOn(*backend), Shapes(), m_);
+    std::cout << (bench_.json() ? timings.AsJson() : timings.AsText());
     return ExitCode::kPass;
   }
 

@@ -1,18 +1,21 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/model_bench.h"
-#include "agent/model/named_model.h"
-#include "cli/bench_flags.h"
+#include "base/format/printable.h"
+#include "base/format/quantities.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "cli/flags/bench_flags.h"
+#include "cli/progress_line.h"
+#include "model/checkpoint/named_model.h"
+#include "model/engine/model_bench.h"
+#include "proto/cases/case.h"
+#include "report/json.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {
 
-struct Row {
+struct ModelSpeed {
   std::string arithmetic;
   ModelWork work;
   ModelTimings timings;
@@ -20,15 +23,15 @@ struct Row {
 };
 
 // The rows of one batch size. The first is "ours".
-using Group = std::vector<Row>;
+using BatchSpeeds = std::vector<ModelSpeed>;
 
 std::string Gigabytes(int64_t bytes) { return Fixed(1e-9 * static_cast<double>(bytes), 2) + " GB"; }
 
-std::string FormatGroups(const std::vector<Group>& groups, const Ceilings& ceilings) {
+std::string FormatGroups(const std::vector<BatchSpeeds>& groups, const Ceilings& ceilings) {
   std::vector<std::vector<std::string>> table = {{"batch", "arithmetic", "in all", "our speed",
                                                   "prefill", "a step", "our speed", "of bandwidth",
                                                   "digests", "weights", "cache", "peak"}};
-  for (const Group& group : groups) {
+  for (const BatchSpeeds& group : groups) {
     const ModelTimings& ours = group.front().timings;
     for (const auto& [arithmetic, work, timings, streamed_layers] : group) {
       const double read_rate =
@@ -48,9 +51,9 @@ std::string FormatGroups(const std::vector<Group>& groups, const Ceilings& ceili
   return FormatTable(table);
 }
 
-nlohmann::ordered_json GroupsAsJson(const std::vector<Group>& groups) {
+nlohmann::ordered_json GroupsAsJson(const std::vector<BatchSpeeds>& groups) {
   nlohmann::ordered_json rows = nlohmann::ordered_json::array();
-  for (const Group& group : groups) {
+  for (const BatchSpeeds& group : groups) {
     for (const auto& [arithmetic, work, timings, streamed_layers] : group) {
       rows.push_back({{"arithmetic", arithmetic},
                       {"batch", work.batch},
@@ -96,7 +99,7 @@ class BenchModelCommand final : public Command {
     if (prompt_tokens_ == 0) prompt_tokens_ = is_gpu ? 512 : 64;
     if (new_tokens_ == 0) new_tokens_ = is_gpu ? 256 : 32;
     const Ceilings ceilings = MeasureCeilings(*backend);
-    const std::vector<Group> groups = Measure(*backend, bench_.ArithmeticsOn(*backend));
+    const std::vector<BatchSpeeds> groups = Measure(*backend, bench_.ArithmeticsOn(*backend));
     if (bench_.json()) {
       nlohmann::ordered_json json = BenchJson(*backend, ceilings);
       json["decoder"] = model_;
@@ -111,10 +114,11 @@ class BenchModelCommand final : public Command {
   }
 
  private:
-  std::vector<Group> Measure(Backend& backend, const std::vector<std::string>& arithmetics) const {
+  std::vector<BatchSpeeds> Measure(Backend& backend,
+                                   const std::vector<std::string>& arithmetics) const {
     ProgressLine line;
     const NamedModel named = OpenNamedModel({.name = model_, .progress = line.AsProgress()});
-    std::vector<Group> groups(batches_.size());
+    std::vector<BatchSpeeds> groups(batches_.size());
     for (const std::string& arithmetic : arithmetics) {
       DeviceModel model(backend, named.source, arithmetic);
       for (size_t i = 0; i < batches_.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
+#include "proto/enum_words.h"
 
 namespace reprofarm {
 namespace {

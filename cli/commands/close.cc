@@ -1,6 +1,6 @@
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/finding_formats.h"
+#include "report/finding_terminal.h"
 
 namespace reprofarm {
 namespace {

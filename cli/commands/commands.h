@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/flags/command.h"
 
 namespace reprofarm {
 
@@ -12,14 +12,14 @@ std::unique_ptr<Command> MakeLocalCommand();
 std::unique_ptr<Command> MakeCoordinatorCommand();
 std::unique_ptr<Command> MakeAgentCommand();
 std::unique_ptr<Command> MakeWorkerCommand();
-std::unique_ptr<Command> MakeWardenCommand();
+std::unique_ptr<Command> MakeProgramMonitorCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeCancelCommand();
 std::unique_ptr<Command> MakeBackupCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeRunsCommand();
 std::unique_ptr<Command> MakeReportCommand();
-std::unique_ptr<Command> MakeGateCommand();
+std::unique_ptr<Command> MakeAdmissionCheckCommand();
 std::unique_ptr<Command> MakeFindingsCommand();
 std::unique_ptr<Command> MakeExplainCommand();
 std::unique_ptr<Command> MakeReplayCommand();

@@ -1,10 +1,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/format/printable.h"
+#include "base/format/quantities.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/terminal.h"
-#include "proto/report_text.h"
+#include "report/report_text.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {

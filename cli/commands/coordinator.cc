@@ -1,9 +1,10 @@
-#include "coordinator/coordinator.h"
+#include "coordinator/server/coordinator.h"
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/net/address.h"
+#include "base/system/process.h"
 #include "cli/commands/commands.h"
-#include "cli/coordinator_config.h"
+#include "cli/config/coordinator_config.h"
 #include "dashboard/status_page.h"
 
 namespace reprofarm {

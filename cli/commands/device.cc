@@ -1,8 +1,11 @@
 #include <array>
 
+#include "base/format/printable.h"
 #include "base/text.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
+#include "proto/enum_words.h"
+#include "report/finding_text.h"
 
 namespace reprofarm {
 namespace {

@@ -1,7 +1,9 @@
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/terminal.h"
-#include "proto/report_text.h"
+#include "proto/enum_words.h"
+#include "report/json.h"
+#include "report/report_text.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {

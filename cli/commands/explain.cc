@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/bundle_file.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/finding_formats.h"
+#include "replay/bundle_file.h"
+#include "report/finding_terminal.h"
 
 namespace reprofarm {
 namespace {

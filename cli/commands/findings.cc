@@ -1,8 +1,10 @@
 #include "base/text.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/terminal.h"
-#include "proto/finding_text.h"
+#include "proto/enum_words.h"
+#include "report/finding_text.h"
+#include "report/json.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {
@@ -15,7 +17,7 @@ std::string FormatFindings(const v1::FindingList& list) {
     rows.push_back({finding.id(), Word(finding.kind()),
                     finding.devices().empty() ? "-" : ListSome(finding.devices(), 3),
                     TimeText(finding.first_seen()), TimeText(finding.last_seen()),
-                    StandingText(finding), CasesText(finding)});
+                    FindingStatusText(finding), CasesText(finding)});
   }
   return FormatTable(rows);
 }

@@ -1,22 +1,24 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/product_file.h"
+#include "agent/workloads/product_file.h"
 #include "base/error.h"
+#include "base/format/hex.h"
+#include "base/format/printable.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
+#include "cli/flags/device_flags.h"
 #include "kernels/multiplier.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "proto/cases/case.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {
 
-std::vector<float> Multiply(Rig rig, const ProductFile& file) {
-  Product product = file.Load(rig);
-  product.y = rig.NewMatrix(file.m(), file.n());
-  rig.Run(product);
-  return Download(rig.backend(), product.y);
+std::vector<float> Multiply(OperationRunner runner, const ProductFile& file) {
+  Product product = file.Load(runner);
+  product.y = runner.NewMatrix(file.m(), file.n());
+  runner.Run(product);
+  return Download(runner.backend(), product.y);
 }
 
 class GemmCommand final : public Command {
@@ -44,8 +46,7 @@ class GemmCommand final : public Command {
       throw BadInput("--out: ", output_, " is the input; name another file");
     }
     const std::unique_ptr<Backend> backend = device_.Open();
-    const std::vector<float> y =
-        Multiply(Rig(*backend, OpenMultiplier(*backend, device_.arithmetic())), file);
+    const std::vector<float> y = Multiply(OperationRunner(*backend, device_.arithmetic()), file);
     const Shape shape = {file.m(), file.n()};
     if (!output_.empty()) WriteSafetensors(output_, "y", shape, y);
 

@@ -2,15 +2,17 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/generation.h"
-#include "agent/model/named_model.h"
-#include "agent/model/safetensors.h"
+#include "base/format/hex.h"
+#include "base/format/printable.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
-#include "cli/prompt_flags.h"
-#include "cli/terminal.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "cli/flags/device_flags.h"
+#include "cli/flags/prompt_flags.h"
+#include "cli/progress_line.h"
+#include "model/checkpoint/named_model.h"
+#include "model/checkpoint/safetensors.h"
+#include "model/engine/generation.h"
+#include "proto/cases/case.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {

@@ -2,14 +2,15 @@
 #include <iostream>
 
 #include "base/log.h"
-#include "cli/agent_config.h"
+#include "base/net/address.h"
+#include "cli/client/gpu_census.h"
+#include "cli/client/local_agents.h"
+#include "cli/client/submission.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
-#include "cli/gpu_census.h"
-#include "cli/local_agents.h"
-#include "cli/report_flags.h"
-#include "cli/submission.h"
-#include "coordinator/coordinator.h"
+#include "cli/config/agent_config.h"
+#include "cli/flags/device_flags.h"
+#include "cli/flags/report_flags.h"
+#include "coordinator/server/coordinator.h"
 #include "dashboard/status_page.h"
 #include "kernels/devices.h"
 

@@ -1,12 +1,13 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/hub/hub.h"
-#include "agent/model/config.h"
 #include "base/error.h"
+#include "base/format/printable.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal.h"
-#include "proto/json.h"
+#include "cli/progress_line.h"
+#include "model/config/config.h"
+#include "model/hub/hub.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {

@@ -1,16 +1,17 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/drill.h"
-#include "cli/bundle_file.h"
+#include "agent/worker/drill.h"
+#include "base/format/printable.h"
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
-#include "cli/finding_formats.h"
-#include "cli/terminal.h"
+#include "cli/flags/device_flags.h"
+#include "cli/progress_line.h"
 #include "coordinator/diagnosis/elements.h"
-#include "coordinator/diagnosis/record.h"
-#include "proto/finding_text.h"
-#include "proto/json.h"
+#include "replay/bundle_file.h"
+#include "replay/record.h"
+#include "report/finding_terminal.h"
+#include "report/finding_text.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {
@@ -21,19 +22,19 @@ class Replay {
   Replay(Backend& backend, const v1::Bundle& bundle, Drill drill)
       : bundle_(bundle),
         drill_(std::move(drill)),
-        rig_(backend, OpenMultiplier(backend, bundle.record().arithmetic())),
-        operation_(Restore(bundle.record(), rig_)),
+        runner_(backend, bundle.record().arithmetic()),
+        operation_(Restore(bundle.record(), runner_)),
         output_(OutputOf(operation_)),
-        initial_(rig_.NewMatrix(output_.rows, output_.columns)) {
+        initial_(runner_.NewMatrix(output_.rows, output_.columns)) {
     backend.Repack(output_.AsTensor(), initial_.AsTensor());
   }
 
   // Returns what was wrong; empty if nothing was.
   std::string Launch() {
-    Backend& backend = rig_.backend();
+    Backend& backend = runner_.backend();
     drill_.BeginExecution();
     backend.Repack(initial_.AsTensor(), output_.AsTensor());
-    rig_.Run(operation_);
+    runner_.Run(operation_);
     Corrupt();
     const std::vector<uint64_t> fingerprints = backend.FingerprintRows(output_.AsTensor());
     if (fingerprints == first_) return "";
@@ -48,16 +49,16 @@ class Replay {
   void Corrupt() const {
     const v1::Explanation& explanation = bundle_.explanation();
     const TokenId token{.position = static_cast<int32_t>(explanation.elements(0).row())};
-    drill_.Corrupt(rig_.backend(), output_);
-    drill_.Corrupt(rig_.backend(), {.layer = explanation.layer(),
-                                    .operation = explanation.operation(),
-                                    .output = output_.Rows(bundle_.record().places(0).row(), 1),
-                                    .tokens = {&token, 1}});
+    drill_.Corrupt(runner_.backend(), output_);
+    drill_.Corrupt(runner_.backend(), {.layer = explanation.layer(),
+                                       .operation = explanation.operation(),
+                                       .output = output_.Rows(bundle_.record().places(0).row(), 1),
+                                       .tokens = {&token, 1}});
   }
 
   // A vendor's product has no right bits, so it fails only by giving all of the suspect's.
   std::string CheckElements() const {
-    const std::vector<uint32_t> bits = ReadPlaces(rig_.backend(), output_, bundle_.record());
+    const std::vector<uint32_t> bits = ReadPlaces(runner_.backend(), output_, bundle_.record());
     bool are_all_the_suspects = true;
     for (int i = 0; i < std::ssize(bits); ++i) {
       const v1::Element& element = bundle_.explanation().elements(i);
@@ -72,7 +73,7 @@ class Replay {
 
   const v1::Bundle& bundle_;
   Drill drill_;
-  Rig rig_;
+  OperationRunner runner_;
   Operation operation_;
   Matrix output_;
   Matrix initial_;  // What the output holds before a launch: poison, or an operand.

@@ -1,6 +1,6 @@
+#include "cli/client/farm_client.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_client.h"
-#include "cli/report_flags.h"
+#include "cli/flags/report_flags.h"
 
 namespace reprofarm {
 namespace {

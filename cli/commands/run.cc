@@ -2,10 +2,11 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/format/printable.h"
+#include "cli/client/retry.h"
+#include "cli/client/submission.h"
 #include "cli/commands/commands.h"
-#include "cli/patience.h"
-#include "cli/report_flags.h"
-#include "cli/submission.h"
+#include "cli/flags/report_flags.h"
 
 namespace reprofarm {
 namespace {
@@ -47,8 +48,8 @@ class RunCommand final : public Command {
   // One that has since been drained or retired is left out, and `compare` then finds it missing.
   void TakeEarlierRoster(FarmClient& client, const StopSignal& stop,
                          v1::SubmitRunRequest& request) const {
-    const v1::Report earlier = Patiently(stop, [&] { return client.GetReport(earlier_run_); });
-    const v1::DeviceList now = Patiently(stop, [&] { return client.ListDevices(); });
+    const v1::Report earlier = WithRetries(stop, [&] { return client.GetReport(earlier_run_); });
+    const v1::DeviceList now = WithRetries(stop, [&] { return client.ListDevices(); });
     for (const v1::Device& device : earlier.devices()) {
       const auto found = std::ranges::find(now.devices(), device.id(), &v1::Device::id);
       if (found != now.devices().end() && found->state() != v1::DEVICE_STATE_DRAINED) {

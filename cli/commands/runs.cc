@@ -1,9 +1,9 @@
 #include "base/text.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/terminal.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "report/json.h"
+#include "report/report_text.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {

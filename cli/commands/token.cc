@@ -1,7 +1,9 @@
 #include "base/error.h"
+#include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
-#include "cli/farm_command.h"
-#include "cli/terminal.h"
+#include "proto/enum_words.h"
+#include "report/finding_text.h"
+#include "report/table.h"
 
 namespace reprofarm {
 namespace {
@@ -60,7 +62,7 @@ class IssueCommand final : public FarmCommand {
   v1::TokenRequest request_;
 };
 
-class ListCommand final : public FarmCommand {
+class ListTokensCommand final : public FarmCommand {
  public:
   Help Describe() const override {
     return {.name = "token list",
@@ -104,7 +106,7 @@ class RevokeCommand final : public FarmCommand {
 
 void AddTokenCommands(Commands& commands) {
   commands.push_back(std::make_unique<IssueCommand>());
-  commands.push_back(std::make_unique<ListCommand>());
+  commands.push_back(std::make_unique<ListTokensCommand>());
   commands.push_back(std::make_unique<RevokeCommand>());
 }
 

@@ -1,11 +1,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "agent/model/named_model.h"
 #include "cli/commands/commands.h"
-#include "cli/prompt_flags.h"
-#include "cli/terminal.h"
-#include "proto/json.h"
+#include "cli/flags/prompt_flags.h"
+#include "cli/progress_line.h"
+#include "model/checkpoint/named_model.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {

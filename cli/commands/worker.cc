@@ -1,7 +1,7 @@
-#include "agent/worker.h"
+#include "agent/worker/worker.h"
 
 #include "cli/commands/commands.h"
-#include "cli/device_flags.h"
+#include "cli/flags/device_flags.h"
 
 namespace reprofarm {
 namespace {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <ranges>
 
-#include "base/format.h"
+#include "base/format/printable.h"
 #include "coordinator/diagnosis/elements.h"
-#include "coordinator/diagnosis/record.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
 #include "proto/pieces.h"
+#include "replay/record.h"
 
 namespace reprofarm {
 namespace {
@@ -46,17 +46,6 @@ void DescribeToken(const v1::ModelCase& model, const v1::Piece& piece,
   explanation.set_step(std::max<int64_t>(piece.position(), prompt - 1) - prompt + 2);
 }
 
-int64_t RowsOf(const v1::Case& spec, int64_t sequence) {
-  if (spec.has_gemm()) return spec.gemm().m();
-  if (spec.has_operation()) {
-    return spec.operation().kind() == v1::OPERATION_KIND_ATTENTION_STEP ? 1
-                                                                        : spec.operation().rows();
-  }
-  const v1::ModelCase& model = spec.model();
-  if (sequence < 0 || sequence >= model.prompts_size()) return 0;
-  return model.prompts(static_cast<int>(sequence)).tokens_size() + model.new_tokens() - 1;
-}
-
 void DescribeTexts(const v1::Transcript& suspect, const v1::Transcript& peer,
                    v1::Explanation& explanation) {
   const int64_t sequence =
@@ -77,32 +66,32 @@ void DescribeTexts(const v1::Transcript& suspect, const v1::Transcript& peer,
 }
 
 // Why the records cannot be used; empty if they can.
-std::string WhyNoRuling(const v1::Case& spec, const internal::Inquiry& inquiry) {
-  const v1::OperationRecord& record = inquiry.suspect().record();
-  if (!inquiry.suspect().has_record() || !inquiry.peer().has_record()) {
+std::string WhyNoRuling(const v1::Case& spec, const internal::Diagnosis& diagnosis) {
+  const v1::OperationRecord& record = diagnosis.suspect().record();
+  if (!diagnosis.suspect().has_record() || !diagnosis.peer().has_record()) {
     return "The operation's inputs were too large to send, or a side failed to, so nothing was "
            "computed again.";
   }
   try {
     CheckRecord(record);
-    CheckRecord(inquiry.peer().record());
+    CheckRecord(diagnosis.peer().record());
   } catch (const Error& error) {
     return Cat("Nothing was computed again, as ", error.what(), '.');
   }
   if (record.arithmetic() != spec.arithmetic() ||
-      record.places_size() > inquiry.explanation().elements_size() ||
-      Narrow(record).SerializeAsString() != Narrow(inquiry.peer().record()).SerializeAsString()) {
+      record.places_size() > diagnosis.explanation().elements_size() ||
+      Narrow(record).SerializeAsString() != Narrow(diagnosis.peer().record()).SerializeAsString()) {
     return "The sides gave this operation different inputs, though all earlier outputs agree. "
            "Suspect the weights or the KV cache in one side's memory.";
   }
   return "";
 }
 
-void SwapSides(const v1::Case& spec, internal::Inquiry& inquiry) {
-  inquiry.mutable_suspect()->Swap(inquiry.mutable_peer());
-  v1::Explanation& explanation = *inquiry.mutable_explanation();
+void SwapSides(const v1::Case& spec, internal::Diagnosis& diagnosis) {
+  diagnosis.mutable_suspect()->Swap(diagnosis.mutable_peer());
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
   explanation.mutable_suspect()->Swap(explanation.mutable_peer());
-  DescribeDifferences(spec, inquiry);
+  DescribeDifferences(spec, diagnosis);
 }
 
 std::string RulingText(const v1::Explanation& explanation, int64_t elements) {
@@ -118,12 +107,12 @@ std::string RulingText(const v1::Explanation& explanation, int64_t elements) {
 
 }  // namespace
 
-void DescribeDifferences(const v1::Case& spec, internal::Inquiry& inquiry) {
-  const v1::Sighting& suspect = inquiry.suspect().sighting();
-  const v1::Sighting& peer = inquiry.peer().sighting();
+void DescribeDifferences(const v1::Case& spec, internal::Diagnosis& diagnosis) {
+  const v1::Sighting& suspect = diagnosis.suspect().sighting();
+  const v1::Sighting& peer = diagnosis.peer().sighting();
   const std::vector<DifferingElement> differences = FindDifferences(suspect, peer);
   if (differences.empty()) return;
-  v1::Explanation& explanation = *inquiry.mutable_explanation();
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
   explanation.set_operation(suspect.operation());
   explanation.set_layer(suspect.layer());
   explanation.set_has_more(std::max(suspect.wanted_pieces(), peer.wanted_pieces()) >
@@ -131,13 +120,14 @@ void DescribeDifferences(const v1::Case& spec, internal::Inquiry& inquiry) {
   std::vector<PlacedDifference> placed;
   for (const DifferingElement& it : differences) {
     const int64_t index = it.piece->first_element() + it.offset;
-    placed.push_back({spec.has_model() ? it.piece->position() : index / suspect.columns(),
-                      index % suspect.columns(), it.first_bits, it.second_bits});
+    placed.push_back(
+        {KindOf(spec).GeneratesTokens() ? it.piece->position() : index / suspect.columns(),
+         index % suspect.columns(), it.first_bits, it.second_bits});
   }
-  const int64_t rows = RowsOf(spec, differences.front().piece->sequence());
+  const int64_t rows = KindOf(spec).OutputRows(spec, differences.front().piece->sequence());
   DescribeElements(placed, kBinary32, {rows, std::min(suspect.columns(), kMaxElements)},
                    explanation);
-  if (!spec.has_model()) return;
+  if (!KindOf(spec).GeneratesTokens()) return;
   DescribeToken(spec.model(), *differences.front().piece, explanation);
   if (const auto split = FindTokenSplit(suspect.transcript(), peer.transcript())) {
     *explanation.mutable_first_token() = *split;
@@ -145,23 +135,23 @@ void DescribeDifferences(const v1::Case& spec, internal::Inquiry& inquiry) {
   DescribeTexts(suspect.transcript(), peer.transcript(), explanation);
 }
 
-void Rule(const v1::Case& spec, internal::Inquiry& inquiry) {
-  DescribeDifferences(spec, inquiry);
-  v1::Explanation& explanation = *inquiry.mutable_explanation();
+void Rule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
+  DescribeDifferences(spec, diagnosis);
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
   explanation.set_state(v1::EXPLANATION_STATE_EXPLAINED);
   explanation.set_ruling(v1::RULING_UNDECIDED);
-  explanation.set_summary(WhyNoRuling(spec, inquiry));
+  explanation.set_summary(WhyNoRuling(spec, diagnosis));
   if (!explanation.summary().empty()) return;
 
-  const std::vector<uint32_t> right = Recompute(inquiry.suspect().record());
+  const std::vector<uint32_t> right = Recompute(diagnosis.suspect().record());
   const auto is_wrong = [&](const v1::Value& (v1::Element::*side)() const) {
     return !std::ranges::equal(
         right, explanation.elements() | std::views::take(right.size()), {},
         [](uint32_t bits) { return kBinary32.ValueOf(bits).bits(); },
         [&](const v1::Element& it) { return (it.*side)().bits(); });
   };
-  const bool is_defined = IsDefined(inquiry.suspect().record());
-  if (is_defined && !is_wrong(&v1::Element::suspect)) SwapSides(spec, inquiry);
+  const bool is_defined = IsDefined(diagnosis.suspect().record());
+  if (is_defined && !is_wrong(&v1::Element::suspect)) SwapSides(spec, diagnosis);
   for (int i = 0; i < std::ssize(right); ++i) {
     *explanation.mutable_elements(i)->mutable_reference() = kBinary32.ValueOf(right[i]);
   }
@@ -176,14 +166,14 @@ void Rule(const v1::Case& spec, internal::Inquiry& inquiry) {
   explanation.set_ruling(both ? v1::RULING_BOTH_ARE_WRONG : v1::RULING_SUSPECT_IS_WRONG);
   explanation.set_summary(RulingText(explanation, std::ssize(right)));
   // An error that left the digest as it was says nothing against that digest.
-  const std::string& digest = inquiry.suspect().sighting().digest();
-  if (digest == inquiry.peer().sighting().digest()) return;
-  inquiry.add_refuted(digest);
-  const std::string& peers = inquiry.peer().sighting().digest();
+  const std::string& digest = diagnosis.suspect().sighting().digest();
+  if (digest == diagnosis.peer().sighting().digest()) return;
+  diagnosis.add_refuted(digest);
+  const std::string& peers = diagnosis.peer().sighting().digest();
   if (both) {
-    inquiry.add_refuted(peers);
+    diagnosis.add_refuted(peers);
   } else if (IsReproducible(spec.arithmetic()) && peers != kNonFiniteAnswer) {
-    inquiry.set_upheld(peers);
+    diagnosis.set_upheld(peers);
   }
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/format.h"
+#include "base/format/printable.h"
 #include "base/text.h"
 #include "coordinator/diagnosis/elements.h"
-#include "proto/case.h"
+#include "proto/limits.h"
 #include "proto/outputs.h"
 #include "proto/pieces.h"
 
@@ -44,25 +44,25 @@ v1::Output Bounded(v1::Output output) {
 
 }  // namespace
 
-std::string DescribeMisfit(internal::Inquiry& inquiry) {
+std::string DescribeMisfit(internal::Diagnosis& diagnosis) {
   const std::vector<OutputPair> pairs = FindDifferingOutputs(
-      inquiry.suspect().sighting().transcript(), inquiry.peer().sighting().transcript());
+      diagnosis.suspect().sighting().transcript(), diagnosis.peer().sighting().transcript());
   if (pairs.empty()) return "";
   const auto text = [](const v1::Output* output) {
     return output == nullptr ? "missing" : TypeText(Bounded(*output));
   };
   const OutputPair& pair = pairs.front();
   if (text(pair.first) == text(pair.second)) return "";
-  v1::Explanation& explanation = *inquiry.mutable_explanation();
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
   *explanation.mutable_output() = Bounded(pair.Either());
   return Cat("First difference: ", explanation.output().name(), " is ", text(pair.first), " on ",
              explanation.suspect().device(), ", and ", text(pair.second), " on ",
              explanation.peer().device(), '.');
 }
 
-bool DescribeOutputDifferences(internal::Inquiry& inquiry) {
-  const v1::Sighting& suspect = inquiry.suspect().sighting();
-  const v1::Sighting& peer = inquiry.peer().sighting();
+bool DescribeOutputDifferences(internal::Diagnosis& diagnosis) {
+  const v1::Sighting& suspect = diagnosis.suspect().sighting();
+  const v1::Sighting& peer = diagnosis.peer().sighting();
   const auto& outputs = suspect.transcript().outputs();
   const auto found = std::ranges::find(outputs, suspect.operation(), &v1::Output::name);
   if (found == outputs.end() || peer.operation() != suspect.operation()) return false;
@@ -79,7 +79,7 @@ bool DescribeOutputDifferences(internal::Inquiry& inquiry) {
     differences.push_back({index / width, index % width, it.first_bits, it.second_bits});
   }
   if (differences.empty()) return false;
-  v1::Explanation& explanation = *inquiry.mutable_explanation();
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
   DescribeElements(differences, type, SizeOf(shape), explanation);
   for (v1::Element& element : *explanation.mutable_elements()) {
     for (const int64_t along : Unravel((element.row() * width) + element.column(), shape))

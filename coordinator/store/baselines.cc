@@ -1,8 +1,10 @@
-#include "coordinator/store/store.h"
+#include "coordinator/store/baselines.h"
+
+#include "coordinator/store/findings.h"
 
 namespace reprofarm {
 
-void Store::AddApproval(v1::Approval& approval) {
+void BaselineStore::AddApproval(v1::Approval& approval) {
   approval.set_id(database_.Integer("SELECT coalesce(max(id), 0) + 1 FROM approvals").value_or(0));
   database_.Execute(
       "INSERT INTO approvals (id, run, after_run, approval)"
@@ -10,7 +12,7 @@ void Store::AddApproval(v1::Approval& approval) {
       {approval.id(), approval.run(), Blob{approval.SerializeAsString()}});
 }
 
-void Store::AddBaseline(int64_t approval, const v1::Baseline& baseline) {
+void BaselineStore::AddBaseline(int64_t approval, const v1::Baseline& baseline) {
   database_.Execute(
       "INSERT OR REPLACE INTO baselines (case_id, group_name, approval, digest, case_name)"
       " VALUES (?, ?, ?, ?, ?)",
@@ -19,14 +21,14 @@ void Store::AddBaseline(int64_t approval, const v1::Baseline& baseline) {
 }
 
 // Beside max, SQLite takes the other columns from the row that has it.
-v1::BaselineList Store::Baselines() {
+v1::BaselineList BaselineStore::Baselines() {
   v1::BaselineList list;
   database_.ForEachRow(
       "SELECT case_id, case_name, group_name, digest, max(id) FROM baselines"
       " JOIN approvals ON id = baselines.approval WHERE undone_after_run IS NULL"
       " GROUP BY case_id, group_name ORDER BY case_name, case_id, group_name",
       {}, [&](Row row) {
-        if (IsRefuted(row.Bytes(0), row.Bytes(3))) return;
+        if (FindingStore(database_).IsRefuted(row.Bytes(0), row.Bytes(3))) return;
         v1::Baseline& baseline = *list.add_baselines();
         baseline.set_case_id(row.Bytes(0));
         baseline.set_case_(row.Bytes(1));
@@ -36,14 +38,14 @@ v1::BaselineList Store::Baselines() {
   return list;
 }
 
-void Store::UndoApproval(const v1::Approval& approval) {
+void BaselineStore::UndoApproval(const v1::Approval& approval) {
   database_.Execute(
       "UPDATE approvals SET undone_after_run = (SELECT coalesce(max(id), 0) FROM runs),"
       " approval = ? WHERE id = ?",
       {Blob{approval.SerializeAsString()}, approval.id()});
 }
 
-v1::ApprovalList Store::Approvals() {
+v1::ApprovalList BaselineStore::Approvals() {
   v1::ApprovalList list;
   database_.ForEachRow("SELECT approval FROM approvals ORDER BY id DESC", {},
                        [&](Row row) { *list.add_approvals() = row.Parse<v1::Approval>(0); });

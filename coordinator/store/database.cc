@@ -128,8 +128,8 @@ void Database::LimitLog() {
   next_log_check_ = now + std::chrono::seconds(5);
   std::error_code missing;
   if (std::filesystem::file_size(log_, missing) < kLogLimitBytes || missing) return;
-  constexpr int kPatienceMilliseconds = 500;
-  connection_->setBusyTimeout(kPatienceMilliseconds);
+  constexpr int kWaitMilliseconds = 500;
+  connection_->setBusyTimeout(kWaitMilliseconds);
   connection_->tryExec("PRAGMA wal_checkpoint(TRUNCATE)");
   connection_->setBusyTimeout(kBusyTimeoutMilliseconds);
 }

@@ -15,8 +15,8 @@
 #include <unordered_map>
 #include <variant>
 
-#include "base/files.h"
-#include "coordinator/clock.h"
+#include "base/system/files.h"
+#include "coordinator/store/clock.h"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming): the library's own name.
 class Database;

@@ -1,9 +1,10 @@
+#include "coordinator/store/devices.h"
+
 #include "base/error.h"
-#include "coordinator/store/store.h"
 
 namespace reprofarm {
 
-int64_t Store::AddDevice(const v1::Hello& hello, int64_t token, Time now) {
+int64_t DeviceStore::AddDevice(const v1::Hello& hello, int64_t token, Time now) {
   const v1::Hello named = WithFreeName(hello);
   return database_
       .Integer(
@@ -15,11 +16,11 @@ int64_t Store::AddDevice(const v1::Hello& hello, int64_t token, Time now) {
 }
 
 // None is ever removed.
-int64_t Store::CountDevices() {
+int64_t DeviceStore::CountDevices() {
   return database_.Integer("SELECT max(id) FROM devices").value_or(0);
 }
 
-StoredDevice Store::MarkConnected(int64_t device, const v1::Hello& hello, Time now) {
+StoredDevice DeviceStore::MarkConnected(int64_t device, const v1::Hello& hello, Time now) {
   const v1::Hello named = WithFreeName(hello);
   database_.Execute(
       "UPDATE devices SET name = ?, hello = ?, once = ?, connected = 1, may_return = 1,"
@@ -28,27 +29,27 @@ StoredDevice Store::MarkConnected(int64_t device, const v1::Hello& hello, Time n
   return GetDevice(named.name());
 }
 
-void Store::MarkDisconnected(int64_t device, bool may_return, Time now) {
+void DeviceStore::MarkDisconnected(int64_t device, bool may_return, Time now) {
   database_.Execute("UPDATE devices SET connected = 0, may_return = ?, last_seen = ? WHERE id = ?",
                     {may_return ? 1 : 0, now, device});
 }
 
-void Store::MarkAllDisconnected(Time now) {
+void DeviceStore::MarkAllDisconnected(Time now) {
   database_.Execute("UPDATE devices SET connected = 0, last_seen = ? WHERE connected", {now});
 }
 
-void Store::MarkExpired(Time seen_before) {
+void DeviceStore::MarkExpired(Time seen_before) {
   database_.Execute(
       "UPDATE devices SET expired = NOT expired"
       " WHERE expired != (state = 1 AND NOT connected AND NOT once AND last_seen <= ?)",
       {seen_before});
 }
 
-void Store::SetPaused(int64_t device, const std::string& reason) {
+void DeviceStore::SetPaused(int64_t device, const std::string& reason) {
   database_.Execute("UPDATE devices SET paused = ? WHERE id = ?", {reason, device});
 }
 
-std::vector<StoredDevice> Store::Devices() {
+std::vector<StoredDevice> DeviceStore::Devices() {
   std::vector<StoredDevice> devices;
   database_.ForEachRow(
       "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return, expired"
@@ -57,7 +58,7 @@ std::vector<StoredDevice> Store::Devices() {
   return devices;
 }
 
-std::optional<StoredDevice> Store::FindDevice(const std::string& name) {
+std::optional<StoredDevice> DeviceStore::FindDevice(const std::string& name) {
   std::optional<StoredDevice> device;
   database_.ForEachRow(
       "SELECT id, hello, connected, last_seen, state, paused, last_tested, may_return, expired"
@@ -66,7 +67,7 @@ std::optional<StoredDevice> Store::FindDevice(const std::string& name) {
   return device;
 }
 
-StoredDevice Store::GetDevice(const std::string& name) {
+StoredDevice DeviceStore::GetDevice(const std::string& name) {
   const std::optional<StoredDevice> device = FindDevice(name);
   if (!device) {
     throw Error(ErrorKind::kNotFound, "there is no device \"", name,
@@ -75,7 +76,7 @@ StoredDevice Store::GetDevice(const std::string& name) {
   return *device;
 }
 
-void Store::ChangeDevice(int64_t device, const v1::DeviceChange& change) {
+void DeviceStore::ChangeDevice(int64_t device, const v1::DeviceChange& change) {
   const int64_t state = change.state();
   database_.Execute("UPDATE devices SET state = ? WHERE id = ?", {state, device});
   database_.Execute(
@@ -86,14 +87,14 @@ void Store::ChangeDevice(int64_t device, const v1::DeviceChange& change) {
                     {device, Blob{change.SerializeAsString()}});
 }
 
-v1::DeviceLog Store::DeviceLog(int64_t device) {
+v1::DeviceLog DeviceStore::DeviceLog(int64_t device) {
   v1::DeviceLog log;
   database_.ForEachRow("SELECT change FROM device_log WHERE device = ? ORDER BY id", {device},
                        [&](Row row) { *log.add_changes() = row.Parse<v1::DeviceChange>(0); });
   return log;
 }
 
-StoredDevice Store::ReadDevice(Row row) {
+StoredDevice DeviceStore::ReadDevice(Row row) {
   return {.id = row.Integer(0),
           .hello = row.Parse<v1::Hello>(1),
           .connected = row.Integer(2) != 0,
@@ -105,7 +106,7 @@ StoredDevice Store::ReadDevice(Row row) {
           .is_expired = row.Integer(8) != 0};
 }
 
-v1::Hello Store::WithFreeName(v1::Hello hello) {
+v1::Hello DeviceStore::WithFreeName(v1::Hello hello) {
   const std::string wanted = hello.name();
   for (int number = 2; database_.Integer(
            "SELECT 1 FROM devices WHERE (name = ?1 OR device_id = ?1) AND device_id != ?2",

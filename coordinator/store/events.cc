@@ -1,15 +1,15 @@
-#include <algorithm>
+#include "coordinator/store/events.h"
 
-#include "coordinator/store/store.h"
+#include <algorithm>
 
 namespace reprofarm {
 
-void Store::AddEvent(const v1::Event& event, Time now) {
+void EventStore::AddEvent(const v1::Event& event, Time now) {
   database_.Execute("INSERT INTO events (at, event) VALUES (?, ?)",
                     {now, Blob{event.SerializeAsString()}});
 }
 
-void Store::SetWebhooks(const std::vector<Digest>& webhooks) {
+void EventStore::SetWebhooks(const std::vector<Digest>& webhooks) {
   std::vector<Digest> former;
   database_.ForEachRow("SELECT hash FROM webhooks", {},
                        [&](Row row) { former.push_back(row.Bytes(0)); });
@@ -25,7 +25,7 @@ void Store::SetWebhooks(const std::vector<Digest>& webhooks) {
   }
 }
 
-std::optional<std::pair<int64_t, v1::Event>> Store::NextEvent(const Digest& webhook) {
+std::optional<std::pair<int64_t, v1::Event>> EventStore::NextEvent(const Digest& webhook) {
   std::optional<std::pair<int64_t, v1::Event>> next;
   database_.ForEachRow(
       "SELECT id, event FROM events WHERE id > (SELECT last_event FROM webhooks WHERE hash = ?)"
@@ -34,11 +34,11 @@ std::optional<std::pair<int64_t, v1::Event>> Store::NextEvent(const Digest& webh
   return next;
 }
 
-void Store::MarkDelivered(const Digest& webhook, int64_t event) {
+void EventStore::MarkDelivered(const Digest& webhook, int64_t event) {
   database_.Execute("UPDATE webhooks SET last_event = ? WHERE hash = ?", {event, Blob{webhook}});
 }
 
-int64_t Store::CountUndelivered() {
+int64_t EventStore::CountUndelivered() {
   return database_.Integer("SELECT count(*) FROM webhooks JOIN events ON id > last_event")
       .value_or(0);
 }

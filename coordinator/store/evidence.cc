@@ -1,12 +1,17 @@
+#include "coordinator/store/evidence.h"
+
 #include <map>
 
 #include "base/error.h"
-#include "coordinator/store/store.h"
+#include "coordinator/store/devices.h"
+#include "coordinator/store/findings.h"
+#include "coordinator/store/results.h"
+#include "coordinator/store/runs.h"
 #include "proto/environment.h"
 
 namespace reprofarm {
 
-std::vector<StoredDevice> Store::Roster(int64_t run) {
+std::vector<StoredDevice> EvidenceStore::Roster(int64_t run) {
   std::vector<StoredDevice> roster;
   database_.ForEachRow(
       "SELECT id, roster.hello, connected, last_seen, roster.state, paused, last_tested, "
@@ -17,28 +22,28 @@ std::vector<StoredDevice> Store::Roster(int64_t run) {
       "  ORDER BY case_index DESC, variation_index DESC, attempt DESC LIMIT 1)"
       " FROM roster JOIN devices ON id = device WHERE run = ? ORDER BY name",
       {run}, [&](Row row) {
-        StoredDevice& device = roster.emplace_back(ReadDevice(row));
+        StoredDevice& device = roster.emplace_back(DeviceStore::ReadDevice(row));
         if (!row.IsNull(9)) *device.hello.mutable_environment() = row.Parse<v1::Environment>(9);
       });
   return roster;
 }
 
-Evidence Store::LoadEvidence(int64_t run, Time now) {
-  const v1::Run described = DescribeRun(run);
+Evidence EvidenceStore::LoadEvidence(int64_t run, Time now) {
+  const v1::Run described = RunStore(database_).DescribeRun(run);
   if (described.is_pruned()) {
     throw Error(ErrorKind::kNotFound, "the results of run ", run,
                 " have been pruned for their age; its report remains");
   }
-  const v1::SubmitRunRequest request = LoadRun(run).request;
+  const v1::SubmitRunRequest request = RunStore(database_).LoadRun(run).request;
   Evidence evidence{.run = run,
                     .suite = request.suite(),
                     .untested = {request.untested().begin(), request.untested().end()},
                     .state = described.state(),
-                    .ledger = Findings(run),
+                    .known_findings = FindingStore(database_).Findings(run),
                     .now = ToTimestamp(now),
                     .submitted = described.submitted(),
-                    .announced = Announced(run),
-                    .has_report = HasReport(run),
+                    .announced = FindingStore(database_).Announced(run),
+                    .has_report = RunStore(database_).HasReport(run),
                     .names_its_devices = !request.only().empty(),
                     .shares_processor = request.shares_processor()};
   database_.ForEachRow("SELECT left_out FROM run_notes WHERE run = ?", {run}, [&](Row row) {
@@ -56,7 +61,7 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
           proofs.upheld = row.Bytes(1);
         }
       });
-  for (const v1::Finding& finding : evidence.ledger) {
+  for (const v1::Finding& finding : evidence.known_findings) {
     for (const v1::Suspect& it : finding.suspects())
       evidence.environments.try_emplace(it.environment());
   }
@@ -73,8 +78,8 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
   database_.ForEachRow(
       "SELECT id, case_index, outline FROM inquiries WHERE run = ? ORDER BY id", {run},
       [&](Row row) {
-        const auto outline = row.Parse<internal::Inquiry>(2);
-        evidence.inquests.push_back(
+        const auto outline = row.Parse<internal::Diagnosis>(2);
+        evidence.diagnoses.push_back(
             {row.Integer(0), static_cast<int>(row.Integer(1)), outline.explanation()});
       });
 
@@ -95,7 +100,7 @@ Evidence Store::LoadEvidence(int64_t run, Time now) {
   return evidence;
 }
 
-void Store::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence) {
+void EvidenceStore::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence) {
   const auto work_of = [&](Row row) -> CaseWork& {
     return by_device.at(row.Integer(0))->cases.at(row.Integer(1));
   };
@@ -117,10 +122,11 @@ void Store::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence&
       });
   database_.ForEachRow("SELECT device, case_index FROM kept_outputs WHERE run = ?", {evidence.run},
                        [&](Row row) { work_of(row).has_kept = true; });
-  for (auto& [id, environment] : evidence.environments) environment = LoadEnvironment(id);
+  for (auto& [id, environment] : evidence.environments)
+    environment = ResultStore(database_).LoadEnvironment(id);
 }
 
-std::optional<v1::Transcript> Store::FindTranscript(const Digest& digest) {
+std::optional<v1::Transcript> EvidenceStore::FindTranscript(const Digest& digest) {
   std::optional<v1::Transcript> transcript;
   database_.ForEachRow("SELECT transcript FROM transcripts WHERE digest = ?", {Blob{digest}},
                        [&](Row row) { transcript = row.Parse<v1::Transcript>(0); });

@@ -1,59 +1,62 @@
-#include "coordinator/store/store.h"
+#include "coordinator/store/findings.h"
+
+#include "coordinator/store/runs.h"
 
 namespace reprofarm {
 
-int64_t Store::CountInquiries(int64_t run) {
+int64_t FindingStore::CountDiagnoses(int64_t run) {
   return database_.Integer("SELECT count(*) FROM inquiries WHERE run = ?", {run}).value_or(0);
 }
 
-std::optional<int64_t> Store::AddInquiry(const StoredInquiry& inquiry) {
+std::optional<int64_t> FindingStore::AddDiagnosis(const StoredDiagnosis& diagnosis) {
   return database_.Integer(
       "INSERT OR IGNORE INTO inquiries (run, case_index, suspect, peer, outline, inquiry)"
       " VALUES (?, ?, ?, ?, x'', x'') RETURNING id",
-      {inquiry.run, inquiry.case_index, inquiry.inquiry.suspect().device(),
-       inquiry.inquiry.peer().device()});
+      {diagnosis.run, diagnosis.case_index, diagnosis.diagnosis.suspect().device(),
+       diagnosis.diagnosis.peer().device()});
 }
 
-StoredInquiry Store::LoadInquiry(int64_t id) {
-  StoredInquiry stored;
+StoredDiagnosis FindingStore::LoadDiagnosis(int64_t id) {
+  StoredDiagnosis stored;
   database_.ForEachRow("SELECT run, case_index, inquiry FROM inquiries WHERE id = ?", {id},
                        [&](Row row) {
                          stored = {.id = id,
                                    .run = row.Integer(0),
                                    .case_index = static_cast<int>(row.Integer(1)),
-                                   .inquiry = row.Parse<internal::Inquiry>(2)};
+                                   .diagnosis = row.Parse<internal::Diagnosis>(2)};
                        });
   return stored;
 }
 
-void Store::SaveInquiry(const StoredInquiry& inquiry) {
-  internal::Inquiry outline;
-  *outline.mutable_explanation() = inquiry.inquiry.explanation();
-  database_.Execute(
-      "UPDATE inquiries SET outline = ?, inquiry = ? WHERE id = ?",
-      {Blob{outline.SerializeAsString()}, Blob{inquiry.inquiry.SerializeAsString()}, inquiry.id});
+void FindingStore::SaveDiagnosis(const StoredDiagnosis& diagnosis) {
+  internal::Diagnosis outline;
+  *outline.mutable_explanation() = diagnosis.diagnosis.explanation();
+  database_.Execute("UPDATE inquiries SET outline = ?, inquiry = ? WHERE id = ?",
+                    {Blob{outline.SerializeAsString()},
+                     Blob{diagnosis.diagnosis.SerializeAsString()}, diagnosis.id});
 }
 
-bool Store::AddProof(const Digest& case_id, const Answer& answer, bool is_refuted, int64_t run) {
+bool FindingStore::AddProof(const Digest& case_id, const Answer& answer, bool is_refuted,
+                            int64_t run) {
   return database_.Execute(
              "INSERT INTO proofs (case_id, digest, is_refuted, run) VALUES (?1, ?2, ?3, ?4)"
              " ON CONFLICT DO UPDATE SET is_refuted = ?3, run = ?4 WHERE NOT is_refuted",
              {Blob{case_id}, Blob{answer}, is_refuted ? 1 : 0, run}) > 0;
 }
 
-bool Store::IsRefuted(const Digest& case_id, const Answer& answer) {
+bool FindingStore::IsRefuted(const Digest& case_id, const Answer& answer) {
   return database_
       .Integer("SELECT 1 FROM proofs WHERE case_id = ? AND digest = ? AND is_refuted",
                {Blob{case_id}, Blob{answer}})
       .has_value();
 }
 
-int64_t Store::CountRefuted() {
+int64_t FindingStore::CountRefuted() {
   return database_.Integer("SELECT count(*) FROM proofs WHERE is_refuted").value_or(0);
 }
 
-std::vector<v1::Finding> Store::Announced(int64_t run) {
-  if (const std::optional<v1::Report> report = SavedReport(run))
+std::vector<v1::Finding> FindingStore::Announced(int64_t run) {
+  if (const std::optional<v1::Report> report = RunStore(database_).SavedReport(run))
     return {report->findings().begin(), report->findings().end()};
   internal::Announced announced;
   database_.ForEachRow("SELECT announced FROM run_notes WHERE run = ?", {run},
@@ -61,21 +64,21 @@ std::vector<v1::Finding> Store::Announced(int64_t run) {
   return {announced.findings().begin(), announced.findings().end()};
 }
 
-void Store::SaveAnnounced(int64_t run, const std::vector<v1::Finding>& findings) {
+void FindingStore::SaveAnnounced(int64_t run, const std::vector<v1::Finding>& findings) {
   internal::Announced announced;
   announced.mutable_findings()->Add(findings.begin(), findings.end());
   database_.Execute("UPDATE run_notes SET announced = ? WHERE run = ?",
                     {Blob{announced.SerializeAsString()}, run});
 }
 
-std::vector<std::string> Store::FindingsWaivedUntil(Time time) {
+std::vector<std::string> FindingStore::FindingsWaivedUntil(Time time) {
   std::vector<std::string> ids;
   database_.ForEachRow("SELECT id FROM findings WHERE waived_until <= ? AND is_open", {time},
                        [&](Row row) { ids.push_back(row.Bytes(0)); });
   return ids;
 }
 
-std::vector<v1::Finding> Store::Findings(int64_t run) {
+std::vector<v1::Finding> FindingStore::Findings(int64_t run) {
   std::vector<v1::Finding> findings;
   database_.ForEachRow(
       "SELECT finding FROM findings WHERE number IN (SELECT number FROM findings WHERE is_open = 1"
@@ -84,8 +87,8 @@ std::vector<v1::Finding> Store::Findings(int64_t run) {
   return findings;
 }
 
-std::vector<v1::Finding> Store::NewestFindings(bool with_closed, const std::string& before,
-                                               int64_t limit) {
+std::vector<v1::Finding> FindingStore::NewestFindings(bool with_closed, const std::string& before,
+                                                      int64_t limit) {
   std::vector<v1::Finding> findings;
   database_.ForEachRow(
       "SELECT finding FROM findings WHERE (?1 OR is_open)"
@@ -96,7 +99,7 @@ std::vector<v1::Finding> Store::NewestFindings(bool with_closed, const std::stri
   return findings;
 }
 
-std::optional<StoredFinding> Store::FindFinding(const std::string& id) {
+std::optional<StoredFinding> FindingStore::FindFinding(const std::string& id) {
   std::optional<StoredFinding> stored;
   database_.ForEachRow("SELECT finding, inquiry FROM findings WHERE id = ?", {id}, [&](Row row) {
     stored = {row.Parse<v1::Finding>(0),
@@ -105,7 +108,7 @@ std::optional<StoredFinding> Store::FindFinding(const std::string& id) {
   return stored;
 }
 
-void Store::SaveFinding(const StoredFinding& stored) {
+void FindingStore::SaveFinding(const StoredFinding& stored) {
   const v1::Finding& finding = stored.finding;
   std::optional<int64_t> waived_until;
   if (finding.has_waiver()) waived_until = finding.waiver().until().seconds() * 1000;
@@ -113,7 +116,7 @@ void Store::SaveFinding(const StoredFinding& stored) {
       "INSERT INTO findings (id, first_run, last_run, is_open, inquiry, finding, waived_until)"
       " VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id)"
       " DO UPDATE SET last_run = ?2, is_open = ?3, inquiry = ?4, finding = ?5, waived_until = ?6",
-      {finding.id(), finding.last_run(), finding.has_closed() ? 0 : 1, OrNull(stored.inquiry),
+      {finding.id(), finding.last_run(), finding.has_closed() ? 0 : 1, OrNull(stored.diagnosis),
        Blob{finding.SerializeAsString()}, OrNull(waived_until)});
 }
 

@@ -8,10 +8,10 @@
 #include "coordinator/verdict/suspects.h"
 #include "coordinator/verdict/symptom.h"
 #include "proto/agent.pb.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
+#include "proto/diagnosis.pb.h"
 #include "proto/environment.h"
 #include "proto/farm.pb.h"
-#include "proto/inquiry.pb.h"
 
 namespace reprofarm {
 namespace {
@@ -29,16 +29,16 @@ void KeepProofs(Database& database) {
       "SELECT run, case_index, case_id, inquiry FROM inquiries JOIN run_cases USING (run, "
       "case_index) ORDER BY id",
       {}, [&](Row row) {
-        const auto inquiry = row.Parse<internal::Inquiry>(3);
+        const auto diagnosis = row.Parse<internal::Diagnosis>(3);
         const auto keep = [&](const std::string& digest, int64_t is_refuted) {
           database.Execute(
               "INSERT INTO proofs VALUES (?1, ?2, ?3, ?4)"
               " ON CONFLICT DO UPDATE SET is_refuted = max(is_refuted, ?3), run = ?4",
               {Blob{row.Bytes(2)}, Blob{digest}, is_refuted, row.Integer(0)});
         };
-        for (const std::string& digest : inquiry.refuted()) keep(digest, 1);
-        const std::string& peers = inquiry.peer().sighting().digest();
-        if (inquiry.refuted_size() != 1 || peers == kNonFiniteAnswer) return;
+        for (const std::string& digest : diagnosis.refuted()) keep(digest, 1);
+        const std::string& peers = diagnosis.peer().sighting().digest();
+        if (diagnosis.refuted_size() != 1 || peers == kNonFiniteAnswer) return;
         const v1::Suite suite = SuiteOfRun(database, row.Integer(0));
         if (IsReproducible(suite.cases(static_cast<int>(row.Integer(1))).spec().arithmetic()))
           keep(peers, 0);
@@ -50,7 +50,8 @@ void AddArithmetics(Database& database, v1::Finding& finding) {
   std::set<std::string> arithmetics;
   for (const v1::Suite suite = SuiteOfRun(database, finding.last_run());
        const v1::SuiteCase& it : suite.cases()) {
-    if (!it.spec().has_command() && std::ranges::count(finding.cases(), CaseName(it.spec())) > 0)
+    if (!KindOf(it.spec()).IsUsersProgram() &&
+        std::ranges::count(finding.cases(), CaseName(it.spec())) > 0)
       arithmetics.insert(it.spec().arithmetic());
   }
   finding.mutable_arithmetics()->Assign(arithmetics.begin(), arithmetics.end());

@@ -1,9 +1,11 @@
+#include "coordinator/store/results.h"
+
 #include <algorithm>
 #include <map>
 #include <memory>
 
 #include "base/text.h"
-#include "coordinator/store/store.h"
+#include "coordinator/store/retention.h"
 
 namespace reprofarm {
 namespace {
@@ -43,7 +45,7 @@ void KeepEvidence(const v1::Outcome& earlier, v1::Outcome& later) {
 
 }  // namespace
 
-bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
+bool ResultStore::AddResult(const StoredTask& task, v1::Result result, Time now) {
   v1::Outcome& outcome = *result.mutable_outcome();
   const std::unique_ptr<v1::Transcript> transcript(outcome.release_transcript());
   const std::unique_ptr<v1::Kept> kept(outcome.release_kept());
@@ -59,7 +61,7 @@ bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
                       {result.lease().attempt(), task.id});
   }
   if (transcript != nullptr) {
-    AddUse(outcome.digests(0).digest(), task.run);
+    RetentionStore(database_).AddUse(outcome.digests(0).digest(), task.run);
     database_.Execute("INSERT OR IGNORE INTO transcripts (digest, transcript) VALUES (?, ?)",
                       {Blob{outcome.digests(0).digest()}, Blob{transcript->SerializeAsString()}});
   }
@@ -78,7 +80,7 @@ bool Store::AddResult(const StoredTask& task, v1::Result result, Time now) {
   return true;
 }
 
-bool Store::ReplacePartial(int64_t task, const v1::Result& result, Time now) {
+bool ResultStore::ReplacePartial(int64_t task, const v1::Result& result, Time now) {
   v1::Outcome earlier;
   database_.ForEachRow("SELECT outcome FROM results WHERE task = ? AND attempt = ?",
                        {task, result.lease().attempt()},
@@ -92,20 +94,20 @@ bool Store::ReplacePartial(int64_t task, const v1::Result& result, Time now) {
   return true;
 }
 
-internal::PastTimings Store::LoadTimings(int64_t device) {
+internal::PastTimings ResultStore::LoadTimings(int64_t device) {
   internal::PastTimings timings;
   database_.ForEachRow("SELECT timings FROM timings WHERE device = ?", {device},
                        [&](Row row) { timings = row.Parse<internal::PastTimings>(0); });
   return timings;
 }
 
-void Store::SaveTimings(int64_t device, const internal::PastTimings& timings) {
+void ResultStore::SaveTimings(int64_t device, const internal::PastTimings& timings) {
   database_.Execute("INSERT OR REPLACE INTO timings (device, timings) VALUES (?, ?)",
                     {device, Blob{timings.SerializeAsString()}});
 }
 
-std::vector<std::pair<int, Attempt>> Store::AttemptsOf(int64_t run, int64_t device,
-                                                       const Digest& case_id) {
+std::vector<std::pair<int, Attempt>> ResultStore::AttemptsOf(int64_t run, int64_t device,
+                                                             const Digest& case_id) {
   std::vector<std::pair<int, Attempt>> attempts;
   database_.ForEachRow(
       "SELECT case_index, variation_index, environment, outcome, round FROM run_cases"
@@ -120,7 +122,7 @@ std::vector<std::pair<int, Attempt>> Store::AttemptsOf(int64_t run, int64_t devi
   return attempts;
 }
 
-std::optional<v1::Kept> Store::FindKept(int64_t run, int64_t device, int case_index) {
+std::optional<v1::Kept> ResultStore::FindKept(int64_t run, int64_t device, int case_index) {
   std::optional<v1::Kept> kept;
   database_.ForEachRow(
       "SELECT kept FROM kept_outputs WHERE run = ? AND device = ? AND case_index = ?",
@@ -128,19 +130,19 @@ std::optional<v1::Kept> Store::FindKept(int64_t run, int64_t device, int case_in
   return kept;
 }
 
-std::optional<int64_t> Store::FindEnvironment(const v1::Environment& environment) {
+std::optional<int64_t> ResultStore::FindEnvironment(const v1::Environment& environment) {
   return database_.Integer("SELECT id FROM environments WHERE hash = ?",
                            {Blob{HashOf(environment)}});
 }
 
-v1::Environment Store::LoadEnvironment(int64_t id) {
+v1::Environment ResultStore::LoadEnvironment(int64_t id) {
   v1::Environment environment;
   database_.ForEachRow("SELECT environment FROM environments WHERE id = ?", {id},
                        [&](Row row) { environment = row.Parse<v1::Environment>(0); });
   return environment;
 }
 
-int64_t Store::EnvironmentId(const v1::Environment& environment) {
+int64_t ResultStore::EnvironmentId(const v1::Environment& environment) {
   if (const std::optional<int64_t> id = FindEnvironment(environment)) return *id;
   return database_
       .Integer("INSERT INTO environments (hash, environment) VALUES (?, ?) RETURNING id",

@@ -1,12 +1,14 @@
-#include "coordinator/store/store.h"
+#include "coordinator/store/retention.h"
+
+#include "coordinator/store/uploads.h"
 
 namespace reprofarm {
 
-void Store::AddUse(const Digest& hash, int64_t run) {
+void RetentionStore::AddUse(const Digest& hash, int64_t run) {
   database_.Execute("INSERT OR IGNORE INTO uses (hash, run) VALUES (?, ?)", {Blob{hash}, run});
 }
 
-std::optional<int64_t> Store::FindRunToPrune(Time ended_before, int64_t spared) {
+std::optional<int64_t> RetentionStore::FindRunToPrune(Time ended_before, int64_t spared) {
   return database_.Integer(
       "SELECT id FROM runs AS old WHERE pruned = 1 OR (pruned = 0 AND finished_at < ?"
       " AND id NOT IN (SELECT first_run FROM findings UNION SELECT last_run FROM findings"
@@ -18,7 +20,7 @@ std::optional<int64_t> Store::FindRunToPrune(Time ended_before, int64_t spared) 
       {ended_before, spared - 1});
 }
 
-bool Store::PruneRun(int64_t run, int64_t tasks) {
+bool RetentionStore::PruneRun(int64_t run, int64_t tasks) {
   std::vector<int64_t> ids;
   database_.ForEachRow("SELECT id FROM tasks WHERE run = ? LIMIT ?", {run, tasks},
                        [&](Row row) { ids.push_back(row.Integer(0)); });
@@ -38,13 +40,13 @@ bool Store::PruneRun(int64_t run, int64_t tasks) {
   return false;
 }
 
-void Store::PruneUnused(Time before) {
+void RetentionStore::PruneUnused(Time before) {
   database_.Execute("DELETE FROM transcripts WHERE digest NOT IN (SELECT hash FROM uses)");
   std::vector<Digest> uploads;
   database_.ForEachRow(
       "SELECT hash FROM uploads WHERE offered_at < ? AND hash NOT IN (SELECT hash FROM uses)",
       {before}, [&](Row row) { uploads.push_back(row.Bytes(0)); });
-  for (const Digest& upload : uploads) RemoveUpload(upload);
+  for (const Digest& upload : uploads) UploadStore(database_).RemoveUpload(upload);
   database_.Execute(
       "DELETE FROM events WHERE at < ? AND NOT EXISTS"
       " (SELECT 1 FROM webhooks WHERE last_event < events.id)",

@@ -1,7 +1,9 @@
+#include "coordinator/store/runs.h"
+
 #include "base/error.h"
 #include "base/text.h"
-#include "coordinator/store/store.h"
-#include "proto/case.h"
+#include "coordinator/store/retention.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -40,13 +42,13 @@ v1::Run ReadRun(Row row) {
 
 }  // namespace
 
-std::optional<int64_t> Store::FindSubmission(const std::string& submission_key) {
+std::optional<int64_t> RunStore::FindSubmission(const std::string& submission_key) {
   return database_.Integer("SELECT id FROM runs WHERE submission_key = ?", {submission_key});
 }
 
-StoredRun Store::AddRun(const v1::SubmitRunRequest& request,
-                        const std::vector<Digest>& known_answers, bool is_partial,
-                        const internal::LeftOut& left_out, Time now) {
+StoredRun RunStore::AddRun(const v1::SubmitRunRequest& request,
+                           const std::vector<Digest>& known_answers, bool is_partial,
+                           const internal::LeftOut& left_out, Time now) {
   StoredRun run{.lease_key = RandomHex(8), .request = request, .submitted = now};
   run.id = database_
                .Integer(
@@ -64,7 +66,7 @@ StoredRun Store::AddRun(const v1::SubmitRunRequest& request,
   database_.Execute("INSERT OR IGNORE INTO suites (name) VALUES (?)", {request.suite().name()});
   for (int i = 0; i < request.suite().cases_size(); ++i) {
     const Digest& upload = request.suite().cases(i).spec().gemm().tensors();
-    if (!upload.empty()) AddUse(upload, run.id);
+    if (!upload.empty()) RetentionStore(database_).AddUse(upload, run.id);
     database_.Execute(
         "INSERT INTO run_cases (run, case_index, case_id, known_answer) VALUES (?, ?, ?, ?)",
         {run.id, i, Blob{CaseId(request.suite().cases(i).spec())}, Blob{known_answers[i]}});
@@ -72,7 +74,7 @@ StoredRun Store::AddRun(const v1::SubmitRunRequest& request,
   return run;
 }
 
-StoredRun Store::LoadRun(int64_t run) {
+StoredRun RunStore::LoadRun(int64_t run) {
   StoredRun stored{.id = run};
   database_.ForEachRow(
       "SELECT lease_key, request, submitted_at FROM runs JOIN run_documents ON run = id WHERE id = "
@@ -85,14 +87,14 @@ StoredRun Store::LoadRun(int64_t run) {
   return stored;
 }
 
-std::vector<int64_t> Store::OpenRunIds() {
+std::vector<int64_t> RunStore::OpenRunIds() {
   std::vector<int64_t> ids;
   database_.ForEachRow("SELECT id FROM runs WHERE state = 1", {},
                        [&](Row row) { ids.push_back(row.Integer(0)); });
   return ids;
 }
 
-v1::Run Store::DescribeRun(int64_t run) {
+v1::Run RunStore::DescribeRun(int64_t run) {
   const std::vector<v1::Run> found =
       Runs("", {.before = run == INT64_MAX ? 0 : run + 1, .limit = 1});
   if (found.empty() || found[0].id() != run) {
@@ -101,7 +103,7 @@ v1::Run Store::DescribeRun(int64_t run) {
   return found[0];
 }
 
-std::vector<v1::Run> Store::Runs(const std::string& suite, RunRange range) {
+std::vector<v1::Run> RunStore::Runs(const std::string& suite, RunRange range) {
   static const std::string kNewestRuns = Cat(kSelectRuns, " AND ?2 = '' ORDER BY id DESC LIMIT ?3");
   static const std::string kNewestOfSuite =
       Cat(kSelectRuns, " AND suite_name = ?2 ORDER BY id DESC LIMIT ?3");
@@ -112,32 +114,32 @@ std::vector<v1::Run> Store::Runs(const std::string& suite, RunRange range) {
   return runs;
 }
 
-int64_t Store::CountTasksDone() {
+int64_t RunStore::CountTasksDone() {
   return database_.Integer("SELECT sum(tasks_done) FROM runs").value_or(0);
 }
 
-void Store::SetTotals(int64_t run, const v1::Totals& totals) {
+void RunStore::SetTotals(int64_t run, const v1::Totals& totals) {
   database_.Execute("UPDATE runs SET totals = ?1 WHERE id = ?2 AND totals != ?1",
                     {Blob{totals.SerializeAsString()}, run});
 }
 
-void Store::MarkLateResults(int64_t run, bool has_any) {
+void RunStore::MarkLateResults(int64_t run, bool has_any) {
   database_.Execute("UPDATE runs SET has_late_results = ? WHERE id = ?", {has_any ? 1 : 0, run});
 }
 
-std::vector<int64_t> Store::RunsWithLateResults() {
+std::vector<int64_t> RunStore::RunsWithLateResults() {
   std::vector<int64_t> ids;
   database_.ForEachRow("SELECT id FROM runs WHERE has_late_results", {},
                        [&](Row row) { ids.push_back(row.Integer(0)); });
   return ids;
 }
 
-void Store::SetWaitingFor(int64_t run, const std::string& reason) {
+void RunStore::SetWaitingFor(int64_t run, const std::string& reason) {
   database_.Execute("UPDATE runs SET waiting_for = ?1 WHERE id = ?2 AND waiting_for != ?1",
                     {reason, run});
 }
 
-void Store::EndRun(int64_t run, v1::RunState state, Time now) {
+void RunStore::EndRun(int64_t run, v1::RunState state, Time now) {
   database_.Execute("UPDATE runs SET state = ?, finished_at = ?, waiting_for = '' WHERE id = ?",
                     {int64_t{state}, now, run});
   database_.Execute("UPDATE tasks SET state = 2 WHERE run = ? AND state = 0", {run});
@@ -145,31 +147,31 @@ void Store::EndRun(int64_t run, v1::RunState state, Time now) {
                     {run});
 }
 
-void Store::SaveReport(int64_t run, const v1::Report& report) {
+void RunStore::SaveReport(int64_t run, const v1::Report& report) {
   database_.Execute("UPDATE runs SET verdict = ? WHERE id = ?", {int64_t{report.verdict()}, run});
   database_.Execute("UPDATE run_documents SET report = ? WHERE run = ?",
                     {Blob{report.SerializeAsString()}, run});
   database_.Execute("UPDATE run_notes SET announced = x'' WHERE run = ?", {run});
 }
 
-bool Store::HasReport(int64_t run) {
+bool RunStore::HasReport(int64_t run) {
   return database_.Integer("SELECT typeof(report) = 'blob' FROM run_documents WHERE run = ?",
                            {run}) == 1;
 }
 
-void Store::MarkRestored() {
+void RunStore::MarkRestored() {
   database_.Execute(
       "UPDATE runs SET last_restored_task = (SELECT coalesce(max(id), 0) FROM tasks) WHERE state = "
       "1");
 }
 
-std::optional<v1::Report> Store::SavedReport(int64_t run) {
+std::optional<v1::Report> RunStore::SavedReport(int64_t run) {
   std::optional<v1::Report> report;
   database_.ForEachRow(kSelectReport, {run}, [&](Row row) { report = row.Parse<v1::Report>(0); });
   return report;
 }
 
-std::optional<v1::Report> Store::SavedReportToSend(int64_t run) {
+std::optional<v1::Report> RunStore::SavedReportToSend(int64_t run) {
   std::optional<v1::Report> report;
   database_.ForEachRow(kSelectReport, {run}, [&](Row row) {
     row.ParseInto(0, *v1::Report::GetReflection()->MutableUnknownFields(&report.emplace()));
@@ -177,21 +179,21 @@ std::optional<v1::Report> Store::SavedReportToSend(int64_t run) {
   return report;
 }
 
-std::vector<StoredSuite> Store::Suites() {
+std::vector<StoredSuite> RunStore::Suites() {
   std::vector<StoredSuite> suites;
   database_.ForEachRow("SELECT name, latest_run, missed_runs FROM suites ORDER BY name", {},
                        [&](Row row) { suites.push_back(ReadSuite(row)); });
   return suites;
 }
 
-StoredSuite Store::LoadSuite(const std::string& name) {
+StoredSuite RunStore::LoadSuite(const std::string& name) {
   StoredSuite suite;
   database_.ForEachRow("SELECT name, latest_run, missed_runs FROM suites WHERE name = ?", {name},
                        [&](Row row) { suite = ReadSuite(row); });
   return suite;
 }
 
-void Store::SaveSuite(const StoredSuite& suite) {
+void RunStore::SaveSuite(const StoredSuite& suite) {
   database_.Execute("UPDATE suites SET latest_run = ?, missed_runs = ? WHERE name = ?",
                     {OrNull(suite.latest_run), suite.missed_runs, suite.name});
 }

@@ -1,5 +1,4 @@
-// A task's state is written out as a number, so that SQLite can use the index of pending tasks.
-#include "coordinator/store/store.h"
+#include "coordinator/store/tasks.h"
 
 namespace reprofarm {
 namespace {
@@ -21,13 +20,13 @@ StoredTask ReadTask(Row row) {
 
 }  // namespace
 
-bool Store::IsOnRoster(int64_t run, int64_t device) {
+bool TaskStore::IsOnRoster(int64_t run, int64_t device) {
   return database_.Integer("SELECT 1 FROM roster WHERE run = ? AND device = ?", {run, device})
       .has_value();
 }
 
-void Store::Enlist(const StoredRun& run, const StoredDevice& device,
-                   const std::vector<int>& cases) {
+void TaskStore::Enlist(const StoredRun& run, const StoredDevice& device,
+                       const std::vector<int>& cases) {
   database_.Execute(
       "INSERT OR REPLACE INTO roster (run, device, hello, state) VALUES (?, ?, ?, ?)",
       {run.id, device.id, Blob{device.hello.SerializeAsString()}, int64_t{device.state}});
@@ -45,7 +44,7 @@ void Store::Enlist(const StoredRun& run, const StoredDevice& device,
   CountTasks(run.id, added, 0);
 }
 
-bool Store::WithdrawTasksOfDeparted(int64_t run, Time left_before) {
+bool TaskStore::WithdrawTasksOfDeparted(int64_t run, Time left_before) {
   const int64_t withdrawn = database_.Execute(
       "UPDATE tasks INDEXED BY pending_tasks SET state = 3 WHERE run = ?1 AND state = 0 AND device "
       "IN"
@@ -56,7 +55,7 @@ bool Store::WithdrawTasksOfDeparted(int64_t run, Time left_before) {
   return withdrawn > 0;
 }
 
-void Store::WithdrawTasks(int64_t run, int64_t device) {
+void TaskStore::WithdrawTasks(int64_t run, int64_t device) {
   CountTasks(
       run,
       -database_.Execute("UPDATE tasks SET state = 3 WHERE run = ? AND device = ? AND state = 0",
@@ -64,11 +63,11 @@ void Store::WithdrawTasks(int64_t run, int64_t device) {
       0);
 }
 
-bool Store::IsWithdrawn(int64_t task) {
+bool TaskStore::IsWithdrawn(int64_t task) {
   return database_.Integer("SELECT 1 FROM tasks WHERE id = ? AND state = 3", {task}).has_value();
 }
 
-bool Store::AddConfirmation(StoredTask task) {
+bool TaskStore::AddConfirmation(StoredTask task) {
   const int64_t added = database_.Execute(
       "INSERT OR IGNORE INTO tasks (run, device, case_index, variation_index, round)"
       " VALUES (?, ?, ?, ?, 1)",
@@ -78,7 +77,7 @@ bool Store::AddConfirmation(StoredTask task) {
 }
 
 // Its round need only differ from every other task's.
-void Store::AddProbe(StoredTask task, const StoredProbe& probe) {
+void TaskStore::AddProbe(StoredTask task, const StoredProbe& probe) {
   database_.Execute(
       "INSERT INTO tasks (run, device, case_index, variation_index, round)"
       " SELECT ?, ?, ?, ?, max(id) + 2 FROM tasks",
@@ -86,11 +85,11 @@ void Store::AddProbe(StoredTask task, const StoredProbe& probe) {
   database_.Execute(
       "INSERT INTO probes (task, inquiry, is_for_suspect, probe) VALUES (last_insert_rowid(), ?, "
       "?, ?)",
-      {probe.inquiry, probe.is_for_suspect ? 1 : 0, Blob{probe.probe.SerializeAsString()}});
+      {probe.diagnosis, probe.is_for_suspect ? 1 : 0, Blob{probe.probe.SerializeAsString()}});
   CountTasks(task.run, 1, 0);
 }
 
-std::optional<StoredProbe> Store::FindProbe(int64_t task) {
+std::optional<StoredProbe> TaskStore::FindProbe(int64_t task) {
   std::optional<StoredProbe> probe;
   database_.ForEachRow(
       "SELECT inquiry, is_for_suspect, probe FROM probes WHERE task = ?", {task},
@@ -98,11 +97,11 @@ std::optional<StoredProbe> Store::FindProbe(int64_t task) {
   return probe;
 }
 
-void Store::ForgetProbe(int64_t task) {
+void TaskStore::ForgetProbe(int64_t task) {
   database_.Execute("DELETE FROM probes WHERE task = ?", {task});
 }
 
-std::optional<int64_t> Store::FindBusyDevice(int64_t run, int64_t from, Time left_after) {
+std::optional<int64_t> TaskStore::FindBusyDevice(int64_t run, int64_t from, Time left_after) {
   return database_.Integer(
       "SELECT device FROM roster CROSS JOIN devices ON id = device"
       " WHERE run = ?1 AND device >= ?2 AND iif(connected, paused = '', last_seen > ?3) AND EXISTS"
@@ -113,7 +112,7 @@ std::optional<int64_t> Store::FindBusyDevice(int64_t run, int64_t from, Time lef
       {run, from, left_after});
 }
 
-std::set<int> Store::CasesBeingFollowedUp(int64_t run) {
+std::set<int> TaskStore::CasesBeingFollowedUp(int64_t run) {
   std::set<int> cases;
   database_.ForEachRow(
       "SELECT case_index FROM roster CROSS JOIN devices ON devices.id = roster.device"
@@ -123,7 +122,7 @@ std::set<int> Store::CasesBeingFollowedUp(int64_t run) {
   return cases;
 }
 
-bool Store::IsInOpenInquiry(int64_t run, int64_t device) {
+bool TaskStore::IsInOpenDiagnosis(int64_t run, int64_t device) {
   return database_
       .Integer(
           "SELECT 1 FROM probes CROSS JOIN inquiries ON id = probes.inquiry"
@@ -132,7 +131,7 @@ bool Store::IsInOpenInquiry(int64_t run, int64_t device) {
       .has_value();
 }
 
-Stragglers Store::FindStragglers(int64_t run) {
+Stragglers TaskStore::FindStragglers(int64_t run) {
   Stragglers stragglers;
   database_.ForEachRow(
       "SELECT name, connected FROM roster CROSS JOIN devices ON id = device"
@@ -145,7 +144,7 @@ Stragglers Store::FindStragglers(int64_t run) {
   return stragglers;
 }
 
-std::optional<StoredTask> Store::LeaseNextTask(int64_t run, int64_t device) {
+std::optional<StoredTask> TaskStore::LeaseNextTask(int64_t run, int64_t device) {
   std::optional<StoredTask> task;
   database_.ForEachRow(
       "SELECT id, run, device, case_index, variation_index, leases + 1, failures, round,"
@@ -156,7 +155,7 @@ std::optional<StoredTask> Store::LeaseNextTask(int64_t run, int64_t device) {
   return task;
 }
 
-std::optional<StoredTask> Store::FindLeasedTask(const v1::Lease& lease, int64_t device) {
+std::optional<StoredTask> TaskStore::FindLeasedTask(const v1::Lease& lease, int64_t device) {
   std::optional<StoredTask> task;
   database_.ForEachRow(
       "SELECT tasks.id, run, device, case_index, variation_index, leases, failures, round,"
@@ -168,17 +167,17 @@ std::optional<StoredTask> Store::FindLeasedTask(const v1::Lease& lease, int64_t 
   return task;
 }
 
-void Store::SaveCounts(const StoredTask& task) {
+void TaskStore::SaveCounts(const StoredTask& task) {
   database_.Execute("UPDATE tasks SET failures = ?, interruptions = ?, slices = ? WHERE id = ?",
                     {task.failures, task.interruptions, task.slices, task.id});
 }
 
-void Store::FinishTask(const StoredTask& task) {
+void TaskStore::FinishTask(const StoredTask& task) {
   CountTasks(task.run, 0,
              database_.Execute("UPDATE tasks SET state = 1 WHERE id = ? AND state = 0", {task.id}));
 }
 
-void Store::CountTasks(int64_t run, int64_t added, int64_t finished) {
+void TaskStore::CountTasks(int64_t run, int64_t added, int64_t finished) {
   if (added == 0 && finished == 0) return;
   database_.Execute("UPDATE runs SET tasks = tasks + ?, tasks_done = tasks_done + ? WHERE id = ?",
                     {added, finished, run});

@@ -1,4 +1,4 @@
-#include "coordinator/store/store.h"
+#include "coordinator/store/tokens.h"
 
 namespace reprofarm {
 namespace {
@@ -8,14 +8,14 @@ Blob Hashed(const std::string& secret) { return {Sha256::Of(secret)}; }
 
 }  // namespace
 
-int64_t Store::AddToken(const std::string& token, v1::Role role, const v1::Note& note) {
+int64_t TokenStore::AddToken(const std::string& token, v1::Role role, const v1::Note& note) {
   return database_
       .Integer("INSERT INTO tokens (hash, role, issued) VALUES (?, ?, ?) RETURNING id",
                {Hashed(token), int64_t{role}, Blob{note.SerializeAsString()}})
       .value_or(0);
 }
 
-std::optional<StoredToken> Store::FindToken(const std::string& token) {
+std::optional<StoredToken> TokenStore::FindToken(const std::string& token) {
   std::optional<StoredToken> found;
   database_.ForEachRow(
       "SELECT id, role, revoked FROM tokens WHERE hash = ?", {Hashed(token)}, [&](Row row) {
@@ -24,7 +24,7 @@ std::optional<StoredToken> Store::FindToken(const std::string& token) {
   return found;
 }
 
-v1::TokenList Store::Tokens() {
+v1::TokenList TokenStore::Tokens() {
   v1::TokenList list;
   database_.ForEachRow(
       "SELECT id, role, issued, revoked, coalesce(enrolled, 0) FROM tokens LEFT JOIN"
@@ -41,17 +41,17 @@ v1::TokenList Store::Tokens() {
   return list;
 }
 
-void Store::RevokeToken(int64_t token, const v1::Note& note) {
+void TokenStore::RevokeToken(int64_t token, const v1::Note& note) {
   database_.Execute("UPDATE tokens SET revoked = coalesce(revoked, ?) WHERE id = ?",
                     {Blob{note.SerializeAsString()}, token});
 }
 
-void Store::SetSecret(int64_t device, const std::string& secret, int64_t token) {
+void TokenStore::SetSecret(int64_t device, const std::string& secret, int64_t token) {
   database_.Execute("UPDATE devices SET secret_hash = ?, token = ?, may_return = 0 WHERE id = ?",
                     {Hashed(secret), token, device});
 }
 
-std::set<int64_t> Store::VoidSecrets(int64_t token) {
+std::set<int64_t> TokenStore::VoidSecrets(int64_t token) {
   std::set<int64_t> devices;
   database_.ForEachRow(
       "UPDATE devices SET secret_hash = NULL, may_return = 0 WHERE token = ? RETURNING id", {token},
@@ -59,7 +59,7 @@ std::set<int64_t> Store::VoidSecrets(int64_t token) {
   return devices;
 }
 
-std::optional<int64_t> Store::Authenticate(const std::string& secret) {
+std::optional<int64_t> TokenStore::Authenticate(const std::string& secret) {
   return database_.Integer("SELECT id FROM devices WHERE secret_hash = ?", {Hashed(secret)});
 }
 

@@ -2,23 +2,22 @@
 
 #include <algorithm>
 
-#include "base/format.h"
 #include "base/text.h"
 #include "coordinator/verdict/vote.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
 
-const Answer& AnswerOf(const Testimony& testimony) { return testimony.answers.begin()->first; }
+const Answer& AnswerOf(const DeviceResults& results) { return results.answers.begin()->first; }
 
-std::set<Answer> AnswersOf(const Testimonies& testimonies) {
+std::set<Answer> AnswersOf(const ResultsList& results_list) {
   std::set<Answer> answers;
-  for (const Testimony* testimony : testimonies) answers.insert(AnswerOf(*testimony));
+  for (const DeviceResults* results : results_list) answers.insert(AnswerOf(*results));
   return answers;
 }
 
-std::string Headline(v1::FindingKind kind, const Testimonies& about) {
+std::string Headline(v1::FindingKind kind, const ResultsList& about) {
   const std::string& architecture = about.front()->witness->architecture;
   if (kind == v1::FINDING_KIND_DEVICE_FAULT) {
     return Cat("Devices of one ", architecture, " environment disagree.");
@@ -30,14 +29,14 @@ std::string Headline(v1::FindingKind kind, const Testimonies& about) {
 }
 
 // One card may be faulty whatever its kind of finding.
-bool IsOwnFault(v1::FindingKind kind, const Testimonies& about) {
+bool IsOwnFault(v1::FindingKind kind, const ResultsList& about) {
   return kind == v1::FINDING_KIND_DEVICE_FAULT || CardsOf(about).size() == 1;
 }
 
-std::set<std::string> SubjectsOf(v1::FindingKind kind, const Testimonies& about) {
+std::set<std::string> SubjectsOf(v1::FindingKind kind, const ResultsList& about) {
   if (IsOwnFault(kind, about)) return CardSubjects("bits of", about);
   std::set<std::string> subjects;
-  for (const Testimony* t : about) {
+  for (const DeviceResults* t : about) {
     const std::string& architecture = t->witness->architecture;
     if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
       subjects.insert(Cat("environment ", std::get<0>(t->environment), " of ", architecture));
@@ -52,28 +51,28 @@ std::set<std::string> SubjectsOf(v1::FindingKind kind, const Testimonies& about)
 // Who is wrong among devices that each gave one answer to the same input.
 struct Decision {
   Answer answer;  // Empty if none stands.
-  std::set<const Testimony*> wrong;
+  std::set<const DeviceResults*> wrong;
   std::vector<Tie> ties;
   std::string basis;  // What is against those that are wrong.
   bool is_weak = false;
 
-  void BlameAllBut(const Answer& right, const Testimonies& steady, const std::string& because) {
+  void BlameAllBut(const Answer& right, const ResultsList& steady, const std::string& because) {
     answer = right;
     basis = because;
-    for (const Testimony* testimony : steady) {
-      if (AnswerOf(*testimony) != right) wrong.insert(testimony);
+    for (const DeviceResults* results : steady) {
+      if (AnswerOf(*results) != right) wrong.insert(results);
     }
   }
 };
 
 // The level at which these differ, for a tie that no vote was held on.
-v1::FindingKind LevelOf(const Testimonies& parties) {
+v1::FindingKind LevelOf(const ResultsList& parties) {
   const std::vector<Tie> ties = Vote(parties, AnswerOf).ties;
   return ties.empty() ? v1::FINDING_KIND_DEVICE_FAULT : ties.front().kind;
 }
 
-void DecideByPeers(const Testimonies& left, const Grounds& grounds, Decision& decision) {
-  const Testimonies voters = Where(left, [&](const Testimony& t) { return grounds.Votes(t); });
+void DecideByPeers(const ResultsList& left, const DecisionInputs& context, Decision& decision) {
+  const ResultsList voters = Where(left, [&](const DeviceResults& t) { return context.Votes(t); });
   const Poll poll = Vote(voters, AnswerOf);
   const std::string basis = "The other witnesses are against ";
   if (!poll.ties.empty()) {
@@ -83,11 +82,11 @@ void DecideByPeers(const Testimonies& left, const Grounds& grounds, Decision& de
   }
   // One card's word is taken only against cards that are known to be faulty.
   decision.is_weak = CardsOf(voters).size() == 1;
-  const auto is_unproven_dissenter = [&](const Testimony* t) {
-    return AnswerOf(*t) != poll.winner && !grounds.convicted.contains(t->witness->Card());
+  const auto is_unproven_dissenter = [&](const DeviceResults* t) {
+    return AnswerOf(*t) != poll.winner && !context.proved_faulty.contains(t->witness->Card());
   };
   // An upheld answer was checked only in part, so it wins nothing. But no vote stands against it.
-  const Answer& upheld = grounds.references.proofs.upheld;
+  const Answer& upheld = context.references.proofs.upheld;
   const bool outvotes_upheld = AnswersOf(left).contains(upheld) && poll.winner != upheld;
   if (!poll.winner || *poll.winner == kNonFiniteAnswer || outvotes_upheld ||
       (decision.is_weak && std::ranges::any_of(left, is_unproven_dissenter))) {
@@ -97,18 +96,19 @@ void DecideByPeers(const Testimonies& left, const Grounds& grounds, Decision& de
 }
 
 // A known answer; else the coordinator's recomputation; else the baseline; else the peers.
-Decision Decide(const Testimonies& steady, const References& references, const Grounds& grounds) {
+Decision Decide(const ResultsList& steady, const References& references,
+                const DecisionInputs& context) {
   Decision decision;
   if (!references.known_answer.empty()) {
     decision.BlameAllBut(references.known_answer, steady, "The known answer is against ");
     return decision;
   }
-  Testimonies left;
-  for (const Testimony* testimony : steady) {
-    if (grounds.references.proofs.refuted.contains(AnswerOf(*testimony))) {
-      decision.wrong.insert(testimony);
+  ResultsList left;
+  for (const DeviceResults* results : steady) {
+    if (context.references.proofs.refuted.contains(AnswerOf(*results))) {
+      decision.wrong.insert(results);
     } else {
-      left.push_back(testimony);
+      left.push_back(results);
     }
   }
   decision.basis = "The coordinator's own recomputation is against ";
@@ -119,7 +119,7 @@ Decision Decide(const Testimonies& steady, const References& references, const G
   if (answers.contains(references.baseline)) {
     decision.BlameAllBut(references.baseline, left, "The baseline is against ");
   } else {
-    DecideByPeers(left, grounds, decision);
+    DecideByPeers(left, context, decision);
   }
   return decision;
 }
@@ -127,8 +127,8 @@ Decision Decide(const Testimonies& steady, const References& references, const G
 // Tells whether a wrong answer is a card's own, or that of its environment or its architecture.
 class Classifier {
  public:
-  Classifier(const Testimonies& steady, const std::set<const Testimony*>& wrong) {
-    for (const Testimony* t : steady) {
+  Classifier(const ResultsList& steady, const std::set<const DeviceResults*>& wrong) {
+    for (const DeviceResults* t : steady) {
       Environment& environment = tree_[t->witness->architecture][t->environment];
       environment.cards.insert(t->witness->Card());
       environment.by_answer[AnswerOf(*t)].insert(t->witness->Card());
@@ -137,7 +137,7 @@ class Classifier {
   }
 
   // FINDING_KIND_REGRESSION if every architecture gives it.
-  v1::FindingKind KindOf(const Testimony& wrong) const {
+  v1::FindingKind KindOf(const DeviceResults& wrong) const {
     const Answer& answer = AnswerOf(wrong);
     const Architecture& own = tree_.at(wrong.witness->architecture);
     if (!own.at(wrong.environment).Gives(answer)) return v1::FINDING_KIND_DEVICE_FAULT;
@@ -171,28 +171,30 @@ class Classifier {
 
 class Examiner {
  public:
-  Examiner(const Grounds& grounds, const v1::SuiteCase& suite_case, std::vector<Symptom>& symptoms)
-      : grounds_(grounds), suite_case_(suite_case), symptoms_(symptoms) {}
+  Examiner(const DecisionInputs& context, const v1::SuiteCase& suite_case,
+           std::vector<Symptom>& symptoms)
+      : context_(context), suite_case_(suite_case), symptoms_(symptoms) {}
 
-  Standing Examine(const Testimonies& testimonies, const std::string& group) {
-    *hearing_ = {.heard = Where(testimonies, [](const Testimony& t) { return !t.answers.empty(); }),
-                 .standing = {.references = grounds_.references},
-                 .group = group};
-    const Testimonies comparable = Where(hearing_->heard, &Testimony::HasOneInput);
+  Consensus Examine(const ResultsList& results_list, const std::string& group) {
+    *comparison_ = {
+        .compared = Where(results_list, [](const DeviceResults& t) { return !t.answers.empty(); }),
+        .consensus = {.references = context_.references},
+        .group = group};
+    const ResultsList comparable = Where(comparison_->compared, &DeviceResults::HasOneInput);
     FindSelfDisagreements(comparable);
-    std::map<Digest, Testimonies> by_input;
-    for (const Testimony* testimony : comparable) {
-      if (testimony->answers.size() == 1) by_input[*testimony->inputs.begin()].push_back(testimony);
+    std::map<Digest, ResultsList> by_input;
+    for (const DeviceResults* results : comparable) {
+      if (results->answers.size() == 1) by_input[*results->inputs.begin()].push_back(results);
     }
-    for (const auto& [input, steady] : by_input) Compare(steady, input == grounds_.input);
+    for (const auto& [input, steady] : by_input) Compare(steady, input == context_.input);
     FindNeverRight(comparable);
-    return hearing_->standing;
+    return comparison_->consensus;
   }
 
  private:
-  Symptom& Report(v1::FindingKind kind, const Testimonies& blamed, const std::string& before) {
+  Symptom& Report(v1::FindingKind kind, const ResultsList& blamed, const std::string& before) {
     return symptoms_.emplace_back(Symptom{.kind = kind,
-                                          .hearing = hearing_,
+                                          .comparison = comparison_,
                                           .blamed = blamed,
                                           .subjects = SubjectsOf(kind, blamed),
                                           .before = before,
@@ -200,9 +202,9 @@ class Examiner {
                                           .is_own_fault = IsOwnFault(kind, blamed)});
   }
 
-  void FindSelfDisagreements(const Testimonies& testimonies) {
-    std::map<std::map<int, std::set<Answer>>, Testimonies> varying;
-    for (const Testimony* t : testimonies) {
+  void FindSelfDisagreements(const ResultsList& results_list) {
+    std::map<std::map<int, std::set<Answer>>, ResultsList> varying;
+    for (const DeviceResults* t : results_list) {
       if (t->IsUnstable()) {
         Report(v1::FINDING_KIND_UNSTABLE, {t}, "Repeats of the same work gave different bits on ");
       } else if (t->answers.size() > 1) {
@@ -221,20 +223,20 @@ class Examiner {
   }
 
   // A device that is always wrong is no less so for being wrong in several ways.
-  void FindNeverRight(const Testimonies& testimonies) {
-    const Answer& right = hearing_->standing.answer;
-    for (const Testimony* t : testimonies) {
+  void FindNeverRight(const ResultsList& results_list) {
+    const Answer& right = comparison_->consensus.answer;
+    for (const DeviceResults* t : results_list) {
       if (right.empty() || !t->IsUnstable() || t->answers.contains(right)) continue;
-      if (*t->inputs.begin() != grounds_.input) continue;
+      if (*t->inputs.begin() != context_.input) continue;
       Report(v1::FINDING_KIND_DEVICE_FAULT, {t}, "No execution gave the right bits on ");
     }
   }
 
   // References hold only for the input that the case means.
-  void Compare(const Testimonies& steady, bool has_right_input) {
-    const References references = has_right_input ? grounds_.references : References();
-    const Decision decision = Decide(steady, references, grounds_);
-    if (has_right_input) hearing_->standing.answer = decision.answer;
+  void Compare(const ResultsList& steady, bool has_right_input) {
+    const References references = has_right_input ? context_.references : References();
+    const Decision decision = Decide(steady, references, context_);
+    if (has_right_input) comparison_->consensus.answer = decision.answer;
     ReportWrong(steady, decision);
     for (const Tie& tie : decision.ties) ReportTie(tie);
 
@@ -248,15 +250,15 @@ class Examiner {
     symptom.subjects = {Cat("baseline of ", CaseName(suite_case_.spec()))};
   }
 
-  void ReportWrong(const Testimonies& steady, const Decision& decision) {
+  void ReportWrong(const ResultsList& steady, const Decision& decision) {
     if (decision.wrong.empty()) return;
     const Classifier classifier(steady, decision.wrong);
-    std::map<std::pair<v1::FindingKind, Answer>, Testimonies> alike;
-    for (const Testimony* t : steady) {
+    std::map<std::pair<v1::FindingKind, Answer>, ResultsList> alike;
+    for (const DeviceResults* t : steady) {
       if (decision.wrong.contains(t)) alike[{classifier.KindOf(*t), AnswerOf(*t)}].push_back(t);
     }
     for (const auto& [key, wrong] : alike) {
-      const bool is_known = std::ranges::includes(grounds_.known_device_faults, CardsOf(wrong));
+      const bool is_known = std::ranges::includes(context_.known_device_faults, CardsOf(wrong));
       if (is_known && key.first != v1::FINDING_KIND_DEVICE_FAULT) {
         // The peers that told these cards from their environment are only absent.
         Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis).is_weak = decision.is_weak;
@@ -278,7 +280,7 @@ class Examiner {
     symptom.undecided = tie.parties;
     const std::vector<v1::Side> sides = AnswerSides(tie.parties);
     const bool has_largest = sides.size() > 1 && sides[0].devices_size() > sides[1].devices_size();
-    const Testimonies about = Where(tie.parties, [&](const Testimony& t) {
+    const ResultsList about = Where(tie.parties, [&](const DeviceResults& t) {
       return !has_largest || AnswerOf(t) != sides[0].digest();
     });
     symptom.is_own_fault = IsOwnFault(tie.kind, about);
@@ -287,18 +289,18 @@ class Examiner {
     }
   }
 
-  const Grounds& grounds_;
+  const DecisionInputs& context_;
   const v1::SuiteCase& suite_case_;
   std::vector<Symptom>& symptoms_;
-  std::shared_ptr<Hearing> hearing_ = std::make_shared<Hearing>();
+  std::shared_ptr<Comparison> comparison_ = std::make_shared<Comparison>();
 };
 
 }  // namespace
 
-Standing ExamineAnswers(const Testimonies& testimonies, const Grounds& grounds,
-                        const v1::SuiteCase& suite_case, const std::string& group,
-                        std::vector<Symptom>& symptoms) {
-  return Examiner(grounds, suite_case, symptoms).Examine(testimonies, group);
+Consensus ExamineAnswers(const ResultsList& results_list, const DecisionInputs& context,
+                         const v1::SuiteCase& suite_case, const std::string& group,
+                         std::vector<Symptom>& symptoms) {
+  return Examiner(context, suite_case, symptoms).Examine(results_list, group);
 }
 
 }  // namespace reprofarm

@@ -8,24 +8,24 @@
 namespace reprofarm {
 
 // All that bears on the truth, beside the answers themselves.
-struct Grounds {
+struct DecisionInputs {
   References references;
   // The cards that this run or an open finding has proved wrong without a vote. They have none.
-  const std::set<std::string>& convicted;
+  const std::set<std::string>& proved_faulty;
   // Those of them whose open finding is a `device_fault`.
   const std::set<std::string>& known_device_faults;
   // What the devices should have computed on, if that is known.
   std::optional<Digest> input;
 
-  bool Votes(const Testimony& t) const {
-    return !t.witness->IsQuarantined() && !convicted.contains(t.witness->Card());
+  bool Votes(const DeviceResults& t) const {
+    return !t.witness->IsQuarantined() && !proved_faulty.contains(t.witness->Card());
   }
 };
 
 // Adds symptoms without their case. If two answers to one input differ, or one differs from a
 // reference, there is at least one. `group` is the name of the devices' group, if they are one.
-Standing ExamineAnswers(const Testimonies& testimonies, const Grounds& grounds,
-                        const v1::SuiteCase& suite_case, const std::string& group,
-                        std::vector<Symptom>& symptoms);
+Consensus ExamineAnswers(const ResultsList& results_list, const DecisionInputs& context,
+                         const v1::SuiteCase& suite_case, const std::string& group,
+                         std::vector<Symptom>& symptoms);
 
 }  // namespace reprofarm

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "proto/case.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -65,11 +65,11 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
   for (size_t i = 0; i < symptoms.size(); ++i) by_root[sets.Find(i)].push_back(&symptoms[i]);
   const auto rank = [&](const Symptom* it) {
     const bool has_kept =
-        std::ranges::any_of(it->blamed, [](const Testimony* t) { return t->work->has_kept; });
+        std::ranges::any_of(it->blamed, [](const DeviceResults* t) { return t->work->has_kept; });
     const v1::SuiteCase& suite_case = suite.cases(it->case_index);
     return std::tuple(std::ranges::find(kMostTellingFirst, it->kind) - kMostTellingFirst.begin(),
                       it->kind, !has_kept, Cost(suite_case.spec(), {}, 1), it->case_index,
-                      *it->subjects.begin(), it->hearing->group, it->before);
+                      *it->subjects.begin(), it->comparison->group, it->before);
   };
   std::vector<Cause> causes;
   for (auto& [root, cause] : by_root) {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "proto/cases/case.h"
+#include "proto/enum_words.h"
 
 namespace reprofarm {
 namespace {
@@ -17,20 +17,22 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
   return devices;
 }
 
-std::string WhyUnwitnessed(const CaseFile& file, const WitnessRule& rule,
-                           const Testimonies& finished) {
+std::string WhyUnwitnessed(const CaseResults& file, const WitnessRule& rule,
+                           const ResultsList& finished) {
   if (finished.empty()) return "no device finished";
-  const auto is_cpu = [](const Testimony* t) {
+  const auto is_cpu = [](const DeviceResults* t) {
     return !t->witness->architecture.starts_with("sm_");
   };
   if (rule.has_one_processor && std::ranges::count_if(finished, is_cpu) > 1)
     return "the back ends of one processor are one witness, and there is no baseline, for";
   if (!file.groups.empty())
     return "no device had a second witness in its group, in every variation, for";
-  if (rule.Supporters(file.all, file.standing).size() < finished.size()) {
+  if (rule.Supporters(file.all, file.consensus).size() < finished.size()) {
     return "too few devices agreed on";
   }
-  const auto is_faulty = [&](const Testimony* t) { return rule.faulty.contains(t->witness->name); };
+  const auto is_faulty = [&](const DeviceResults* t) {
+    return rule.faulty.contains(t->witness->name);
+  };
   if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
     return "a card with an open, proved fault is no witness, which leaves too few for";
   if (finished.size() > 1)
@@ -38,21 +40,21 @@ std::string WhyUnwitnessed(const CaseFile& file, const WitnessRule& rule,
   return "one witness is too few, and there is no known answer or baseline, for";
 }
 
-bool LacksBaseline(const CaseFile& file) {
-  if (file.groups.empty()) return file.standing.references.baseline.empty();
+bool LacksBaseline(const CaseResults& file) {
+  if (file.groups.empty()) return file.consensus.references.baseline.empty();
   return std::ranges::any_of(
-      file.groups, [](const Group& it) { return it.standing.references.baseline.empty(); });
+      file.groups, [](const Group& it) { return it.consensus.references.baseline.empty(); });
 }
 
 }  // namespace
 
-bool CoverageCounter::AddCase(const CaseFile& file, const WitnessRule& rule) {
+bool CoverageCounter::AddCase(const CaseResults& file, const WitnessRule& rule) {
   const v1::SuiteCase& suite_case = evidence_.suite.cases(file.index);
   const std::string name = CaseName(suite_case.spec());
-  for (const Testimony* testimony : file.all) AddTestimony(*testimony, suite_case.spec(), name);
-  const Testimonies finished = Where(file.all, &Testimony::finished);
+  for (const DeviceResults* results : file.all) AddResults(*results, suite_case.spec(), name);
+  const ResultsList finished = Where(file.all, &DeviceResults::finished);
   const bool is_by_group = IsJudgedByGroup(suite_case);
-  const Testimonies witnessed = is_by_group ? AddGroups(file, rule, name) : AddWhole(file, rule);
+  const ResultsList witnessed = is_by_group ? AddGroups(file, rule, name) : AddWhole(file, rule);
 
   std::vector<std::string> shortfalls;
   if (witnessed.empty()) {
@@ -78,21 +80,21 @@ bool CoverageCounter::AddCase(const CaseFile& file, const WitnessRule& rule) {
   return shortfalls.empty();
 }
 
-Testimonies CoverageCounter::AddWhole(const CaseFile& file, const WitnessRule& rule) {
-  for (const Testimony* testimony : file.all) AddExecutions(*testimony);
-  const Testimonies supporters = rule.Supporters(file.all, file.standing);
-  return rule.AreEnough(supporters, file.standing) ? supporters : Testimonies();
+ResultsList CoverageCounter::AddWhole(const CaseResults& file, const WitnessRule& rule) {
+  for (const DeviceResults* results : file.all) AddExecutions(*results);
+  const ResultsList supporters = rule.Supporters(file.all, file.consensus);
+  return rule.AreEnough(supporters, file.consensus) ? supporters : ResultsList();
 }
 
-Testimonies CoverageCounter::AddGroups(const CaseFile& file, const WitnessRule& rule,
+ResultsList CoverageCounter::AddGroups(const CaseResults& file, const WitnessRule& rule,
                                        const std::string& case_name) {
   std::set<const Witness*> left_out;
   std::set<Gaps::key_type> gaps;
   for (const Group& group : file.groups) {
-    const Testimonies supporters = rule.Supporters(group.Members(), group.standing);
-    const bool is_witnessed = rule.AreEnough(supporters, group.standing);
-    const std::set<const Testimony*> counted(supporters.begin(), supporters.end());
-    for (const Testimony& member : group.members) {
+    const ResultsList supporters = rule.Supporters(group.Members(), group.consensus);
+    const bool is_witnessed = rule.AreEnough(supporters, group.consensus);
+    const std::set<const DeviceResults*> counted(supporters.begin(), supporters.end());
+    for (const DeviceResults& member : group.members) {
       if (is_witnessed) AddExecutions(member);
       if (!member.finished) continue;
       if (!is_witnessed || !counted.contains(&member)) left_out.insert(member.witness);
@@ -103,22 +105,23 @@ Testimonies CoverageCounter::AddGroups(const CaseFile& file, const WitnessRule& 
   for (const Gaps::key_type& gap : gaps) unwitnessed_[gap].push_back(case_name);
   if (!gaps.empty()) has_two_witnesses_ = false;
   return Where(file.all,
-               [&](const Testimony& t) { return t.finished && !left_out.contains(t.witness); });
+               [&](const DeviceResults& t) { return t.finished && !left_out.contains(t.witness); });
 }
 
 std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& spec,
                                                                 const WitnessRule& rule,
-                                                                const Testimonies& devices,
+                                                                const ResultsList& devices,
                                                                 std::string_view did) const {
   const v1::Requirements& required = evidence_.suite.require();
-  const Testimonies counted = Where(devices, [&](const Testimony& t) { return rule.CanVouch(t); });
+  const ResultsList counted =
+      Where(devices, [&](const DeviceResults& t) { return rule.CanVouch(t); });
   std::vector<std::string> shortfalls;
   if (const int64_t cards = rule.CountWitnesses(counted); cards < required.devices()) {
     shortfalls.push_back(
         Cat("the suite requires ", Count(required.devices(), "device"), ", and ", cards, ' ', did));
   }
   for (const std::string& architecture : required.architectures()) {
-    const auto has_it = [&](const Testimony* t) {
+    const auto has_it = [&](const DeviceResults* t) {
       return t->witness->architecture == architecture;
     };
     if (std::ranges::any_of(counted, has_it) || !ExistsOn(spec, architecture)) continue;
@@ -127,60 +130,59 @@ std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& 
   return shortfalls;
 }
 
-void CoverageCounter::AddExecutions(const Testimony& testimony) {
-  if (testimony.work->carried_from != 0) return;
-  for (const auto& [answer, executions] : testimony.answers) {
+void CoverageCounter::AddExecutions(const DeviceResults& results) {
+  if (results.work->carried_from != 0) return;
+  for (const auto& [answer, executions] : results.answers) {
     if (answer != kNonFiniteAnswer) counts_.set_executions(counts_.executions() + executions);
   }
 }
 
-void CoverageCounter::AddTestimony(const Testimony& testimony, const v1::Case& spec,
-                                   const std::string& case_name) {
-  const std::string& device = testimony.witness->name;
-  const v1::DeviceState state = testimony.witness->state;
-  counts_.set_self_checks(counts_.self_checks() + testimony.self_checks);
-  if (!testimony.log.empty()) logs_.try_emplace({device, testimony.problem}, testimony.log);
-  if (testimony.finished && testimony.work->carried_from != 0) {
+void CoverageCounter::AddResults(const DeviceResults& results, const v1::Case& spec,
+                                 const std::string& case_name) {
+  const std::string& device = results.witness->name;
+  const v1::DeviceState state = results.witness->state;
+  counts_.set_self_checks(counts_.self_checks() + results.self_checks);
+  if (!results.log.empty()) logs_.try_emplace({device, results.problem}, results.log);
+  if (results.finished && results.work->carried_from != 0) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_carried_over(counts_.carried_over() + 1);
-    recent_[{device, Cat("its results of run ", testimony.work->carried_from)}].push_back(
-        case_name);
-  } else if (testimony.finished) {
+    recent_[{device, Cat("its results of run ", results.work->carried_from)}].push_back(case_name);
+  } else if (results.finished) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_ran(counts_.ran() + 1);
-    if (!testimony.problem.empty()) retried_[{device, testimony.problem}].push_back(case_name);
-  } else if (!testimony.work->assigned) {
-    const bool is_capped = ExistsOn(spec, testimony.witness->architecture);
+    if (!results.problem.empty()) retried_[{device, results.problem}].push_back(case_name);
+  } else if (!results.work->assigned) {
+    const bool is_capped = ExistsOn(spec, results.witness->architecture);
     const std::string reason = is_capped ? "above its cost cap; raise it with --cost-cap"
                                          : Cat(spec.arithmetic(), " needs a GPU");
     not_expected_[{device, reason}].push_back(case_name);
     if (is_capped) left_out_[{device, "capped by --cost-cap"}].push_back(case_name);
-  } else if (IsExcused(testimony)) {
+  } else if (IsExcused(results)) {
     const std::string reason = state == v1::DEVICE_STATE_IN_SERVICE ? "its --once agent left"
                                                                     : Cat("it was ", Word(state));
     not_expected_[{device, reason}].push_back(case_name);
   } else {
     counts_.set_expected(counts_.expected() + 1);
-    missing_[{device, WhyMissing(testimony)}].push_back(case_name);
+    missing_[{device, WhyMissing(results)}].push_back(case_name);
   }
 }
 
 // An agent that goes away in mid-task may have hung on it.
-bool CoverageCounter::IsExcused(const Testimony& testimony) const {
-  const Witness& witness = *testimony.witness;
-  return testimony.work->withdrawn && testimony.problem.empty() && !evidence_.names_its_devices &&
+bool CoverageCounter::IsExcused(const DeviceResults& results) const {
+  const Witness& witness = *results.witness;
+  return results.work->withdrawn && results.problem.empty() && !evidence_.names_its_devices &&
          (!witness.has_task_in_hand || witness.state != v1::DEVICE_STATE_IN_SERVICE);
 }
 
-std::string CoverageCounter::WhyMissing(const Testimony& testimony) const {
-  if (!testimony.problem.empty()) return testimony.problem;
-  const Witness& witness = *testimony.witness;
-  if (testimony.work->withdrawn && witness.state != v1::DEVICE_STATE_IN_SERVICE)
+std::string CoverageCounter::WhyMissing(const DeviceResults& results) const {
+  if (!results.problem.empty()) return results.problem;
+  const Witness& witness = *results.witness;
+  if (results.work->withdrawn && witness.state != v1::DEVICE_STATE_IN_SERVICE)
     return Cat("it was ", Word(witness.state));
-  if (testimony.work->withdrawn && witness.has_task_in_hand && witness.paused.empty())
+  if (results.work->withdrawn && witness.has_task_in_hand && witness.paused.empty())
     return "its agent left with a task in hand";
-  if (!testimony.witness->connected) return "its agent is not connected";
-  if (!testimony.witness->paused.empty()) return testimony.witness->paused;
+  if (!results.witness->connected) return "its agent is not connected";
+  if (!results.witness->paused.empty()) return results.witness->paused;
   return evidence_.state == v1::RUN_STATE_RUNNING ? "not finished yet" : "the run ended first";
 }
 

@@ -17,7 +17,7 @@ class CoverageCounter {
   explicit CoverageCounter(const Evidence& evidence) : evidence_(evidence) {}
 
   // Returns whether the case has the witnesses that it needs.
-  bool AddCase(const CaseFile& file, const WitnessRule& rule);
+  bool AddCase(const CaseResults& file, const WitnessRule& rule);
 
   // Of the cases added so far.
   bool meets_requirements() const { return meets_requirements_ && !IsAllCarriedOver(); }
@@ -28,22 +28,22 @@ class CoverageCounter {
   // Cases by device and reason.
   using Gaps = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
 
-  void AddTestimony(const Testimony& testimony, const v1::Case& spec, const std::string& case_name);
-  void AddExecutions(const Testimony& testimony);
+  void AddResults(const DeviceResults& results, const v1::Case& spec, const std::string& case_name);
+  void AddExecutions(const DeviceResults& results);
   // These return the devices that finished, with results that a second witness bore out.
-  Testimonies AddWhole(const CaseFile& file, const WitnessRule& rule);
-  Testimonies AddGroups(const CaseFile& file, const WitnessRule& rule,
+  ResultsList AddWhole(const CaseResults& file, const WitnessRule& rule);
+  ResultsList AddGroups(const CaseResults& file, const WitnessRule& rule,
                         const std::string& case_name);
   // Why a case misses [require]; each to be followed by the cases' names.
   std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const WitnessRule& rule,
-                                                 const Testimonies& devices,
+                                                 const ResultsList& devices,
                                                  std::string_view did) const;
   void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out) const;
   void AddRosterShortfalls(v1::Coverage& coverage) const;
   bool IsAllCarriedOver() const { return counts_.carried_over() > 0 && counts_.ran() == 0; }
   // Whether a case that it left undone is no longer expected of it.
-  bool IsExcused(const Testimony& testimony) const;
-  std::string WhyMissing(const Testimony& testimony) const;
+  bool IsExcused(const DeviceResults& results) const;
+  std::string WhyMissing(const DeviceResults& results) const;
   Gaps LeftOut(const std::set<std::string>& roster) const;
 
   const Evidence& evidence_;

@@ -21,7 +21,7 @@ struct Tally {
   int64_t tasks = 0;
   int64_t crashes = 0;
 
-  void Add(const Testimony& t) {
+  void Add(const DeviceResults& t) {
     tasks += t.tried_tasks;
     crashes += t.crashed_tasks;
   }
@@ -39,9 +39,9 @@ double ChanceOf(int64_t crashes, double expected) {
 // Of some cases. A device is known by its place in each file.
 class CrashCounter {
  public:
-  explicit CrashCounter(const std::vector<const CaseFile*>& files)
+  explicit CrashCounter(const std::vector<const CaseResults*>& files)
       : files_(files), by_device_(files.front()->all.size()), peers_by_file_(files.size()) {
-    for (const CaseFile* file : files) {
+    for (const CaseResults* file : files) {
       for (size_t device = 0; device < by_device_.size(); ++device)
         by_device_[device].Add(*file->all[device]);
     }
@@ -55,19 +55,19 @@ class CrashCounter {
   void FindSymptoms(const Evidence& evidence, std::vector<Symptom>& symptoms) const {
     for (size_t device = 0; device < by_device_.size(); ++device) {
       if (by_device_[device].crashes < kFewestCrashes || !CrashesTooOften(device)) continue;
-      for (const CaseFile* file : files_) {
-        const Testimony* t = file->all[device];
+      for (const CaseResults* file : files_) {
+        const DeviceResults* t = file->all[device];
         if (t->crashed_tasks == 0 || (t->gave_up && !t->finished)) continue;
-        Symptom& symptom = symptoms.emplace_back(
-            Symptom{.kind = v1::FINDING_KIND_DEVICE_ERROR,
-                    .case_index = file->index,
-                    .hearing = std::make_shared<Hearing>(Hearing{file->all, file->standing}),
-                    .blamed = {t},
-                    .subjects = CardSubjects("errors of", {t}),
-                    .before = Cat(by_device_[device].crashes, " of ", by_device_[device].tasks,
-                                  " tasks failed at first on "),
-                    .after = Cat(", far more than on its peers: ", t->problem, '.'),
-                    .topic = v1::TOPIC_ERRORS});
+        Symptom& symptom = symptoms.emplace_back(Symptom{
+            .kind = v1::FINDING_KIND_DEVICE_ERROR,
+            .case_index = file->index,
+            .comparison = std::make_shared<Comparison>(Comparison{file->all, file->consensus}),
+            .blamed = {t},
+            .subjects = CardSubjects("errors of", {t}),
+            .before = Cat(by_device_[device].crashes, " of ", by_device_[device].tasks,
+                          " tasks failed at first on "),
+            .after = Cat(", far more than on its peers: ", t->problem, '.'),
+            .topic = v1::TOPIC_ERRORS});
         Confine(evidence.suite.cases(file->index).spec(), symptom);
       }
     }
@@ -80,7 +80,7 @@ class CrashCounter {
     int64_t peers_tasks = 0;
     double expected = 0;
     for (size_t i = 0; i < files_.size(); ++i) {
-      const Testimony& t = *files_[i]->all[device];
+      const DeviceResults& t = *files_[i]->all[device];
       Tally peers = peers_by_file_[i];
       if (!by_device_[device].CrashesMostly())
         peers = {peers.tasks - t.tried_tasks, peers.crashes - t.crashed_tasks};
@@ -99,7 +99,7 @@ class CrashCounter {
                kFalseAlarmChance;
   }
 
-  const std::vector<const CaseFile*>& files_;
+  const std::vector<const CaseResults*>& files_;
   std::vector<Tally> by_device_;
   std::vector<Tally> peers_by_file_;
 };
@@ -107,9 +107,9 @@ class CrashCounter {
 }  // namespace
 
 std::vector<Symptom> FindFrequentCrashes(const Evidence& evidence,
-                                         const std::vector<CaseFile>& files) {
-  std::map<std::string, std::vector<const CaseFile*>> by_command;
-  for (const CaseFile& file : files)
+                                         const std::vector<CaseResults>& files) {
+  std::map<std::string, std::vector<const CaseResults*>> by_command;
+  for (const CaseResults& file : files)
     by_command[evidence.suite.cases(file.index).spec().command().name()].push_back(&file);
   std::vector<Symptom> symptoms;
   for (const auto& [command, its_files] : by_command)

@@ -9,6 +9,6 @@ namespace reprofarm {
 
 // The built-in cases are counted together, and each command apart.
 std::vector<Symptom> FindFrequentCrashes(const Evidence& evidence,
-                                         const std::vector<CaseFile>& files);
+                                         const std::vector<CaseResults>& files);
 
 }  // namespace reprofarm

@@ -7,8 +7,9 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "coordinator/verdict/testimony.h"
-#include "proto/case.h"
+#include "coordinator/verdict/device_results.h"
+#include "proto/cases/case.h"
+#include "proto/cases/case_kind.h"
 
 namespace reprofarm {
 namespace {
@@ -144,7 +145,8 @@ class CaseMeter {
   }
 
   std::string WhyNoTranscript() const {
-    if (HasTranscript(suite_case_.spec())) return "a result came without its tokens";
+    if (KindOf(suite_case_.spec()).HasTranscript(suite_case_.spec()))
+      return "a result came without its tokens";
     return Cat("the case is too large to compare in detail; keep prompts × new_tokens within ",
                kMaxTranscriptSteps);
   }
@@ -174,7 +176,7 @@ std::vector<v1::Drift> MeasureDrift(const Evidence& evidence, const TranscriptLo
   std::vector<v1::Drift> entries;
   for (int index = 0; index < evidence.suite.cases_size(); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
-    if (!suite_case.spec().has_model()) continue;
+    if (!KindOf(suite_case.spec()).GeneratesTokens()) continue;
     const CaseMeter meter(suite_case, lookup);
     const std::map<std::string, Delegate> delegates = ChooseDelegates(evidence, index);
     for (const auto& [architecture, delegate] : delegates) {

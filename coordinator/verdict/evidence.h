@@ -62,7 +62,7 @@ struct Witness {
 };
 
 // What came of narrowing one mismatch down, so far.
-struct Inquest {
+struct DiagnosisOutcome {
   int64_t id = 0;
   int case_index = 0;
   v1::Explanation explanation;
@@ -83,11 +83,11 @@ struct Evidence {
   std::map<int, Proofs> proofs;  // By case.
   std::vector<Witness> witnesses;
   std::map<int64_t, v1::Environment> environments;  // Of the attempts and the suspects.
-  std::vector<Inquest> inquests;                    // The oldest first.
+  std::vector<DiagnosisOutcome> diagnoses;          // The oldest first.
   std::vector<std::string> untested;                // From the submitter.
   v1::RunState state = v1::RUN_STATE_FINISHED;
   // The findings that are open, or whose ids this run gave, the oldest first.
-  std::vector<v1::Finding> ledger;
+  std::vector<v1::Finding> known_findings;
   google::protobuf::Timestamp now;
   google::protobuf::Timestamp submitted;
   // This run's findings, as they last entered the list of findings.

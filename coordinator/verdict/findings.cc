@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "coordinator/verdict/advice.h"
 #include "coordinator/verdict/causes.h"
 #include "coordinator/verdict/identity.h"
 #include "coordinator/verdict/suspects.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
+#include "report/advice.h"
 
 namespace reprofarm {
 namespace {
@@ -18,19 +18,19 @@ bool IsFailing(const v1::Suite& suite, v1::FindingKind kind) {
 }
 
 // With no answer that stands, a device's own commonest is taken for the right one.
-v1::Recurrence CountWrong(const Testimony& testimony, const Standing& standing) {
+v1::Recurrence CountWrong(const DeviceResults& results, const Consensus& consensus) {
   v1::Recurrence recurrence;
-  recurrence.set_device(testimony.witness->name);
-  if (testimony.failed_self_checks > 0) {
-    recurrence.set_wrong(testimony.failed_self_checks);
-    recurrence.set_executions(testimony.self_checks);
+  recurrence.set_device(results.witness->name);
+  if (results.failed_self_checks > 0) {
+    recurrence.set_wrong(results.failed_self_checks);
+    recurrence.set_executions(results.self_checks);
     return recurrence;
   }
   int64_t right = 0;
-  for (const auto& [answer, count] : testimony.answers) {
+  for (const auto& [answer, count] : results.answers) {
     recurrence.set_executions(recurrence.executions() + count);
     const bool stands =
-        standing.answer.empty() ? testimony.answers.size() > 1 : answer == standing.answer;
+        consensus.answer.empty() ? results.answers.size() > 1 : answer == consensus.answer;
     if (stands) right = std::max(right, count);
   }
   recurrence.set_wrong(recurrence.executions() - right);
@@ -38,17 +38,18 @@ v1::Recurrence CountWrong(const Testimony& testimony, const Standing& standing) 
 }
 
 // Under a vendor's arithmetic, the library may be what differs from itself.
-bool IsProved(const v1::Case& spec, const Symptom& symptom, const Testimony& t) {
-  if (symptom.blamed.empty() || symptom.topic != v1::TOPIC_OUTPUTS || spec.has_command())
+bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults& t) {
+  if (symptom.blamed.empty() || symptom.topic != v1::TOPIC_OUTPUTS || KindOf(spec).IsUsersProgram())
     return false;
-  const References& references = symptom.hearing->standing.references;
+  const References& references = symptom.comparison->consensus.references;
   return t.failed_self_checks > 0 || (t.IsUnstable() && IsReproducible(spec.arithmetic())) ||
          std::ranges::any_of(t.answers,
                              [&](const auto& it) { return references.Refute(it.first); });
 }
 
 // What one symptom says of one device.
-v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom, const Testimony& t) {
+v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom,
+                            const DeviceResults& t) {
   const v1::Case& spec = evidence.suite.cases(symptom.case_index).spec();
   v1::Suspect suspect;
   suspect.set_device(t.witness->name);
@@ -63,7 +64,7 @@ v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom, co
     suspect.set_wrong(t.crashed_tasks);
     suspect.set_executions(t.tried_tasks);
   } else if (symptom.topic == v1::TOPIC_OUTPUTS) {
-    const v1::Recurrence recurrence = CountWrong(t, symptom.hearing->standing);
+    const v1::Recurrence recurrence = CountWrong(t, symptom.comparison->consensus);
     suspect.set_wrong(recurrence.wrong());
     suspect.set_executions(recurrence.executions());
   }
@@ -85,12 +86,12 @@ v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom, co
 // Each device keeps the case in which its fault takes longest to rule out.
 void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& finding) {
   std::map<std::string, v1::Suspect> by_id;
-  std::set<std::pair<const Testimony*, int>> counted;
+  std::set<std::pair<const DeviceResults*, int>> counted;
   for (const Symptom* symptom : cause) {
     const v1::Case& spec = evidence.suite.cases(symptom->case_index).spec();
     const std::string name = CaseName(spec);
     const Digest id = CaseId(spec);
-    for (const Testimony* t : symptom->Involved()) {
+    for (const DeviceResults* t : symptom->Involved()) {
       v1::Suspect seen = DescribeSuspect(evidence, *symptom, *t);
       seen.set_case_(name);
       seen.set_case_id(id);
@@ -120,7 +121,7 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   arithmetics.erase("");  // A command has none.
 
   const Symptom& first = *cause.front();
-  const Hearing& hearing = *first.hearing;
+  const Comparison& comparison = *first.comparison;
   const v1::Case& spec = evidence.suite.cases(first.case_index).spec();
   v1::Finding finding;
   finding.set_kind(first.kind);
@@ -134,26 +135,27 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   finding.mutable_arithmetics()->Add(arithmetics.begin(), arithmetics.end());
   for (const int index : cases) finding.add_cases(CaseName(evidence.suite.cases(index).spec()));
   AddSuspects(evidence, cause, finding);
-  finding.set_summary(
-      Cat(first.before, ListSome(NamesOf(first.blamed)), first.after,
-          hearing.group.empty() ? "" : Cat(" This is inside one group (", hearing.group, ").")));
-  const std::vector<v1::Side> sides = first.keys_of
-                                          ? FormSides(hearing.heard, first.keys_of)
-                                          : AnswerSides(hearing.heard, hearing.standing.references);
+  finding.set_summary(Cat(
+      first.before, ListSome(NamesOf(first.blamed)), first.after,
+      comparison.group.empty() ? "" : Cat(" This is inside one group (", comparison.group, ").")));
+  const std::vector<v1::Side> sides =
+      first.keys_of ? FormSides(comparison.compared, first.keys_of)
+                    : AnswerSides(comparison.compared, comparison.consensus.references);
   finding.mutable_sides()->Add(sides.begin(), sides.end());
   if (first.topic != v1::TOPIC_OUTPUTS) return finding;
-  for (const Testimony* testimony : first.blamed) {
-    *finding.add_recurrences() = CountWrong(*testimony, hearing.standing);
+  for (const DeviceResults* results : first.blamed) {
+    *finding.add_recurrences() = CountWrong(*results, comparison.consensus);
   }
   return finding;
 }
 
-bool Concerns(const Inquest& inquest, const Symptom& symptom) {
-  if (inquest.case_index != symptom.case_index || symptom.topic != v1::TOPIC_OUTPUTS) return false;
-  const v1::Explanation& explanation = inquest.explanation;
-  const auto has = [](const Testimonies& testimonies, const v1::Party& party) {
+bool Concerns(const DiagnosisOutcome& diagnosis, const Symptom& symptom) {
+  if (diagnosis.case_index != symptom.case_index || symptom.topic != v1::TOPIC_OUTPUTS)
+    return false;
+  const v1::Explanation& explanation = diagnosis.explanation;
+  const auto has = [](const ResultsList& results_list, const v1::Party& party) {
     return std::ranges::any_of(
-        testimonies, [&](const Testimony* t) { return t->witness->name == party.device(); });
+        results_list, [&](const DeviceResults* t) { return t->witness->name == party.device(); });
   };
   if (has(symptom.undecided, explanation.suspect()))
     return has(symptom.undecided, explanation.peer());
@@ -163,19 +165,19 @@ bool Concerns(const Inquest& inquest, const Symptom& symptom) {
 }
 
 // The first that reached an operation, or else the first.
-const Inquest* FindInquest(const Evidence& evidence, const Cause& cause) {
-  const Inquest* found = nullptr;
-  for (const Inquest& inquest : evidence.inquests) {
-    if (std::ranges::none_of(cause, [&](const Symptom* it) { return Concerns(inquest, *it); }))
+const DiagnosisOutcome* FindDiagnosis(const Evidence& evidence, const Cause& cause) {
+  const DiagnosisOutcome* found = nullptr;
+  for (const DiagnosisOutcome& diagnosis : evidence.diagnoses) {
+    if (std::ranges::none_of(cause, [&](const Symptom* it) { return Concerns(diagnosis, *it); }))
       continue;
-    if (inquest.explanation.state() == v1::EXPLANATION_STATE_EXPLAINED) return &inquest;
-    if (found == nullptr) found = &inquest;
+    if (diagnosis.explanation.state() == v1::EXPLANATION_STATE_EXPLAINED) return &diagnosis;
+    if (found == nullptr) found = &diagnosis;
   }
   return found;
 }
 
-void Attach(const Evidence& evidence, const Inquest& inquest, v1::Finding& finding) {
-  v1::Explanation& explanation = *finding.mutable_explanation() = inquest.explanation;
+void Attach(const Evidence& evidence, const DiagnosisOutcome& diagnosis, v1::Finding& finding) {
+  v1::Explanation& explanation = *finding.mutable_explanation() = diagnosis.explanation;
   if (explanation.state() == v1::EXPLANATION_STATE_PENDING &&
       evidence.state != v1::RUN_STATE_RUNNING) {
     explanation.set_state(v1::EXPLANATION_STATE_GIVEN_UP);
@@ -186,13 +188,13 @@ void Attach(const Evidence& evidence, const Inquest& inquest, v1::Finding& findi
 }  // namespace
 
 Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
-                      std::vector<CaseFile>& files) {
+                      std::vector<CaseResults>& files) {
   const std::vector<Cause> causes = GroupByCause(evidence.suite, symptoms);
   Findings made;
   for (const Cause& cause : causes) made.list.push_back(Describe(evidence, cause));
   JoinEarlierFindings(evidence, made.list);
 
-  std::vector<Lead> weak_leads;
+  std::vector<FollowUp> weak_follow_ups;
   for (size_t i = 0; i < causes.size(); ++i) {
     v1::Finding& finding = made.list[i];
     for (const Symptom* symptom : causes[i]) {
@@ -200,19 +202,20 @@ Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symp
         finding.set_fails_unless_waived(true);
         files[symptom->case_index].fails |= !finding.has_waiver();
       }
-      if (symptom->is_weak && FindInquest(evidence, {symptom}) == nullptr)
-        weak_leads.push_back(FollowUp(*symptom, /*wants_inquiry=*/true));
+      if (symptom->is_weak && FindDiagnosis(evidence, {symptom}) == nullptr)
+        weak_follow_ups.push_back(PlanFollowUp(*symptom, /*wants_diagnosis=*/true));
     }
     finding.set_fails(finding.fails_unless_waived() && !finding.has_waiver());
-    const Inquest* inquest = FindInquest(evidence, causes[i]);
-    if (inquest != nullptr) {
-      made.inquest_of[finding.id()] = inquest->id;
-      Attach(evidence, *inquest, finding);
+    const DiagnosisOutcome* diagnosis = FindDiagnosis(evidence, causes[i]);
+    if (diagnosis != nullptr) {
+      made.diagnosis_of[finding.id()] = diagnosis->id;
+      Attach(evidence, *diagnosis, finding);
     }
     finding.set_next_step(NextStep(finding));
-    made.leads.push_back(FollowUp(*causes[i].front(), /*wants_inquiry=*/inquest == nullptr));
+    made.follow_ups.push_back(
+        PlanFollowUp(*causes[i].front(), /*wants_diagnosis=*/diagnosis == nullptr));
   }
-  std::ranges::move(weak_leads, std::back_inserter(made.leads));
+  std::ranges::move(weak_follow_ups, std::back_inserter(made.follow_ups));
   return made;
 }
 

@@ -32,17 +32,17 @@ std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& ou
 
 }  // namespace
 
-Testimonies Group::Members() const {
-  Testimonies testimonies;
-  testimonies.reserve(members.size());
-  for (const Testimony& member : members) testimonies.push_back(&member);
-  return testimonies;
+ResultsList Group::Members() const {
+  ResultsList results_list;
+  results_list.reserve(members.size());
+  for (const DeviceResults& member : members) results_list.push_back(&member);
+  return results_list;
 }
 
-std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies,
+std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& results_list,
                               v1::Agreement agree) {
-  std::map<std::pair<std::string, int>, std::vector<Testimony>> members_by_key;
-  for (const Testimony* whole : testimonies) {
+  std::map<std::pair<std::string, int>, std::vector<DeviceResults>> members_by_key;
+  for (const DeviceResults* whole : results_list) {
     std::map<std::pair<std::string, int>, std::vector<const Attempt*>> attempts_by_key;
     for (const Attempt& attempt : whole->work->attempts) {
       if (!HasAnswer(attempt.outcome)) continue;

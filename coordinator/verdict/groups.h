@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/verdict/testimony.h"
+#include "coordinator/verdict/device_results.h"
 
 namespace reprofarm {
 
@@ -17,10 +17,10 @@ struct Group {
   int variation = 0;
   // What each device answered in this group alone. A member is `finished` if it finished the whole
   // case, and this variation here.
-  std::vector<Testimony> members;
-  Standing standing;
+  std::vector<DeviceResults> members;
+  Consensus consensus;
 
-  Testimonies Members() const;
+  ResultsList Members() const;
 };
 
 // What a baseline knows a group by.
@@ -29,7 +29,7 @@ inline std::string GroupName(const std::string& platform, const std::string& var
 }
 
 // Sorts every answer into its group. The groups come by platform, then by variation.
-std::vector<Group> FormGroups(const Evidence& evidence, const Testimonies& testimonies,
+std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& results_list,
                               v1::Agreement agree);
 
 }  // namespace reprofarm

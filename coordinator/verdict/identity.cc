@@ -62,7 +62,7 @@ class Joiner {
  private:
   // No waiver that was given or ended after a run's end changes its verdict.
   void TakeWaiver(v1::Finding& finding) const {
-    const auto& all = evidence_.has_report ? evidence_.announced : evidence_.ledger;
+    const auto& all = evidence_.has_report ? evidence_.announced : evidence_.known_findings;
     const auto waived = std::ranges::find(all, finding.id(), &v1::Finding::id);
     if (waived == all.end() || waived->has_closed() || !WaiverCovers(*waived, finding)) return;
     if (evidence_.has_report || waived->waiver().until().seconds() > evidence_.now.seconds())
@@ -84,13 +84,13 @@ void JoinEarlierFindings(const Evidence& evidence, std::vector<v1::Finding>& fin
   }
   Joiner joiner(evidence, findings);
   joiner.Join(evidence.announced, ShareASubject);
-  joiner.Join(evidence.ledger, HasTheSameCause);
-  joiner.Join(evidence.ledger, BlamesAlike);
+  joiner.Join(evidence.known_findings, HasTheSameCause);
+  joiner.Join(evidence.known_findings, BlamesAlike);
   // What was announced on the first results may look different on all of them.
   joiner.Join(evidence.announced, ShareADeviceAndACase);
 
   std::set<std::string> taken;
-  for (const v1::Finding& earlier : evidence.ledger) taken.insert(earlier.id());
+  for (const v1::Finding& earlier : evidence.known_findings) taken.insert(earlier.id());
   int64_t number = 0;
   for (v1::Finding& finding : findings) {
     while (finding.id().empty()) {

@@ -7,16 +7,16 @@
 #include "coordinator/verdict/crashes.h"
 #include "coordinator/verdict/examination.h"
 #include "coordinator/verdict/timing.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
 #include "proto/conditions.h"
 
 namespace reprofarm {
 namespace {
 
-void SummarizeTimings(const Testimonies& testimonies, v1::Cell& cell) {
+void SummarizeTimings(const ResultsList& results_list, v1::Cell& cell) {
   std::vector<const v1::Timing*> timings;
-  for (const Testimony* testimony : testimonies) {
-    for (const Attempt& attempt : testimony->work->attempts) {
+  for (const DeviceResults* results : results_list) {
+    for (const Attempt& attempt : results->work->attempts) {
       if (attempt.variation == 0 && attempt.outcome.has_timing()) {
         timings.push_back(&attempt.outcome.timing());
       }
@@ -39,32 +39,33 @@ void SummarizeTimings(const Testimonies& testimonies, v1::Cell& cell) {
   }
 }
 
-v1::Cell MakeCell(const std::string& architecture, Testimonies testimonies,
+v1::Cell MakeCell(const std::string& architecture, ResultsList results_list,
                   const References& references) {
-  std::erase_if(testimonies,
-                [&](const Testimony* t) { return t->witness->architecture != architecture; });
+  std::erase_if(results_list,
+                [&](const DeviceResults* t) { return t->witness->architecture != architecture; });
   v1::Cell cell;
   cell.set_architecture(architecture);
-  for (const v1::Side& side : AnswerSides(testimonies, references)) {
+  for (const v1::Side& side : AnswerSides(results_list, references)) {
     if (!side.devices().empty()) *cell.add_sides() = side;
   }
-  SummarizeTimings(testimonies, cell);
+  SummarizeTimings(results_list, cell);
   return cell;
 }
 
-void DescribeGroups(const v1::SuiteCase& suite_case, const CaseFile& file, const WitnessRule& rule,
-                    const WitnessRule& approval_rule, v1::CaseReport& case_report) {
+void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& file,
+                    const WitnessRule& rule, const WitnessRule& approval_rule,
+                    v1::CaseReport& case_report) {
   std::set<Digest> leading_digests;
   for (const Group& group : file.groups) {
-    const Testimonies members = group.Members();
+    const ResultsList members = group.Members();
     v1::Group& described = *case_report.add_groups();
     described.set_platform(group.platform);
     described.set_variation(VariationName(suite_case.variations(group.variation)));
     for (v1::Side& side : AnswerSides(members)) *described.add_sides() = std::move(side);
     described.set_witnessed(
-        rule.AreEnough(rule.Supporters(members, group.standing), group.standing));
-    described.set_baseline(group.standing.references.baseline);
-    described.set_approvable(approval_rule.Approvable(members, group.standing));
+        rule.AreEnough(rule.Supporters(members, group.consensus), group.consensus));
+    described.set_baseline(group.consensus.references.baseline);
+    described.set_approvable(approval_rule.Approvable(members, group.consensus));
     leading_digests.insert(described.sides(0).digest());
   }
   case_report.set_groups_differ(leading_digests.size() > 1);
@@ -75,25 +76,25 @@ v1::Verdict VerdictOf(bool fails, bool is_covered) {
   return is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE;
 }
 
-void ReportCase(const Evidence& evidence, const CaseFile& file, const WitnessRule& rule,
+void ReportCase(const Evidence& evidence, const CaseResults& file, const WitnessRule& rule,
                 const WitnessRule& approval_rule, bool is_covered, v1::Report& report) {
   const v1::SuiteCase& suite_case = evidence.suite.cases(file.index);
-  const References& references = file.standing.references;
+  const References& references = file.consensus.references;
   v1::CaseReport& case_report = *report.add_cases();
   case_report.set_name(CaseName(suite_case.spec()));
   case_report.set_id(CaseId(suite_case.spec()));
   case_report.set_verdict(VerdictOf(file.fails, is_covered));
   case_report.set_known_answer(references.known_answer);
   case_report.set_baseline(references.baseline);
-  case_report.set_approvable(approval_rule.Approvable(file.all, file.standing));
+  case_report.set_approvable(approval_rule.Approvable(file.all, file.consensus));
   DescribeGroups(suite_case, file, rule, approval_rule, case_report);
   for (const std::string& architecture : report.architectures()) {
     *case_report.add_cells() = MakeCell(architecture, file.all, references);
   }
 }
 
-void ChooseCompared(CaseFile& file) {
-  for (const Testimony* whole : file.all) {
+void ChooseCompared(CaseResults& file) {
+  for (const DeviceResults* whole : file.all) {
     if (whole->answers.size() <= 1) {
       file.compared.push_back(whole);
       continue;
@@ -102,18 +103,18 @@ void ChooseCompared(CaseFile& file) {
     for (const Attempt& attempt : whole->work->attempts) {
       if (HasAnswer(attempt.outcome)) attempts.push_back(&attempt);
     }
-    for (Testimony& part : ByEnvironment(*whole, attempts))
+    for (DeviceResults& part : ByEnvironment(*whole, attempts))
       file.compared.push_back(&file.parts.emplace_back(std::move(part)));
   }
 }
 
-std::vector<CaseFile> OpenFiles(const Evidence& evidence) {
+std::vector<CaseResults> OpenFiles(const Evidence& evidence) {
   std::multimap<std::string_view, const Witness*> by_name;
   for (const Witness& witness : evidence.witnesses) by_name.emplace(witness.name, &witness);
-  std::vector<CaseFile> files(evidence.suite.cases_size());
+  std::vector<CaseResults> files(evidence.suite.cases_size());
   for (int index = 0; index < std::ssize(files); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
-    CaseFile& file = files[index];
+    CaseResults& file = files[index];
     file.index = index;
     file.owned.reserve(by_name.size());
     for (const auto& [name, witness] : by_name) {
@@ -133,7 +134,8 @@ std::vector<WitnessRule> RulesFor(const Evidence& evidence, const std::set<std::
   std::vector<WitnessRule> rules;
   for (const v1::SuiteCase& it : evidence.suite.cases()) {
     // Our own arithmetics have other code in each back end.
-    const bool shares_code = it.spec().has_command() || !IsReproducible(it.spec().arithmetic());
+    const bool shares_code =
+        KindOf(it.spec()).IsUsersProgram() || !IsReproducible(it.spec().arithmetic());
     rules.push_back(
         {.faulty = faulty, .has_one_processor = evidence.shares_processor && shares_code});
   }
@@ -163,9 +165,9 @@ std::set<std::string> ProvedIn(const Evidence& evidence, const std::vector<v1::F
 
 // Earlier results stand in for a device that is absent, and never for one under suspicion.
 void VoidCarriedResults(const Evidence& evidence, const std::vector<v1::Finding>& shown,
-                        std::vector<CaseFile>& files) {
+                        std::vector<CaseResults>& files) {
   std::set<std::string> cards;
-  for (const std::vector<v1::Finding>* findings : {&evidence.ledger, &shown}) {
+  for (const std::vector<v1::Finding>* findings : {&evidence.known_findings, &shown}) {
     for (const v1::Finding& finding : *findings) {
       if (finding.has_closed() || finding.topic() == v1::TOPIC_SPEED) continue;
       for (const v1::Suspect& it : finding.suspects()) {
@@ -173,12 +175,12 @@ void VoidCarriedResults(const Evidence& evidence, const std::vector<v1::Finding>
       }
     }
   }
-  const auto void_among = [&](std::vector<Testimony>& testimonies) {
-    for (Testimony& t : testimonies) {
+  const auto void_among = [&](std::vector<DeviceResults>& results_list) {
+    for (DeviceResults& t : results_list) {
       if (t.work->carried_from != 0 && cards.contains(t.witness->Card())) t.finished = false;
     }
   };
-  for (CaseFile& file : files) {
+  for (CaseResults& file : files) {
     void_among(file.owned);
     for (Group& group : file.groups) void_among(group.members);
   }
@@ -207,7 +209,7 @@ void NameOpenFaults(const std::vector<OpenFault>& faults, v1::Coverage& coverage
 }  // namespace
 
 Judgement Judge(const Evidence& evidence) {
-  std::vector<CaseFile> files = OpenFiles(evidence);
+  std::vector<CaseResults> files = OpenFiles(evidence);
   std::vector<OpenFault> open_faults = FindOpenFaults(evidence);
   std::vector<Symptom> symptoms = Examine(evidence, open_faults, files);
   std::ranges::move(FindFrequentCrashes(evidence, files), std::back_inserter(symptoms));
@@ -234,7 +236,7 @@ Judgement Judge(const Evidence& evidence) {
   *report.mutable_judged() = evidence.now;
   report.mutable_findings()->Add(findings.list.begin(), findings.list.end());
   CoverageCounter coverage(evidence);
-  for (const CaseFile& file : files) {
+  for (const CaseResults& file : files) {
     // A run that fails on a card still shows in which cases that card was right.
     const WitnessRule rule{.faulty = fails ? faulty_before : faulty,
                            .is_strict = !file.fails,
@@ -249,8 +251,8 @@ Judgement Judge(const Evidence& evidence) {
   return {.report = std::move(report),
           .meets_requirements = coverage.meets_requirements(),
           .has_two_witnesses = coverage.has_two_witnesses(),
-          .leads = std::move(findings.leads),
-          .inquest_of = std::move(findings.inquest_of),
+          .follow_ups = std::move(findings.follow_ups),
+          .diagnosis_of = std::move(findings.diagnosis_of),
           .retests = std::move(retests)};
 }
 

@@ -11,8 +11,8 @@ struct Judgement {
   bool meets_requirements = false;
   bool has_two_witnesses = false;
   // What to run next, the most useful first.
-  std::vector<Lead> leads;
-  std::map<std::string, int64_t> inquest_of;  // By a finding's id.
+  std::vector<FollowUp> follow_ups;
+  std::map<std::string, int64_t> diagnosis_of;  // By a finding's id.
   std::vector<Retest> retests;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "coordinator/verdict/suspects.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
 #include "proto/environment.h"
 
 namespace reprofarm {
@@ -34,45 +34,45 @@ bool MendsInPlace(const v1::Finding& finding, const v1::Suspect& suspect) {
 // The right results of one case, by the id of their device.
 class RightResults {
  public:
-  RightResults(const CaseFile& file, const WitnessRule& rule) {
-    for (const Testimony* t : file.all) {
+  RightResults(const CaseResults& file, const WitnessRule& rule) {
+    for (const DeviceResults* t : file.all) {
       if (t->finished && t->work->carried_from == 0) by_device_[t->witness->Id()] = t;
     }
-    if (file.groups.empty()) KeepRightOnes(file.all, file.standing, rule);
-    for (const Group& group : file.groups) KeepRightOnes(group.Members(), group.standing, rule);
+    if (file.groups.empty()) KeepRightOnes(file.all, file.consensus, rule);
+    for (const Group& group : file.groups) KeepRightOnes(group.Members(), group.consensus, rule);
   }
 
-  const Testimony* Of(const std::string& device_id) const {
+  const DeviceResults* Of(const std::string& device_id) const {
     const auto found = by_device_.find(device_id);
     return found == by_device_.end() ? nullptr : found->second;
   }
 
  private:
   // A result is right if it stands, and a reference or another card bears it out.
-  void KeepRightOnes(const Testimonies& members, const Standing& standing,
+  void KeepRightOnes(const ResultsList& members, const Consensus& consensus,
                      const WitnessRule& rule) {
-    const Testimonies supporters = rule.Supporters(members, standing);
-    const std::set<const Testimony*> agreeing(supporters.begin(), supporters.end());
-    const References& references = standing.references;
-    const bool has_reference = standing.answer == references.known_answer ||
-                               standing.answer == references.baseline ||
-                               standing.answer == references.proofs.upheld;
+    const ResultsList supporters = rule.Supporters(members, consensus);
+    const std::set<const DeviceResults*> agreeing(supporters.begin(), supporters.end());
+    const References& references = consensus.references;
+    const bool has_reference = consensus.answer == references.known_answer ||
+                               consensus.answer == references.baseline ||
+                               consensus.answer == references.proofs.upheld;
     const int64_t witnesses = rule.CountWitnesses(supporters);
-    for (const Testimony* t : members) {
+    for (const DeviceResults* t : members) {
       const bool is_borne_out = has_reference || witnesses > (rule.CanVouch(*t) ? 1 : 0);
       if (!agreeing.contains(t) || !is_borne_out) by_device_.erase(t->witness->Id());
     }
   }
 
-  std::map<std::string, const Testimony*> by_device_;
+  std::map<std::string, const DeviceResults*> by_device_;
 };
 
 class Retester {
  public:
-  Retester(const Evidence& evidence, const std::vector<CaseFile>& files,
+  Retester(const Evidence& evidence, const std::vector<CaseResults>& files,
            const std::vector<WitnessRule>& rules)
       : evidence_(evidence), files_(files), rules_(rules) {
-    for (const CaseFile& file : files)
+    for (const CaseResults& file : files)
       index_of_[CaseId(evidence.suite.cases(file.index).spec())] = file.index;
   }
 
@@ -84,7 +84,7 @@ class Retester {
         time(evidence_.submitted) < time(suspect.last_seen())) {
       return;
     }
-    const Testimony* t =
+    const DeviceResults* t =
         right_.try_emplace(index->second, files_[index->second], rules_[index->second])
             .first->second.Of(suspect.device_id());
     if (t == nullptr) return;
@@ -117,7 +117,7 @@ class Retester {
   }
 
   const Evidence& evidence_;
-  const std::vector<CaseFile>& files_;
+  const std::vector<CaseResults>& files_;
   const std::vector<WitnessRule>& rules_;
   std::map<Digest, int> index_of_;
   std::map<int, RightResults> right_;
@@ -129,7 +129,7 @@ std::vector<OpenFault> FindOpenFaults(const Evidence& evidence) {
   std::multimap<std::string_view, const Witness*> by_card;
   for (const Witness& witness : evidence.witnesses) by_card.emplace(witness.Card(), &witness);
   std::vector<OpenFault> faults;
-  for (const v1::Finding& finding : evidence.ledger) {
+  for (const v1::Finding& finding : evidence.known_findings) {
     for (const v1::Suspect& suspect : finding.suspects()) {
       const bool is_only_of_this_run =
           suspect.first_run() == evidence.run && suspect.last_run() == evidence.run;
@@ -146,13 +146,13 @@ std::vector<OpenFault> FindOpenFaults(const Evidence& evidence) {
   return faults;
 }
 
-std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseFile>& files,
+std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& files,
                                 const std::vector<WitnessRule>& rules,
                                 const std::vector<v1::Finding>& shown) {
-  if (evidence.ledger.empty() || evidence.has_report) return {};
+  if (evidence.known_findings.empty() || evidence.has_report) return {};
   Retester retester(evidence, files, rules);
   std::vector<Retest> retests;
-  for (const v1::Finding& finding : evidence.ledger) {
+  for (const v1::Finding& finding : evidence.known_findings) {
     for (const v1::Suspect& suspect : finding.suspects()) {
       if (finding.has_closed() || suspect.has_cleared() || suspect.last_run() == evidence.run)
         continue;

@@ -30,7 +30,7 @@ struct Retest {
 };
 
 // `shown` are this run's findings, and `rules` has one entry for each file.
-std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseFile>& files,
+std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& files,
                                 const std::vector<WitnessRule>& rules,
                                 const std::vector<v1::Finding>& shown);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "proto/case.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {

@@ -12,18 +12,18 @@
 namespace reprofarm {
 
 // The devices that were compared, and what came of it.
-struct Hearing {
-  Testimonies heard;
-  Standing standing;
+struct Comparison {
+  ResultsList compared;
+  Consensus consensus;
   std::string group;  // Its name, under a vendor's arithmetic.
 };
 
 struct Symptom {
   v1::FindingKind kind;
   int case_index = 0;
-  std::shared_ptr<const Hearing> hearing;
-  Testimonies blamed;
-  Testimonies undecided;  // Where nobody is blamed, those that differ.
+  std::shared_ptr<const Comparison> comparison;
+  ResultsList blamed;
+  ResultsList undecided;  // Where nobody is blamed, those that differ.
   // What it is about. Symptoms that share one have one cause.
   std::set<std::string> subjects;
   // Its summary is `before`, the names of those blamed, and `after`.
@@ -40,9 +40,9 @@ struct Symptom {
   bool is_own_fault = true;
 
   // The devices that it is about, blamed or not.
-  const Testimonies& Involved() const {
+  const ResultsList& Involved() const {
     if (!blamed.empty()) return blamed;
-    return undecided.empty() ? hearing->heard : undecided;
+    return undecided.empty() ? comparison->compared : undecided;
   }
 };
 
@@ -51,23 +51,23 @@ inline constexpr std::string_view kLibraryScope = "library: ";
 
 // One subject for each card: "PREFIX CARD".
 inline std::set<std::string> CardSubjects(const std::string& prefix,
-                                          const Testimonies& testimonies) {
+                                          const ResultsList& results_list) {
   const std::string lead = prefix + ' ';
   std::set<std::string> subjects;
-  for (const std::string& card : CardsOf(testimonies)) subjects.insert(lead + card);
+  for (const std::string& card : CardsOf(results_list)) subjects.insert(lead + card);
   return subjects;
 }
 
 // One case, as the verdict goes through it. It refers to the evidence.
-struct CaseFile {
+struct CaseResults {
   int index = 0;
-  std::vector<Testimony> owned;  // One for each witness, by name.
-  Testimonies all;
+  std::vector<DeviceResults> owned;  // One for each witness, by name.
+  ResultsList all;
   std::vector<Group> groups;  // If it is judged by group.
   // If it is not: the answers that are compared, which are `all` but for ByEnvironment's parts.
-  Testimonies compared;
-  std::list<Testimony> parts;
-  Standing standing;
+  ResultsList compared;
+  std::list<DeviceResults> parts;
+  Consensus consensus;
   bool fails = false;
 };
 

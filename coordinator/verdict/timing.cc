@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/format.h"
+#include "base/format/quantities.h"
 #include "base/text.h"
 
 namespace reprofarm {
@@ -17,35 +17,35 @@ constexpr Threshold kGpuThreshold = {1.5, 100};
 constexpr Threshold kCpuThreshold = {3, 50'000};
 
 struct Lap {
-  const Testimony* testimony;
+  const DeviceResults* results;
   double microseconds;
 };
 
 // The first variation's fastest, by what its peers must share.
-void AddLap(const Evidence& evidence, const Testimony& testimony,
+void AddLap(const Evidence& evidence, const DeviceResults& results,
             std::map<std::string, std::vector<Lap>>& by_peers) {
   std::optional<std::pair<double, std::string>> best;
-  for (const Attempt& attempt : testimony.work->attempts) {
+  for (const Attempt& attempt : results.work->attempts) {
     const std::optional<double> microseconds = ComparableMicroseconds(attempt.outcome);
     const auto environment = evidence.environments.find(attempt.environment);
     if (attempt.variation != 0 || !microseconds || environment == evidence.environments.end())
       continue;
     const std::pair lap(*microseconds,
-                        Cat(testimony.witness->architecture, ' ', environment->second.model(),
+                        Cat(results.witness->architecture, ' ', environment->second.model(),
                             TimingLimits(attempt.outcome)));
     if (!best || lap < *best) best = lap;
   }
-  if (best) by_peers[best->second].push_back({&testimony, best->first});
+  if (best) by_peers[best->second].push_back({&results, best->first});
 }
 
 class SlownessCounter {
  public:
-  void AddCase(const CaseFile& file, std::vector<Lap> laps) {
+  void AddCase(const CaseResults& file, std::vector<Lap> laps) {
     std::ranges::sort(laps, {}, &Lap::microseconds);
     // The lower quartile, so that slow devices may be the majority.
     const double peers = laps[(laps.size() - 1) / 4].microseconds;
     for (const Lap& lap : laps) {
-      const std::optional<double> past = lap.testimony->work->past_microseconds;
+      const std::optional<double> past = lap.results->work->past_microseconds;
       if (past && (laps.size() == 1 || *past < peers)) {
         AddLap(file, lap, *past, "in earlier runs");
       } else if (laps.size() > 1) {
@@ -69,8 +69,8 @@ class SlownessCounter {
     int64_t in_time = 0;  // In cases that are long enough to tell.
   };
 
-  void AddLap(const CaseFile& file, const Lap& lap, double usual, std::string_view where) {
-    const Witness& witness = *lap.testimony->witness;
+  void AddLap(const CaseResults& file, const Lap& lap, double usual, std::string_view where) {
+    const Witness& witness = *lap.results->witness;
     const Threshold& threshold =
         witness.architecture.starts_with("sm_") ? kGpuThreshold : kCpuThreshold;
     Record& record = records_[witness.name];
@@ -81,9 +81,9 @@ class SlownessCounter {
     record.slow.push_back(
         {.kind = v1::FINDING_KIND_SLOW_DEVICE,
          .case_index = file.index,
-         .hearing = std::make_shared<Hearing>(Hearing{.heard = {lap.testimony}}),
-         .blamed = {lap.testimony},
-         .subjects = CardSubjects("speed of", {lap.testimony}),
+         .comparison = std::make_shared<Comparison>(Comparison{.compared = {lap.results}}),
+         .blamed = {lap.results},
+         .subjects = CardSubjects("speed of", {lap.results}),
          .before = Cat("The case took ", FormatMicroseconds(lap.microseconds), " on "),
          .after = Cat(", against ", FormatMicroseconds(usual), ' ', where, '.'),
          .topic = v1::TOPIC_SPEED});
@@ -106,11 +106,12 @@ std::string TimingLimits(const v1::Outcome& outcome) {
   return Cat(' ', outcome.conditions().power_limit_watts(), " W, ", outcome.threads(), " threads");
 }
 
-std::vector<Symptom> FindSlowDevices(const Evidence& evidence, const std::vector<CaseFile>& files) {
+std::vector<Symptom> FindSlowDevices(const Evidence& evidence,
+                                     const std::vector<CaseResults>& files) {
   SlownessCounter counter;
-  for (const CaseFile& file : files) {
+  for (const CaseResults& file : files) {
     std::map<std::string, std::vector<Lap>> by_peers;
-    for (const Testimony* testimony : file.all) AddLap(evidence, *testimony, by_peers);
+    for (const DeviceResults* results : file.all) AddLap(evidence, *results, by_peers);
     for (auto& [peers, laps] : by_peers) counter.AddCase(file, std::move(laps));
   }
   return std::move(counter).Finish();

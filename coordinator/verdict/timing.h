@@ -15,6 +15,7 @@ std::optional<double> ComparableMicroseconds(const v1::Outcome& outcome);
 std::string TimingLimits(const v1::Outcome& outcome);
 
 // A device is slow if it is far behind its peers, or its own past, in most cases that can show it.
-std::vector<Symptom> FindSlowDevices(const Evidence& evidence, const std::vector<CaseFile>& files);
+std::vector<Symptom> FindSlowDevices(const Evidence& evidence,
+                                     const std::vector<CaseResults>& files);
 
 }  // namespace reprofarm

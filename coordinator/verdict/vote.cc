@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/case.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -11,14 +11,14 @@ namespace {
 // agreed on.
 struct Bloc {
   std::string choice;
-  Testimonies members;
+  ResultsList members;
 };
 
 class Ballots {
  public:
-  Ballots(const Testimonies& voters,
-          const std::function<std::string(const Testimony&)>& choice_of) {
-    for (const Testimony* voter : voters) {
+  Ballots(const ResultsList& voters,
+          const std::function<std::string(const DeviceResults&)>& choice_of) {
+    for (const DeviceResults* voter : voters) {
       const std::string choice = choice_of(*voter);
       const Witness& witness = *voter->witness;
       tree_[witness.architecture][voter->environment][{witness.Card(), choice}].push_back(voter);
@@ -48,7 +48,7 @@ class Ballots {
   void Settle(const std::vector<Bloc>& blocs, v1::FindingKind kind, std::vector<Bloc>& above) {
     if (blocs.empty()) return;
     const std::optional<std::string> choice = Decide(blocs);
-    Testimonies& agreeing = choice ? above.emplace_back(Bloc{*choice}).members
+    ResultsList& agreeing = choice ? above.emplace_back(Bloc{*choice}).members
                                    : poll_.ties.emplace_back(Tie{kind}).parties;
     for (const Bloc& bloc : blocs) {
       std::ranges::copy(
@@ -74,7 +74,7 @@ class Ballots {
     return *supported.begin();
   }
 
-  using ByCardAndChoice = std::map<std::pair<std::string, std::string>, Testimonies>;
+  using ByCardAndChoice = std::map<std::pair<std::string, std::string>, ResultsList>;
   std::map<std::string, std::map<EnvironmentKey, ByCardAndChoice>> tree_;
   std::map<std::string, std::set<std::string>> cards_by_choice_;
   Poll poll_;
@@ -82,8 +82,8 @@ class Ballots {
 
 }  // namespace
 
-Poll Vote(const Testimonies& voters,
-          const std::function<std::string(const Testimony&)>& choice_of) {
+Poll Vote(const ResultsList& voters,
+          const std::function<std::string(const DeviceResults&)>& choice_of) {
   return Ballots(voters, choice_of).Run();
 }
 

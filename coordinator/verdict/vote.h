@@ -5,25 +5,26 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/verdict/testimony.h"
+#include "coordinator/verdict/device_results.h"
 
 namespace reprofarm {
 
 // A split that the vote could not settle.
 struct Tie {
   v1::FindingKind kind;  // By the level at which it arose.
-  Testimonies parties;
+  ResultsList parties;
 };
 
 struct Poll {
   std::optional<std::string> winner;  // None if there is any tie, or no voter.
-  Testimonies outvoted;
+  ResultsList outvoted;
   std::vector<Tie> ties;
 };
 
 // Cards vote inside their environment, environments inside their architecture, and then the
 // architectures: the number of cards of one kind never counts against another kind. At each level a
 // choice wins if it alone has a majority or the support of a card outside the split.
-Poll Vote(const Testimonies& voters, const std::function<std::string(const Testimony&)>& choice_of);
+Poll Vote(const ResultsList& voters,
+          const std::function<std::string(const DeviceResults&)>& choice_of);
 
 }  // namespace reprofarm

@@ -4,14 +4,14 @@
 
 namespace reprofarm {
 
-bool WitnessRule::CanVouch(const Testimony& testimony) const {
-  return !testimony.witness->IsQuarantined() &&
-         (!is_strict || !faulty.contains(testimony.witness->name));
+bool WitnessRule::CanVouch(const DeviceResults& results) const {
+  return !results.witness->IsQuarantined() &&
+         (!is_strict || !faulty.contains(results.witness->name));
 }
 
-int64_t WitnessRule::CountWitnesses(const Testimonies& devices) const {
+int64_t WitnessRule::CountWitnesses(const ResultsList& devices) const {
   std::set<std::string_view> witnesses;
-  for (const Testimony* t : devices) {
+  for (const DeviceResults* t : devices) {
     if (!CanVouch(*t)) continue;
     const bool shares = has_one_processor && !t->witness->architecture.starts_with("sm_");
     witnesses.insert(shares ? std::string_view() : t->witness->Card());
@@ -19,28 +19,28 @@ int64_t WitnessRule::CountWitnesses(const Testimonies& devices) const {
   return std::ssize(witnesses);
 }
 
-Testimonies WitnessRule::Supporters(const Testimonies& all, const Standing& standing) const {
-  return Where(all, [&](const Testimony& t) {
-    const bool agrees = t.GaveOnly(standing.answer) && t.failed_self_checks == 0;
+ResultsList WitnessRule::Supporters(const ResultsList& all, const Consensus& consensus) const {
+  return Where(all, [&](const DeviceResults& t) {
+    const bool agrees = t.GaveOnly(consensus.answer) && t.failed_self_checks == 0;
     return t.finished && (agrees || !is_strict);
   });
 }
 
-bool WitnessRule::AreEnough(const Testimonies& supporters, const Standing& standing) const {
+bool WitnessRule::AreEnough(const ResultsList& supporters, const Consensus& consensus) const {
   const auto serves = [&](const Digest& reference) {
-    return !reference.empty() && (!is_strict || reference == standing.answer);
+    return !reference.empty() && (!is_strict || reference == consensus.answer);
   };
-  if (serves(standing.references.known_answer) || serves(standing.references.baseline)) {
-    return std::ranges::any_of(supporters, [&](const Testimony* t) {
+  if (serves(consensus.references.known_answer) || serves(consensus.references.baseline)) {
+    return std::ranges::any_of(supporters, [&](const DeviceResults* t) {
       return CanVouch(*t) || t->witness->IsQuarantined();
     });
   }
   return CountWitnesses(supporters) > 1;
 }
 
-Digest WitnessRule::Approvable(const Testimonies& all, const Standing& standing) const {
-  const Standing unaided{{.known_answer = standing.references.known_answer}, standing.answer};
-  return AreEnough(Supporters(all, unaided), unaided) ? standing.answer : "";
+Digest WitnessRule::Approvable(const ResultsList& all, const Consensus& consensus) const {
+  const Consensus unaided{{.known_answer = consensus.references.known_answer}, consensus.answer};
+  return AreEnough(Supporters(all, unaided), unaided) ? consensus.answer : "";
 }
 
 }  // namespace reprofarm

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "coordinator/verdict/testimony.h"
+#include "coordinator/verdict/device_results.h"
 
 namespace reprofarm {
 
@@ -18,18 +18,18 @@ struct WitnessRule {
   bool has_one_processor = false;
 
   // Whether the device can bear out another's result.
-  bool CanVouch(const Testimony& testimony) const;
+  bool CanVouch(const DeviceResults& results) const;
   // Of those that can. The slices of a card count once.
-  int64_t CountWitnesses(const Testimonies& devices) const;
+  int64_t CountWitnesses(const ResultsList& devices) const;
 
   // The devices that finished, and, if the rule is strict, gave only the answer that stands.
-  Testimonies Supporters(const Testimonies& all, const Standing& standing) const;
+  ResultsList Supporters(const ResultsList& all, const Consensus& consensus) const;
   // Whether they are two witnesses, or one beside a known answer or a baseline. Beside those, a
   // quarantined card counts too, so that it can pass a test of itself.
-  bool AreEnough(const Testimonies& supporters, const Standing& standing) const;
+  bool AreEnough(const ResultsList& supporters, const Consensus& consensus) const;
 
   // The answer that stands, if it had two witnesses other than the baseline. Else empty.
-  Digest Approvable(const Testimonies& all, const Standing& standing) const;
+  Digest Approvable(const ResultsList& all, const Consensus& consensus) const;
 };
 
 }  // namespace reprofarm

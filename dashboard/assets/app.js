@@ -2,7 +2,7 @@
 "use strict";
 
 const kFocusable = "a[href], button, input, select, summary";
-const kPatienceMilliseconds = 15000;
+const kTimeoutMilliseconds = 15000;
 let shown = document.querySelector("main").innerHTML;
 
 // A swap would throw away what the reader has typed or selected.
@@ -31,7 +31,7 @@ function swap(main, fresh) {
 async function update(main) {
   // Not location.href: fetch refuses an address with a password in it.
   const address = location.origin + location.pathname + location.search;
-  const response = await fetch(address, { signal: AbortSignal.timeout(kPatienceMilliseconds) });
+  const response = await fetch(address, { signal: AbortSignal.timeout(kTimeoutMilliseconds) });
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.querySelector("main");

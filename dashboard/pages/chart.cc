@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "base/format.h"
+#include "base/format/quantities.h"
 #include "dashboard/pages/values.h"
 
 namespace reprofarm {

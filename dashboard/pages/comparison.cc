@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/format.h"
+#include "base/format/quantities.h"
 #include "dashboard/lookups.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "proto/enum_words.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {

@@ -6,12 +6,12 @@
 #include <map>
 #include <ranges>
 
-#include "base/format.h"
+#include "base/format/printable.h"
+#include "base/format/quantities.h"
 #include "dashboard/lookups.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
-#include "proto/finding_text.h"
-#include "proto/json.h"
+#include "report/finding_text.h"
 
 namespace reprofarm {
 namespace {

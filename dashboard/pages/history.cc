@@ -3,14 +3,16 @@
 #include <ranges>
 #include <set>
 
-#include "base/url.h"
-#include "coordinator/reader.h"
+#include "base/format/quantities.h"
+#include "base/net/url.h"
+#include "coordinator/server/reader.h"
 #include "dashboard/pages/chart.h"
 #include "dashboard/pages/matrix.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "proto/enum_words.h"
+#include "report/json.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {

@@ -4,10 +4,11 @@
 #include <map>
 #include <ranges>
 
-#include "base/url.h"
+#include "base/format/hex.h"
+#include "base/net/url.h"
 #include "dashboard/pages/values.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "proto/enum_words.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {

@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/url.h"
+#include "base/net/url.h"
 #include "dashboard/lookups.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
-#include "proto/json.h"
+#include "proto/enum_words.h"
+#include "report/json.h"
 
 namespace reprofarm {
 namespace {

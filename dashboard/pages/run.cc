@@ -3,21 +3,20 @@
 #include <ranges>
 #include <set>
 
-#include "coordinator/reader.h"
+#include "coordinator/server/reader.h"
 #include "dashboard/pages/evidence.h"
 #include "dashboard/pages/matrix.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
 #include "proto/environment.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {
 
 using Names = google::protobuf::RepeatedPtrField<std::string>;
 
-constexpr int kMostFindings = 50;
+constexpr int kMostRunFindings = 50;
 constexpr int kMostReasons = 20;
 
 // Devices that left work undone for the same reason share a line.
@@ -87,7 +86,7 @@ Values ReportValues(const v1::Report& report, int most_names) {
   values["status"] = StatusWord(report.run().state(), report.verdict());
   values["coverage"] = CoverageText(report);
   values["shortfalls"] = report.coverage().shortfalls();
-  values["more_findings"] = std::max(report.findings_size() - kMostFindings, 0);
+  values["more_findings"] = std::max(report.findings_size() - kMostRunFindings, 0);
   values["drift"] = DriftValues(report);
   values["roster"] = RosterValues(report, most_names);
   values["gaps"] = Values::array();
@@ -130,7 +129,7 @@ std::string RenderRun(const Request& request) {
   const Paged<const v1::CaseReport*> page = SelectCases(request, report);
   Values values = ReportValues(report, /*most_names=*/6);
   values["findings"] =
-      ListValues(report.findings() | std::views::take(kMostFindings), FindingValues);
+      ListValues(report.findings() | std::views::take(kMostRunFindings), FindingValues);
   values["matrix"] = MatrixValues(report, page.items, filter);
   values["filter"] = FilterValues(report, filter);
   values["next"] = page.next;
@@ -149,7 +148,7 @@ std::string RenderRunForDownload(const Request& request) {
 std::string RenderStandaloneReport(const v1::Report& report) {
   Values values = ReportValues(report, /*most_names=*/1000);
   values["findings"] =
-      ListValues(report.findings() | std::views::take(kMostFindings), EvidenceValues);
+      ListValues(report.findings() | std::views::take(kMostRunFindings), EvidenceValues);
   values["matrix"] = MatrixValues(report, CasesByGravity(report), {});
   return FillPage("run",
                   {.title = TitleOf(report.run()), .refresh_seconds = 0, .is_standalone = true},

@@ -4,7 +4,7 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
-#include "base/format.h"
+#include "base/format/printable.h"
 #include "base/version.h"
 #include "dashboard/pages/pages.h"
 

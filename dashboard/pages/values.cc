@@ -4,12 +4,15 @@
 #include <map>
 #include <ranges>
 
-#include "base/url.h"
-#include "coordinator/clock.h"
+#include "base/format/hex.h"
+#include "base/format/quantities.h"
+#include "base/net/url.h"
+#include "coordinator/store/clock.h"
+#include "proto/enum_words.h"
 #include "proto/environment.h"
-#include "proto/finding_text.h"
-#include "proto/json.h"
-#include "proto/report_text.h"
+#include "report/finding_text.h"
+#include "report/json.h"
+#include "report/report_text.h"
 
 namespace reprofarm {
 namespace {
@@ -83,7 +86,7 @@ Values FindingValues(const v1::Finding& finding) {
   return {{"id", finding.id()},
           {"kind", Spaced(Word(finding.kind()))},
           {"tone", finding.has_closed() ? "closed" : (finding.fails() ? "fail" : "warning")},
-          {"standing", StandingText(finding)},
+          {"standing", FindingStatusText(finding)},
           {"summary", finding.summary()},
           {"cases", CasesText(finding)},
           {"case_id", Hex(finding.case_id())},

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/multiplier.h"
-#include "kernels/vendor/blas.h"
 
 namespace reprofarm {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 constexpr int64_t kRotationBytes = int64_t{400} << 20;  // Several times any L2 or L3.
 constexpr int64_t kMaxCopies = 256;
 constexpr double kRoundMicroseconds = 2'500;
-constexpr double kPatienceMicroseconds = 1'000'000;
+constexpr double kSlowProductMicroseconds = 1'000'000;
 constexpr int kRounds = 7;
 
 Generator Inputs(int64_t stream) { return Generator::For(/*seed=*/1, stream, /*exponent=*/0); }
@@ -25,7 +24,7 @@ double Median(std::vector<double> values) {
 // memory not to matter. A product that takes seconds is timed once.
 double TimeRotating(Backend& backend, int64_t copies, const std::function<void(int64_t)>& launch) {
   const double first = backend.Time([&] { launch(0); });
-  if (first > kPatienceMicroseconds && !backend.info().is_gpu) return first;
+  if (first > kSlowProductMicroseconds && !backend.info().is_gpu) return first;
   const double estimate = backend.Time([&] { launch(copies - 1); }) + 1;
   const auto launches =
       std::clamp<int64_t>(static_cast<int64_t>(kRoundMicroseconds / estimate), 1, 4 * copies);
@@ -53,21 +52,17 @@ std::vector<DeviceWeights> MakeCopies(Backend& backend, Multiplier& multiplier,
 std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, WeightsShape shape,
                               std::span<const int64_t> row_counts) {
   const std::unique_ptr<Multiplier> multiplier = OpenMultiplier(backend, arithmetic);
-  const std::unique_ptr<Blas> bf16 = arithmetic == "vendor-bf16" ? OpenCublas(backend) : nullptr;
   const std::vector<DeviceWeights> copies = MakeCopies(backend, *multiplier, shape);
   std::vector<double> microseconds;
   for (const int64_t m : row_counts) {
     const DeviceMatrix x(backend, m, shape.k);
     const DeviceMatrix y(backend, m, shape.n);
-    const DType dtype = bf16 != nullptr ? DType::kBf16 : DType::kF32;
-    const Tensor typed_x = Tensor::RowMajor(x.view().data, dtype, m, shape.k);
-    backend.Generate(Inputs(0), typed_x);
+    backend.Generate(Inputs(0), Tensor::RowMajor(x.view().data, multiplier->FastestActivationType(),
+                                                 m, shape.k));
     const Buffer scratch = backend.Allocate(multiplier->ScratchBytes(copies.front().view(), m));
     microseconds.push_back(TimeRotating(backend, std::ssize(copies), [&](int64_t copy) {
-      const Tensor& w = copies[copy].view();
-      if (bf16 != nullptr)
-        return bf16->Gemm(typed_x, w, Tensor::RowMajor(y.view().data, dtype, m, shape.n));
-      multiplier->Multiply({.x = x.view(), .w = w, .y = y.view()}, scratch.get());
+      multiplier->MultiplyFastest({.x = x.view(), .w = copies[copy].view(), .y = y.view()},
+                                  scratch.get());
     }));
   }
   return microseconds;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <atomic>
 
+#include "kernels/cpu/host.h"
+#include "kernels/cpu/host_backend.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/cpu/threaded_gemm.h"
 #include "kernels/cpu/threaded_integer.h"
 #include "kernels/cpu/threaded_tensors.h"
-#include "kernels/reference/host.h"
-#include "kernels/reference/reference_backend.h"
+#include "kernels/float_environment.h"
+#include "kernels/reference/integer.h"
+#include "kernels/reference/reference.h"
 
 namespace reprofarm {
 namespace {
@@ -21,10 +24,11 @@ constexpr int64_t kHeadRowsPerTask = 16;
 
 bool HasColumnGroups(const Tensor& tensor) { return tensor.layout.group_shift != 0; }
 
-class SimdBackend final : public ReferenceBackend {
+// Every product, norm and attention has vector code of its own. The steps that only move or round
+// weights call the reference's loops by name where vectors would gain nothing.
+class SimdBackend final : public HostBackend {
  public:
-  explicit SimdBackend(const SimdKernels& kernels)
-      : ReferenceBackend(kernels.name), kernels_(kernels) {}
+  explicit SimdBackend(const SimdKernels& kernels) : HostBackend(kernels.name), kernels_(kernels) {}
 
   void SetThreads(int threads) override {
     pool_ = std::make_unique<ThreadPool>(threads > 0 ? threads : UsableCores());
@@ -45,24 +49,36 @@ class SimdBackend final : public ReferenceBackend {
   void Repack(const Tensor& from, const Tensor& to) override {
     const bool narrows = to.dtype != from.dtype && to.dtype != DType::kF32;
     if (narrows || HasColumnGroups(from) || HasColumnGroups(to)) {
-      return ReferenceBackend::Repack(from, to);
+      return ForEachRow(to, [&](int64_t row) { reference::RepackRow(from, to, row); });
     }
     threaded::Repack(kernels_, *pool_, from, to);
   }
 
   void Generate(const Generator& generator, const Tensor& out) override {
-    if (HasColumnGroups(out)) return ReferenceBackend::Generate(generator, out);
+    if (HasColumnGroups(out)) {
+      return ForEachRow(out, [&](int64_t row) { reference::GenerateRow(generator, out, row); });
+    }
     threaded::Generate(kernels_, *pool_, generator, out);
   }
 
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
     if (HasColumnGroups(tensor) || tensor.dtype == DType::kFixed16) {
-      return ReferenceBackend::FingerprintRows(tensor);
+      std::vector<uint64_t> sums(tensor.rows);
+      ForEachRow(tensor, [&](int64_t row) { sums[row] = reference::FingerprintRow(tensor, row); });
+      return sums;
     }
     return threaded::FingerprintRows(kernels_, *pool_, tensor);
   }
 
   void Gemm(const Product& product) override { gemm_.Multiply(*pool_, product); }
+
+  void RoundWeights(const Tensor& from, const Tensor& to) override {
+    constexpr int64_t kColumnsPerTask = 256;
+    ForEachRow(to, [&](int64_t row) { reference::RoundWeightRow(from, to, row); });
+    pool_->ForEachRange(to.columns, kColumnsPerTask, [&](int64_t begin, int64_t end) {
+      reference::SumWeightColumns(to, begin, end - begin);
+    });
+  }
 
   int64_t IntegerScratchBytes(int64_t m, int64_t k) const override {
     return threaded::IntegerScratchBytes(m, k);
@@ -70,6 +86,11 @@ class SimdBackend final : public ReferenceBackend {
 
   void IntegerGemm(const Product& product, void* scratch) override {
     threaded::IntegerGemm(kernels_, *pool_, product, scratch);
+  }
+
+  void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
+    const DefaultFloatEnvironment environment;
+    reference::Gather(table, indices, out);
   }
 
   void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override {

@@ -5,7 +5,7 @@
 namespace reprofarm::threaded {
 namespace {
 
-constexpr int64_t kElementsPerTask = 8192;
+constexpr int64_t kRoundedPerTask = 8192;
 
 // Rows that are a multiple of 4 KiB apart would all fall in the same sets of the caches.
 int64_t RowStride(int64_t k) {
@@ -34,7 +34,7 @@ void IntegerGemm(const SimdKernels& kernels, ThreadPool& pool, const Product& pr
   RoundedRows rounded{.integers = static_cast<double*>(scratch), .stride = RowStride(x.columns)};
   rounded.exponents = reinterpret_cast<int32_t*>(rounded.Row(x.rows));
   uint64_t* residuals = product.check.residuals;
-  const int64_t task_rows = CeilDiv(kElementsPerTask, x.columns + 1);
+  const int64_t task_rows = CeilDiv(kRoundedPerTask, x.columns + 1);
   pool.ForEachRange(x.rows, task_rows, [&](int64_t begin, int64_t end) {
     for (int64_t m = begin; m < end; ++m) {
       rounded.exponents[m] = kernels.round_row({x.Row(m), x.Row(m + 1)}, rounded.Row(m));

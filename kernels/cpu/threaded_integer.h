@@ -1,4 +1,5 @@
-// Cuts `integer` products into blocks and spreads those over threads. backend.h describes these.
+// Cuts `integer` products into blocks and spreads those over threads. device_operations.h describes
+// these.
 #pragma once
 
 #include "kernels/cpu/simd_kernels.h"

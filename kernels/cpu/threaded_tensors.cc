@@ -60,7 +60,7 @@ void CopyStrided(const std::byte* from, int64_t from_step, std::byte* to, int64_
 const std::byte* Read(const Tensor& tensor, const Piece& piece, PieceBuffer& buffer) {
   const int64_t step = int64_t{1} << tensor.layout.panel_shift;
   if (step == 1) return AddressOf(tensor, piece);
-  const auto copy = tensor.dtype == DType::kF32 ? CopyStrided<4> : CopyStrided<2>;
+  const auto copy = ElementBytes(tensor.dtype) == 4 ? CopyStrided<4> : CopyStrided<2>;
   copy(AddressOf(tensor, piece), step, buffer.bytes.data(), 1, piece.count);
   return buffer.bytes.data();
 }
@@ -71,7 +71,7 @@ void Write(const void* elements, const Tensor& tensor, const Piece& piece) {
     std::memcpy(AddressOf(tensor, piece), elements, piece.count * ElementBytes(tensor.dtype));
     return;
   }
-  const auto copy = tensor.dtype == DType::kF32 ? CopyStrided<4> : CopyStrided<2>;
+  const auto copy = ElementBytes(tensor.dtype) == 4 ? CopyStrided<4> : CopyStrided<2>;
   copy(static_cast<const std::byte*>(elements), 1, AddressOf(tensor, piece), step, piece.count);
 }
 

@@ -1,5 +1,6 @@
-// The operations on whole tensors, as backend.h describes them, spread over threads. They take
-// row-major tensors and those in the CPU's weight layout: all whose groups are one column wide.
+// The operations on whole tensors, as device_operations.h describes them, spread over threads. They
+// take row-major tensors and those in the CPU's weight layout: all whose groups are one column
+// wide.
 #pragma once
 
 #include <vector>

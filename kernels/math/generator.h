@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "kernels/dtype.h"
 #include "kernels/math/scalar.h"
-#include "kernels/tensor.h"
 
 namespace reprofarm {
 
@@ -37,7 +37,9 @@ struct Generator {
     const uint64_t odd = pattern == kTwins || pattern == kOpposites ? index & 1 : 0;
     const uint64_t random = Mix(key + ((index - odd) * 0x9E3779B97F4A7C15));
     const auto sign = static_cast<uint32_t>((random >> 63) ^ (pattern == kOpposites ? odd : 0));
-    const int binades = dtype == DType::kF16 ? 16 : 64;
+    const BitFields fields = FieldsOf(dtype);
+    const int bias = ((1 << fields.exponent) / 2) - 1;
+    const int binades = bias < 64 ? bias + 1 : 64;
     int power = exponent - 1 - static_cast<int>((random >> 61) & 3);
     if (pattern == kWide) {
       power = exponent + (binades / 2) - 3 - static_cast<int>((random >> 32) & (binades - 1));
@@ -46,11 +48,8 @@ struct Generator {
     const uint64_t set = pattern == kDense ? (random >> 23) | (random >> 38) : 0;
     const uint64_t flipped = pattern == kTwins ? odd * ((random >> 23) & 0xFF) : 0;
     const auto fraction = static_cast<uint32_t>(((random | set) ^ flipped) & 0x7FFFFF);
-    if (dtype == DType::kF16) {
-      return (sign << 15) | (static_cast<uint32_t>(power + 15) << 10) | (fraction >> 13);
-    }
-    const uint32_t wide = (sign << 31) | (static_cast<uint32_t>(power + 127) << 23) | fraction;
-    return dtype == DType::kBf16 ? wide >> 16 : wide;
+    return (((sign << fields.exponent) | static_cast<uint32_t>(power + bias)) << fields.fraction) |
+           (fraction >> (23 - fields.fraction));
   }
 };
 

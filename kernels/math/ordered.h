@@ -42,7 +42,14 @@ enum class Activation { kSilu, kGelu };
 REPROFARM_HOST_DEVICE float Activate(Activation activation, float x) {
   constexpr float kLinear = 0x1.988454p0F;  // 2 sqrt(2 / pi)
   constexpr float kCubic = 0x1.2444f2p-4F;  // 0.044715 times that.
-  const float steepness = activation == Activation::kSilu ? 1.0F : Fma(x * x, kCubic, kLinear);
+  float steepness = 1.0F;
+  switch (activation) {
+    case Activation::kSilu:
+      break;
+    case Activation::kGelu:
+      steepness = Fma(x * x, kCubic, kLinear);
+      break;
+  }
   return x / (1.0F + Exp(-(x * steepness)));
 }
 

@@ -1,5 +1,5 @@
 // `ordered` arithmetic as plain loops over host memory: what every other back end must equal.
-// backend.h describes each operation. The caller provides a DefaultFloatEnvironment.
+// device_operations.h describes each operation. The caller provides a DefaultFloatEnvironment.
 #pragma once
 
 #include <cstdint>

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <string_view>
-
-#include "kernels/backend.h"
+#include "kernels/cpu/host_backend.h"
 
 namespace reprofarm {
 
-// `cpu:scalar`: the loops of reference.h on the calling thread. The SIMD back ends derive from it,
-// spread its rows over threads, and replace the operations that matter for speed.
-class ReferenceBackend : public Backend {
+// `cpu:scalar`: the loops of reference.h, on the calling thread.
+class ReferenceBackend final : public HostBackend {
  public:
-  explicit ReferenceBackend(std::string_view name = "scalar");
-
-  const DeviceInfo& info() const override { return info_; }
-
-  void Fill(void* device, int64_t bytes, uint8_t value) override;
-  void Upload(std::span<const std::byte> host, void* device) override;
-  void Download(const void* device, std::span<std::byte> host) override;
+  ReferenceBackend() : HostBackend("scalar") {}
 
   Layout WeightLayout(DType dtype, int64_t k) const override;
   void Repack(const Tensor& from, const Tensor& to) override;
@@ -38,20 +29,8 @@ class ReferenceBackend : public Backend {
   void ReadThrough(const void* device, int64_t bytes) override;
   int64_t RepeatFmas() override;
 
-  double Time(const std::function<void()>& work) override;
-  std::vector<double> TimeReplays(const std::function<void()>& work, int count) override;
-
  protected:
-  RawMemory AllocateRaw(int64_t bytes) override;
-  int64_t SpareBytes() const override;
-
-  // Calls `work` for each index below `count`, in any order, under a DefaultFloatEnvironment.
-  virtual void ForEach(int64_t count, const std::function<void(int64_t)>& work);
-
- private:
-  void ForEachRow(const Tensor& tensor, const std::function<void(int64_t)>& work);
-
-  DeviceInfo info_;
+  void ForEach(int64_t count, const std::function<void(int64_t)>& work) override;
 };
 
 }  // namespace reprofarm

@@ -1,7 +1,7 @@
 // The operations that treat each row alone.
 #include <array>
 
-#include "kernels/backend.h"
+#include "kernels/device_operations.h"
 #include "kernels/math/fingerprint.h"
 #include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"

@@ -1,4 +1,4 @@
-#include "agent/card_monitor.h"
+#include "agent/worker/card_monitor.h"
 
 #include "tests/support.h"
 

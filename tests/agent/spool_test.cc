@@ -1,4 +1,4 @@
-#include "agent/spool.h"
+#include "agent/supervisor/spool.h"
 
 #include "tests/support.h"
 

@@ -1,7 +1,10 @@
-#include "base/format.h"
 
 #include <random>
 
+#include "base/format/printable.h"
+#include "base/format/quantities.h"
+#include "base/format/suggest.h"
+#include "base/net/address.h"
 #include "tests/support.h"
 
 namespace reprofarm {

@@ -1,4 +1,4 @@
-#include "base/mounts.h"
+#include "base/system/mounts.h"
 
 #include "tests/support.h"
 

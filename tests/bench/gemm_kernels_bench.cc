@@ -1,5 +1,6 @@
 // Times every CUDA product kernel that suits a shape beside the one that is chosen and beside
-// cuBLAS. These are the measurements behind the choices in kernels/cuda/gemm.cc and integer.cc.
+// cuBLAS. These are the measurements behind the choices in kernels/cuda/ordered/gemm.cc and
+// integer.cc.
 //
 //   gemm_kernels_bench ordered|integer M... > kernels.tsv
 #include <array>
@@ -11,7 +12,7 @@
 
 #include "base/error.h"
 #include "kernels/bench/gemm_bench.h"
-#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/runtime/cuda_backend.h"
 
 namespace reprofarm {
 namespace {

@@ -12,11 +12,12 @@
 #include <iostream>
 #include <random>
 
-#include "agent/backoff.h"
+#include "agent/supervisor/backoff.h"
 #include "base/crypto.h"
-#include "base/process.h"
-#include "proto/case.h"
-#include "proto/rpc.h"
+#include "base/format/hex.h"
+#include "base/system/process.h"
+#include "proto/cases/case.h"
+#include "proto/rpc/channel.h"
 #include "proto/services.grpc.pb.h"
 
 namespace reprofarm {

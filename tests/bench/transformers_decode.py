@@ -17,7 +17,7 @@ import torch
 import transformers
 
 SHAPE = "smollm2-135m"
-SHAPES_FILE = Path(__file__).resolve().parents[2] / "agent/model/shapes.json"
+SHAPES_FILE = Path(__file__).resolve().parents[2] / "model/config/shapes.json"
 PROMPT_TOKENS = 64
 NEW_TOKENS = 32
 

@@ -1,4 +1,4 @@
-#include "cli/gpu_census.h"
+#include "cli/client/gpu_census.h"
 
 #include "tests/support.h"
 

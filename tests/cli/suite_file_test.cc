@@ -1,6 +1,6 @@
-#include "cli/suite_file.h"
+#include "cli/suite/suite_file.h"
 
-#include "proto/case.h"
+#include "proto/cases/case.h"
 #include "tests/support.h"
 
 namespace reprofarm {

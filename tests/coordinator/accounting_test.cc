@@ -59,7 +59,7 @@ TEST_F(AccountingTest, ARestoredRunTakesAResultOnALeaseThatItsBackupLacks) {
   const int64_t run = Submit();
   v1::Lease lease = AskForWork(agent(2));
   lease.set_attempt(3);
-  Do([](Farm& farm) { farm.store().MarkRestored(); });
+  Do([](Farm& farm) { farm.store().runs().MarkRestored(); });
   EXPECT_EQ(Deliver(agent(2), lease, Answers("AB")), "");
   EXPECT_EQ(RulingOf(Report(run)), "fail unstable(c)");
 }

@@ -1,12 +1,13 @@
 // Real probes on real back ends, passed by hand between the sides and the inquiry.
 #include <random>
 
-#include "agent/executor.h"
-#include "agent/model/source.h"
-#include "coordinator/diagnosis/inquiry.h"
-#include "coordinator/diagnosis/record.h"
+#include "agent/worker/executor.h"
+#include "base/format/hex.h"
+#include "coordinator/diagnosis/steps.h"
 #include "kernels/devices.h"
+#include "model/checkpoint/source.h"
 #include "proto/pieces.h"
+#include "replay/record.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
 
@@ -55,28 +56,29 @@ class Side {
   int64_t batch_;
 };
 
-internal::Inquiry Inquire(const v1::Case& spec, Side& suspect, Side& peer,
-                          const std::optional<v1::Kept>& kept = std::nullopt) {
-  internal::Inquiry inquiry;
-  inquiry.mutable_explanation()->mutable_suspect()->set_device("first");
-  inquiry.mutable_explanation()->mutable_peer()->set_device("second");
-  std::vector<Order> orders = BeginInquiry(spec, inquiry, kept, /*can_probe=*/true);
+internal::Diagnosis Diagnose(const v1::Case& spec, Side& suspect, Side& peer,
+                             const std::optional<v1::Kept>& kept = std::nullopt) {
+  internal::Diagnosis diagnosis;
+  diagnosis.mutable_explanation()->mutable_suspect()->set_device("first");
+  diagnosis.mutable_explanation()->mutable_peer()->set_device("second");
+  std::vector<ProbeRequest> orders = BeginDiagnosis(spec, diagnosis, kept, /*can_probe=*/true);
   while (!orders.empty()) {
-    const Order order = orders.back();
+    const ProbeRequest order = orders.back();
     orders.pop_back();
     const v1::Outcome outcome = (order.is_for_suspect ? suspect : peer).Run(spec, &order.probe);
-    std::ranges::move(ContinueInquiry(spec, inquiry, order, outcome), std::back_inserter(orders));
+    std::ranges::move(ContinueDiagnosis(spec, diagnosis, order, outcome),
+                      std::back_inserter(orders));
   }
-  return inquiry;
+  return diagnosis;
 }
 
 // Restored in its full shape, a record gives what its narrowed form does.
 void ExpectReplayable(const v1::OperationRecord& record) {
   CheckRecord(record);
   const std::unique_ptr<Backend> backend = OpenBackend("cpu");
-  Rig rig(*backend, OpenMultiplier(*backend, record.arithmetic()));
-  const Operation operation = Restore(record, rig);
-  rig.Run(operation);
+  OperationRunner runner(*backend, record.arithmetic());
+  const Operation operation = Restore(record, runner);
+  runner.Run(operation);
   EXPECT_EQ(ReadPlaces(*backend, OutputOf(operation), record), Recompute(record));
 }
 
@@ -111,9 +113,9 @@ TEST(DiagnosisTest, FindsAFlipInEachKindOfOperationToItsElement) {
                 "cpu", 1);
     Side healthy("", "cpu", 2);
     // The healthy one is suspected at first.
-    const internal::Inquiry inquiry =
-        Inquire(ModelCase(aim.shape, aim.arithmetic, {3, 140}), healthy, faulty);
-    const v1::Explanation& found = inquiry.explanation();
+    const internal::Diagnosis diagnosis =
+        Diagnose(ModelCase(aim.shape, aim.arithmetic, {3, 140}), healthy, faulty);
+    const v1::Explanation& found = diagnosis.explanation();
     ASSERT_EQ(found.ruling(), v1::RULING_SUSPECT_IS_WRONG) << found.summary();
     EXPECT_EQ(found.suspect().device(), "second");
     EXPECT_EQ(std::tuple(found.operation(), found.layer(), found.sequence(), found.step(),
@@ -123,8 +125,8 @@ TEST(DiagnosisTest, FindsAFlipInEachKindOfOperationToItsElement) {
     EXPECT_EQ(std::tuple(element.row(), element.column(), Hex(element.xor_mask()), element.ulps()),
               std::tuple(139, 77, "00200000", 1 << 21));
     EXPECT_EQ(element.reference().bits(), element.peer().bits());
-    EXPECT_EQ(inquiry.refuted_size(), 1);
-    ExpectReplayable(inquiry.suspect().record());
+    EXPECT_EQ(diagnosis.refuted_size(), 1);
+    ExpectReplayable(diagnosis.suspect().record());
   }
 }
 
@@ -132,7 +134,7 @@ TEST(DiagnosisTest, GivesTheFirstDifferingTokenWithItsMargins) {
   Side faulty("flip:operation=logits,position=3,column=5,bit=30", "cpu", 0);
   Side healthy("", "cpu", 0);
   const v1::Explanation found =
-      Inquire(ModelCase("tiny", "ordered", {3}), faulty, healthy).explanation();
+      Diagnose(ModelCase("tiny", "ordered", {3}), faulty, healthy).explanation();
   ASSERT_GT(found.elements(0).suspect().number(), 1e30)
       << "choose a column with a small, positive logit";
   const v1::TokenSplit& split = found.first_token();
@@ -149,7 +151,7 @@ TEST(DiagnosisTest, GoesOnBeyondOneTraceInALongCase) {
   Side faulty("flip:operation=down,layer=1,position=3,bit=22", "cpu", 0);
   Side healthy("", "cpu", 0);
   const v1::Explanation found =
-      Inquire(ModelCase("tiny", "ordered", lengths), faulty, healthy).explanation();
+      Diagnose(ModelCase("tiny", "ordered", lengths), faulty, healthy).explanation();
   EXPECT_EQ(std::tuple(found.ruling(), found.sequence(), found.operation()),
             std::tuple(v1::RULING_SUSPECT_IS_WRONG, 4000, "down"));
 }
@@ -166,7 +168,7 @@ v1::Case ProductCase(int64_t m, int64_t n, int64_t k) {
 TEST(DiagnosisTest, CountsAndBoundsTheElementsOfALargeProduct) {
   Side faulty("flip", "cpu", 0);
   Side healthy("", "cpu", 0);
-  const internal::Inquiry some = Inquire(ProductCase(700, 900, 800), faulty, healthy);
+  const internal::Diagnosis some = Diagnose(ProductCase(700, 900, 800), faulty, healthy);
   const v1::Explanation& found = some.explanation();
   EXPECT_EQ(std::tuple(found.differing_elements(), found.has_more(), found.rows().last(),
                        found.columns().count()),
@@ -174,11 +176,12 @@ TEST(DiagnosisTest, CountsAndBoundsTheElementsOfALargeProduct) {
   EXPECT_EQ(some.suspect().record().w().held_size(), 1);
   ExpectReplayable(some.suspect().record());
 
-  const v1::Explanation many = Inquire(ProductCase(100'000, 70, 1), faulty, healthy).explanation();
+  const v1::Explanation many = Diagnose(ProductCase(100'000, 70, 1), faulty, healthy).explanation();
   EXPECT_TRUE(many.has_more());
   EXPECT_EQ(many.ruling(), v1::RULING_SUSPECT_IS_WRONG);
 
-  const v1::Explanation deep = Inquire(ProductCase(1, 1, 2'000'000), faulty, healthy).explanation();
+  const v1::Explanation deep =
+      Diagnose(ProductCase(1, 1, 2'000'000), faulty, healthy).explanation();
   EXPECT_EQ(std::tuple(deep.differing_elements(), deep.ruling()),
             std::tuple(1, v1::RULING_UNDECIDED));
   EXPECT_THAT(deep.summary(), HasSubstr("too large"));
@@ -187,12 +190,12 @@ TEST(DiagnosisTest, CountsAndBoundsTheElementsOfALargeProduct) {
 TEST(DiagnosisTest, SaysSoIfNothingRecursAndShowsWhatWasKept) {
   Side healthy("", "cpu", 0);
   const v1::Case spec = ModelCase("tiny", "ordered", {3});
-  const internal::Inquiry nothing = Inquire(spec, healthy, healthy);
+  const internal::Diagnosis nothing = Diagnose(spec, healthy, healthy);
   EXPECT_EQ(nothing.explanation().summary(), "It did not recur in 8 more executions.");
   EXPECT_EQ(nothing.refuted_size(), 0);
 
   const v1::Outcome outcome = Side("intermittent", "cpu", 0).Run(spec, nullptr, /*repeats=*/2);
-  const v1::Explanation kept = Inquire(spec, healthy, healthy, outcome.kept()).explanation();
+  const v1::Explanation kept = Diagnose(spec, healthy, healthy, outcome.kept()).explanation();
   EXPECT_EQ(std::tuple(kept.state(), kept.operation(), Hex(kept.elements(0).xor_mask())),
             std::tuple(v1::EXPLANATION_STATE_DID_NOT_RECUR, "logits", "00000001"));
 }
@@ -200,9 +203,9 @@ TEST(DiagnosisTest, SaysSoIfNothingRecursAndShowsWhatWasKept) {
 TEST(DiagnosisTest, AKeptProductIsRuledOnWithNoRerun) {
   const v1::Case spec = ProductCase(3, 70, 50);
   const v1::Outcome outcome = Side("intermittent", "cpu", 0).Run(spec, nullptr, /*repeats=*/2);
-  internal::Inquiry inquiry;
-  EXPECT_TRUE(BeginInquiry(spec, inquiry, outcome.kept(), /*can_probe=*/false).empty());
-  EXPECT_THAT(inquiry.refuted(), testing::ElementsAre(outcome.digests(1).digest()));
+  internal::Diagnosis diagnosis;
+  EXPECT_TRUE(BeginDiagnosis(spec, diagnosis, outcome.kept(), /*can_probe=*/false).empty());
+  EXPECT_THAT(diagnosis.refuted(), testing::ElementsAre(outcome.digests(1).digest()));
 }
 
 // Changes one number of the message, or of a message inside it.
@@ -234,10 +237,10 @@ TEST(DiagnosisTest, ADamagedRecordIsRefusedOrComputed) {
   for (const char* operation :
        {"qkv", "head_norm", "rope", "attention", "attention_residual", "attention_norm"}) {
     Side faulty(Cat("flip:layer=0,position=2,bit=22,operation=", operation), "cpu", 0);
-    const internal::Inquiry inquiry =
-        Inquire(ModelCase("tiny-qwen3", "ordered", {3}), faulty, healthy);
+    const internal::Diagnosis diagnosis =
+        Diagnose(ModelCase("tiny-qwen3", "ordered", {3}), faulty, healthy);
     for (int trial = 0; trial < 400; ++trial) {
-      v1::OperationRecord record = inquiry.suspect().record();
+      v1::OperationRecord record = diagnosis.suspect().record();
       for (auto changes = 1 + (random() % 2); changes > 0; --changes) Mutate(record, random);
       const std::string message = MessageOf(ErrorKind::kBadInput, [&] {
         CheckRecord(record);

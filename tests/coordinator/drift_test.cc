@@ -1,7 +1,8 @@
 #include "coordinator/verdict/drift.h"
 
-#include "agent/model/generation.h"
-#include "proto/report_text.h"
+#include "kernels/arithmetic.h"
+#include "model/engine/generation.h"
+#include "report/report_text.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
 
@@ -111,7 +112,7 @@ TEST_F(DriftTest, ACaseTooLargeForDetailSaysSoAndNeverReadsAsZero) {
 }
 
 TEST_F(DriftTest, OrderedAloneIsTabulatedOnlyIfItDiffers) {
-  suite() = ModelSuiteOf(kOrderedArithmetic, 3, 3);
+  suite() = ModelSuiteOf(kDefaultArithmetic, 3, 3);
   Say("a1", "AAA");
   EXPECT_EQ(Measure().drift_size(), 1);
   EXPECT_THAT(Rows(), IsEmpty());

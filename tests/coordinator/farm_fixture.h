@@ -1,9 +1,9 @@
 // A Farm on a real database, with a fake clock and fake streams.
 #pragma once
 
-#include "coordinator/farm.h"
-#include "coordinator/reader.h"
-#include "proto/report_text.h"
+#include "coordinator/server/farm.h"
+#include "coordinator/server/reader.h"
+#include "report/report_text.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
 
@@ -45,7 +45,7 @@ class FarmTest : public testing::Test {
   static constexpr const char* kAgentToken = "the agents' token";
 
   FarmTest() {
-    store_.Transact([&] { store_.AddToken(kAgentToken, v1::ROLE_AGENT, {}); });
+    store_.Transact([&] { store_.tokens().AddToken(kAgentToken, v1::ROLE_AGENT, {}); });
   }
 
   // Commits `work`, and then throws the Error that it threw.

@@ -282,8 +282,8 @@ TEST_F(FarmTest, AFindingClosesOnlyWhenAChangedEnvironmentAgreesAgain) {
       (*message.mutable_result()->mutable_environment()->mutable_settings())["driver"] = driver;
       Tell(agent, message);
     }
-    Do([](Farm& farm) { farm.Cancel(farm.store().Runs("", {.limit = 1}).front().id()); });
-    return reader().Ask([](Store& store) { return store.Findings(0); }).size();
+    Do([](Farm& farm) { farm.Cancel(farm.store().runs().Runs("", {.limit = 1}).front().id()); });
+    return reader().Ask([](Store& store) { return store.findings().Findings(0); }).size();
   };
   EXPECT_EQ(night("B", "580"), 1);
   EXPECT_EQ(night("A", "580"), 1);

@@ -92,7 +92,7 @@ TEST(ConfirmationTest, AFailedSelfCheckNeedsNoPeer) {
   EXPECT_EQ(Scene().Know('A').Add("a1", {outcome}).Ruling(), "fail unstable(a1)");
 }
 
-class LedgerTest : public testing::Test {
+class FindingHistoryTest : public testing::Test {
  protected:
   // A night on which these cards are wrong, after one on which a9 was.
   static v1::Finding Night(const std::vector<std::string>& wrong, int64_t waived_until) {
@@ -106,13 +106,13 @@ class LedgerTest : public testing::Test {
     Scene second;
     second.Know('A').Say("a1", "A").evidence().run = 2;
     for (const std::string& name : wrong) second.Say(name, "C");
-    second.evidence().ledger = {earlier};
+    second.evidence().known_findings = {earlier};
     second.evidence().now.set_seconds(200);
     return second.Report().findings(0);
   }
 };
 
-TEST_F(LedgerTest, ACauseKeepsItsFindingFromNightToNight) {
+TEST_F(FindingHistoryTest, ACauseKeepsItsFindingFromNightToNight) {
   const v1::Finding again = Night({"a9"}, 0);
   EXPECT_EQ(again.id(), "1-1");
   EXPECT_EQ(std::pair(again.first_seen().seconds(), again.last_seen().seconds()),
@@ -122,7 +122,7 @@ TEST_F(LedgerTest, ACauseKeepsItsFindingFromNightToNight) {
   EXPECT_EQ(Night({"a8"}, 0).id(), "2-1");
 }
 
-TEST_F(LedgerTest, AWaiverEndsAtItsDateAndCoversNoOtherCard) {
+TEST_F(FindingHistoryTest, AWaiverEndsAtItsDateAndCoversNoOtherCard) {
   EXPECT_FALSE(Night({"a9"}, 201).fails());
   EXPECT_TRUE(Night({"a9"}, 200).fails());
   EXPECT_TRUE(Night({"a8"}, 201).fails());

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "proto/case.h"
-#include "proto/json.h"
+#include "proto/cases/case.h"
+#include "proto/enum_words.h"
 #include "proto/report.pb.h"
 #include "proto/task.pb.h"
 
@@ -17,7 +17,7 @@ inline v1::Suite SuiteOf(int cases, int variations = 1) {
   suite.set_name("test");
   for (int i = 0; i < cases; ++i) {
     v1::SuiteCase& suite_case = *suite.add_cases();
-    *suite_case.mutable_spec() = NewCase(kOrderedArithmetic);
+    *suite_case.mutable_spec() = NewCase(kDefaultArithmetic);
     v1::GemmCase& gemm = *suite_case.mutable_spec()->mutable_gemm();
     gemm.set_m(i + 1);
     gemm.set_n(10);

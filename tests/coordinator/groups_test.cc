@@ -3,7 +3,7 @@
 #include <random>
 
 #include "coordinator/verdict/judge.h"
-#include "proto/report_text.h"
+#include "report/report_text.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
 

@@ -1,11 +1,11 @@
-#include "coordinator/known_answers.h"
+#include "coordinator/scheduling/known_answers.h"
 
-#include "agent/executor.h"
+#include "agent/worker/executor.h"
 #include "base/embedded.h"
-#include "base/format.h"
-#include "cli/suite_file.h"
+#include "base/format/hex.h"
+#include "cli/suite/suite_file.h"
 #include "kernels/devices.h"
-#include "proto/case.h"
+#include "proto/cases/case.h"
 #include "tests/support.h"
 
 namespace reprofarm {
@@ -32,7 +32,7 @@ int CheckAnswers(const Path& suite_name, std::string_view device) {
 // The scalar reference would take minutes over the second suite.
 TEST(KnownAnswersTest, AreWhatTheCpuComputesForTheBuiltInSuites) {
   const int cases = CheckAnswers("quick", "cpu:scalar") + CheckAnswers("soak", "cpu");
-  const std::string_view table = EmbeddedFile("coordinator/known_answers.txt");
+  const std::string_view table = EmbeddedFile("coordinator/scheduling/known_answers.txt");
   EXPECT_EQ(std::ranges::count(table, '\n'), cases + 1) << "an answer goes unchecked";
 }
 

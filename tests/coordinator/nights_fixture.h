@@ -1,8 +1,9 @@
 // A farm of three agents, a, b and c, that runs one suite night after night.
 #pragma once
 
-#include "coordinator/finding_requests.h"
-#include "coordinator/overview.h"
+#include "coordinator/history/finding_requests.h"
+#include "coordinator/history/overview.h"
+#include "proto/enum_words.h"
 #include "tests/coordinator/farm_fixture.h"
 
 namespace reprofarm {
@@ -10,7 +11,7 @@ namespace reprofarm {
 class NightsTest : public FarmTest {
  protected:
   NightsTest() {
-    Do([](Farm& farm) { farm.store().SetWebhooks({DigestOf('w')}); });
+    Do([](Farm& farm) { farm.store().events().SetWebhooks({DigestOf('w')}); });
     suite_.set_every_ms(Duration(std::chrono::hours(24)).count());
   }
 
@@ -67,16 +68,16 @@ class NightsTest : public FarmTest {
   }
 
   std::vector<v1::Finding> OpenFindings() {
-    return reader().Ask([](Store& store) { return store.Findings(); });
+    return reader().Ask([](Store& store) { return store.findings().Findings(); });
   }
 
   // Those since the last call.
   std::vector<std::string> Announcements() {
     std::vector<std::string> kinds;
     Do([&](Farm& farm) {
-      while (const auto next = farm.store().NextEvent(DigestOf('w'))) {
+      while (const auto next = farm.store().events().NextEvent(DigestOf('w'))) {
         kinds.push_back(Word(next->second.kind()));
-        farm.store().MarkDelivered(DigestOf('w'), next->first);
+        farm.store().events().MarkDelivered(DigestOf('w'), next->first);
       }
     });
     return kinds;

@@ -1,8 +1,8 @@
 // What holds from one run to the next: `within`, schedules, announcements and retention.
-#include "coordinator/baselines.h"
-#include "coordinator/finding_requests.h"
-#include "coordinator/history.h"
-#include "coordinator/overview.h"
+#include "coordinator/history/baselines.h"
+#include "coordinator/history/finding_requests.h"
+#include "coordinator/history/overview.h"
+#include "coordinator/history/run_summaries.h"
 #include "tests/coordinator/nights_fixture.h"
 
 namespace reprofarm {
@@ -168,12 +168,12 @@ TEST_F(NightsTest, RetentionPrunesOldResultsAndKeepsReportsBaselinesAndEvidence)
   EXPECT_EQ(Report(plain.run().id()).cases(0).DebugString(), plain.cases(0).DebugString());
   Do([&](Farm& farm) {
     Store& store = farm.store();
-    const int64_t device = store.GetDevice("c").id;
-    EXPECT_THAT(store.AttemptsOf(plain.run().id(), device), IsEmpty());
-    EXPECT_FALSE(store.AttemptsOf(faulty.run().id(), device).empty());
+    const int64_t device = store.devices().GetDevice("c").id;
+    EXPECT_THAT(store.results().AttemptsOf(plain.run().id(), device), IsEmpty());
+    EXPECT_FALSE(store.results().AttemptsOf(faulty.run().id(), device).empty());
     EXPECT_EQ(GetFinding(store, faulty.findings(0).id(), now()).devices(0), "c");
-    EXPECT_EQ(store.Baselines().baselines_size(), 1);
-    EXPECT_EQ(store.DeviceRuns(device, {.limit = 100}).size(), 3 + kSparedRuns);
+    EXPECT_EQ(store.baselines().Baselines().baselines_size(), 1);
+    EXPECT_EQ(store.history().DeviceRuns(device, {.limit = 100}).size(), 3 + kSparedRuns);
   });
 }
 

@@ -1,5 +1,5 @@
 // What a fault means on later nights: proofs, waivers, closing, and a card's return to service.
-#include "coordinator/baselines.h"
+#include "coordinator/history/baselines.h"
 #include "tests/coordinator/nights_fixture.h"
 
 namespace reprofarm {
@@ -15,7 +15,8 @@ class OpenFaultsTest : public NightsTest {
  protected:
   void Prove(char letter, bool is_refuted) {
     Do([&](Farm& farm) {
-      farm.store().AddProof(CaseId(suite().cases(0).spec()), DigestOf(letter), is_refuted, 1);
+      farm.store().findings().AddProof(CaseId(suite().cases(0).spec()), DigestOf(letter),
+                                       is_refuted, 1);
     });
   }
 
@@ -141,7 +142,7 @@ TEST_F(OpenFaultsTest, AWaiverCoversNoOtherKindOrArithmetic) {
     suite() = SuiteOf(1);
     Waive(Night("AAB").findings(0).id(), 100h);
     EXPECT_EQ(Ruling("AAB"), "pass device_fault(c)");
-    if (!changes_kind) suite().mutable_cases(0)->mutable_spec()->set_arithmetic(kIntegerArithmetic);
+    if (!changes_kind) suite().mutable_cases(0)->mutable_spec()->set_arithmetic("integer");
     EXPECT_EQ(Night(changes_kind ? "AA~" : "AAB").verdict(), v1::VERDICT_FAIL);
     EXPECT_FALSE(OpenFindings().at(0).has_waiver());
     v1::FindingRequest request;

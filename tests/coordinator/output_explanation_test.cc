@@ -15,9 +15,9 @@ namespace {
 // Each side has one piece of an output "t".
 v1::Explanation Explain(const std::string& type, const std::vector<int64_t>& shape,
                         std::string_view suspect, std::string_view peer) {
-  internal::Inquiry inquiry;
+  internal::Diagnosis diagnosis;
   for (const auto& [side, values] :
-       {std::pair(inquiry.mutable_suspect(), suspect), {inquiry.mutable_peer(), peer}}) {
+       {std::pair(diagnosis.mutable_suspect(), suspect), {diagnosis.mutable_peer(), peer}}) {
     v1::Sighting& sighting = *side->mutable_sighting();
     sighting.set_operation("t");
     sighting.add_pieces()->set_values(std::string(values));
@@ -26,8 +26,8 @@ v1::Explanation Explain(const std::string& type, const std::vector<int64_t>& sha
     output.set_type(type);
     output.mutable_shape()->Add(shape.begin(), shape.end());
   }
-  DescribeOutputDifferences(inquiry);
-  return inquiry.explanation();
+  DescribeOutputDifferences(diagnosis);
+  return diagnosis.explanation();
 }
 
 void ExpectEveryValueRead(const std::string& type, const std::function<float(uint16_t)>& widen) {

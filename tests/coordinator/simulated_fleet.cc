@@ -140,7 +140,7 @@ void SimulatedFleet::Execute(Witness& witness, int case_index, int variation, in
                   {variation, environments_[witness.device], outcome, is_rerun});
 }
 
-void SimulatedFleet::Inquire(int case_index, const Seat& suspect, const Seat& peer) {
+void SimulatedFleet::Diagnose(int case_index, const RerunTarget& suspect, const RerunTarget& peer) {
   const Witness* first = &evidence_.witnesses[suspect.device];
   const Witness* second = &evidence_.witnesses[peer.device];
   Answer theirs = AnswerOf(*second, case_index, peer.variation);
@@ -148,9 +148,9 @@ void SimulatedFleet::Inquire(int case_index, const Seat& suspect, const Seat& pe
   for (int tries = 0; tries < 8 && ours == theirs; ++tries)
     ours = AnswerOf(*first, case_index, suspect.variation);
 
-  Inquest& inquest =
-      evidence_.inquests.emplace_back(Inquest{std::ssize(evidence_.inquests), case_index});
-  v1::Explanation& explanation = inquest.explanation;
+  DiagnosisOutcome& diagnosis = evidence_.diagnoses.emplace_back(
+      DiagnosisOutcome{std::ssize(evidence_.diagnoses), case_index});
+  v1::Explanation& explanation = diagnosis.explanation;
   explanation.set_state(ours == theirs ? v1::EXPLANATION_STATE_DID_NOT_RECUR
                                        : v1::EXPLANATION_STATE_EXPLAINED);
   if (ours != theirs) {
@@ -172,16 +172,17 @@ void SimulatedFleet::Inquire(int case_index, const Seat& suspect, const Seat& pe
   explanation.mutable_peer()->set_device(second->name);
 }
 
-bool SimulatedFleet::Pursue(const Lead& lead) {
+bool SimulatedFleet::Pursue(const FollowUp& follow_up) {
   const size_t before = asked_.size();
-  for (const Seat& seat : lead.reruns) {
-    if (!asked_.insert({lead.case_index, seat.device, seat.variation}).second) continue;
-    Execute(evidence_.witnesses[seat.device], lead.case_index, seat.variation, 4,
+  for (const RerunTarget& target : follow_up.reruns) {
+    if (!asked_.insert({follow_up.case_index, target.device, target.variation}).second) continue;
+    Execute(evidence_.witnesses[target.device], follow_up.case_index, target.variation, 4,
             /*is_rerun=*/true);
   }
-  if (lead.suspect && lead.peer &&
-      asked_.insert({-1, lead.case_index, lead.suspect->device, lead.peer->device}).second) {
-    Inquire(lead.case_index, *lead.suspect, *lead.peer);
+  if (follow_up.suspect && follow_up.peer &&
+      asked_.insert({-1, follow_up.case_index, follow_up.suspect->device, follow_up.peer->device})
+          .second) {
+    Diagnose(follow_up.case_index, *follow_up.suspect, *follow_up.peer);
   }
   return asked_.size() > before;
 }
@@ -195,7 +196,7 @@ v1::Report SimulatedFleet::Run() {
   for (;;) {
     const Judgement judgement = Judge(evidence_);
     bool is_new = false;
-    for (const Lead& lead : judgement.leads) is_new |= Pursue(lead);
+    for (const FollowUp& follow_up : judgement.follow_ups) is_new |= Pursue(follow_up);
     if (!is_new) return judgement.report;
   }
 }

@@ -49,8 +49,8 @@ class SimulatedFleet {
   const PlantedCause* CauseOf(const Witness& witness, int case_index) const;
   Answer AnswerOf(const Witness& witness, int case_index, int variation);
   void Execute(Witness& witness, int case_index, int variation, int repeats, bool is_rerun);
-  bool Pursue(const Lead& lead);
-  void Inquire(int case_index, const Seat& suspect, const Seat& peer);
+  bool Pursue(const FollowUp& follow_up);
+  void Diagnose(int case_index, const RerunTarget& suspect, const RerunTarget& peer);
   bool OneIn(unsigned count) { return random_() % count == 0; }
 
   std::mt19937_64 random_;

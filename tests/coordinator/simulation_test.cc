@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "proto/enum_words.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/coordinator/simulated_fleet.h"
 #include "tests/support.h"

@@ -1,9 +1,9 @@
 // The writer, the readers and a notifier at work together. ThreadSanitizer runs this.
 #include <thread>
 
-#include "coordinator/commit_queue.h"
-#include "coordinator/notifier.h"
-#include "coordinator/overview.h"
+#include "coordinator/history/overview.h"
+#include "coordinator/notify/notifier.h"
+#include "coordinator/server/commit_queue.h"
 #include "tests/coordinator/farm_fixture.h"
 
 namespace reprofarm {
@@ -38,8 +38,8 @@ TEST(ThreadsTest, ReadersSeeOnlyProgressWhileResultsAreCommitted) {
   CommitQueue queue(farm);
   const Webhook webhook{Url::Parse("http://127.0.0.1/never-called").value_or(Url()), false, ""};
   queue.Call([&](Farm&) {
-    store.AddToken("token", v1::ROLE_AGENT, {});
-    store.SetWebhooks({webhook.Hash()});
+    store.tokens().AddToken("token", v1::ROLE_AGENT, {});
+    store.events().SetWebhooks({webhook.Hash()});
   });
   const Notifier notifier(webhook, queue, reader);
 

@@ -6,7 +6,8 @@ set(sources operations.cc print_results.cc)
 
 if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   add_executable(print_results ${sources})
-  target_link_libraries(print_results agent)
+  share_headers(print_results tests)
+  target_link_libraries(print_results model)
   target_compile_options(print_results PRIVATE -O0)
   return()
 endif()
@@ -14,9 +15,10 @@ endif()
 project(reprofarm_cross CXX)
 set(REPROFARM_CUDA OFF CACHE BOOL "" FORCE)
 include(../../cmake/Toolchain.cmake)
+include(../../cmake/Parts.cmake)
 add_subdirectory(../../kernels kernels)
 
-set(shapes agent/model/shapes.json)
+set(shapes model/config/shapes.json)
 add_custom_command(
   OUTPUT embedded.cc
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${REPROFARM_ROOT}" "-DFILES=${shapes}" -DOUTPUT=embedded.cc
@@ -24,26 +26,16 @@ add_custom_command(
   DEPENDS "${REPROFARM_ROOT}/${shapes}" "${REPROFARM_ROOT}/cmake/WriteEmbedded.cmake"
   VERBATIM)
 
-set(decoder
-  agent/model/batch_plan.cc
-  agent/model/config.cc
-  agent/model/decoder.cc
-  agent/model/device_model.cc
-  agent/model/family.cc
-  agent/model/generation.cc
-  agent/model/rope_config.cc
-  agent/model/safetensors.cc
-  agent/model/seeded.cc
-  agent/model/tensors.cc
-  agent/model/weights.cc
-  agent/model/workspace.cc
-  base/files.cc
-  base/format.cc
-  base/json_reader.cc)
-list(TRANSFORM decoder PREPEND "${REPROFARM_ROOT}/")
+set(others base/format/hex.cc base/format/printable.cc base/format/quantities.cc base/json_reader.cc
+  base/system/files.cc model/checkpoint/safetensors.cc model/checkpoint/seeded.cc)
+list(TRANSFORM others PREPEND "${REPROFARM_ROOT}/")
 
-add_executable(print_results ${sources} ${decoder} libraries_absent.cc
+add_executable(print_results ${sources} ${others} libraries_absent.cc
   "${CMAKE_CURRENT_BINARY_DIR}/embedded.cc")
+add_sources(print_results model/config)
+add_sources(print_results model/engine EXCEPT model_bench.cc)
+share_headers(print_results model)
+share_headers(print_results tests)
 target_link_libraries(print_results kernels)
 # The kernels are optimised as in the product. The rest is quicker to build than to optimise.
 target_compile_options(print_results PRIVATE -O0)

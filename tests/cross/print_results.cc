@@ -1,14 +1,14 @@
 // Prints results that must be the same on every processor and CPU back end.
 //
 //   print_results DEVICE        a line for each seeded operation, and each step of the tiny models
-//   print_results DEVICE FILE   the bytes of y, for a product in tests/vectors
+//   print_results DEVICE FILE   the bytes of y, for a product in tests/data/vectors
 #include <exception>
 #include <iostream>
 #include <optional>
 
-#include "agent/model/generation.h"
-#include "agent/model/safetensors.h"
 #include "kernels/devices.h"
+#include "model/checkpoint/safetensors.h"
+#include "model/engine/generation.h"
 #include "tests/cross/operations.h"
 
 namespace reprofarm {

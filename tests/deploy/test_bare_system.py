@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 from harness.binary import ROOT
-from rigs.containers import Container, debian_root
-from rigs.tools import DOWNLOADS, call, heavy, released, require
+from clusters.containers import Container, debian_root
+from clusters.tools import DOWNLOADS, call, heavy, released, require
 
 pytestmark = heavy
 

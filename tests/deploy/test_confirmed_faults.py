@@ -6,7 +6,7 @@ import json
 import pytest
 from harness.binary import FAIL, ROOT
 from harness.farm import Farm
-from rigs.tools import call, require
+from clusters.tools import call, require
 
 SUITE = "[[gemm]]\nm = 3\nn = 70\nk = 300\nrepeats = 2\n"
 

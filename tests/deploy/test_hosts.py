@@ -8,8 +8,8 @@ import textwrap
 
 import pytest
 from harness.binary import FAIL, ROOT, wait_for
-from rigs.containers import Container, debian_root
-from rigs.tools import call, heavy, released
+from clusters.containers import Container, debian_root
+from clusters.tools import call, heavy, released
 
 pytestmark = heavy
 

@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 from harness.binary import BINARY, ROOT, run
-from rigs.tools import call, lacking, require
+from clusters.tools import call, lacking, require
 
 # Each prints the completions of the line in $LINE, with the installed files in $SHARE.
 BASH = """

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 from harness.binary import FAIL, PASS, ROOT, wait_for
 from harness.farm import SMALL_SUITE
-from rigs.kubernetes import CHART, Kubernetes
-from rigs.tools import heavy, require
+from clusters.kubernetes import CHART, Kubernetes
+from clusters.tools import heavy, require
 
 ON_GPU_NODES = ["--set=agents.nodeSelector.pool=gpu", "--set=agents.device=cpu"]
 

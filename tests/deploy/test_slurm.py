@@ -2,8 +2,8 @@
 
 import pytest
 from harness.binary import BAD_INPUT, FAIL, INCOMPLETE, PASS, wait_for
-from rigs.slurm import NODES, Slurm
-from rigs.tools import heavy
+from clusters.slurm import NODES, Slurm
+from clusters.tools import heavy
 
 pytestmark = heavy
 

@@ -4,16 +4,16 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "agent/model/batch_plan.h"
-#include "agent/model/generation.h"
-#include "agent/model/safetensors.h"
 #include "agent/programs/npy.h"
-#include "base/environment.h"
-#include "cli/prompts_file.h"
-#include "cli/suite_file.h"
-#include "cli/toml_reader.h"
+#include "base/system/environment.h"
+#include "cli/config/toml_reader.h"
+#include "cli/suite/prompts_file.h"
+#include "cli/suite/suite_file.h"
 #include "kernels/reference/reference_backend.h"
-#include "proto/case.h"
+#include "model/checkpoint/safetensors.h"
+#include "model/engine/batch_plan.h"
+#include "model/engine/generation.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -91,7 +91,7 @@ void FeedConfig(const Path& /*folder*/, std::string_view input) {
   source->ContentHash(NoProgress);
   MakeRopeTable(config.rope, config.heads.size, 3);
   ReferenceBackend backend;
-  DeviceModel model(backend, source, kOrderedArithmetic);
+  DeviceModel model(backend, source, kDefaultArithmetic);
   const BatchPlan plan =
       PlanBatches(model, {.prompts = {{0}, {0}}, .new_tokens = config.max_positions});
   Require(model.WeightsBytes() > 0 && plan.workspace_bytes > 0, "a count of bytes overflowed");

@@ -1,6 +1,5 @@
 """Real files from the Hugging Face hub."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -10,14 +9,12 @@ SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def download(model, file):
-    """The file's path in the hub cache. Outside CI, the test is skipped if it cannot be had."""
+    """The file's path in the hub cache. The test is skipped if it cannot be had."""
     hub = pytest.importorskip("huggingface_hub")
     cached = hub.try_to_load_from_cache(model, file)
     try:
         return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, file))
     except Exception as error:
-        if os.environ.get("CI"):
-            raise
         pytest.skip(f"cannot download {model}: {error}")
 
 

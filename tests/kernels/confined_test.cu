@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/runtime/cuda_backend.h"
 #include "kernels/devices.h"
 #include "kernels/memory.h"
 #include "tests/kernels/support.h"

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <iostream>
 
+#include "kernels/cpu/host.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/math/fingerprint.h"
 #include "kernels/memory.h"
-#include "kernels/reference/host.h"
 #include "tests/kernels/support.h"
 
 namespace reprofarm {

@@ -9,17 +9,6 @@ namespace {
 
 class MultiplierTest : public BackendTest {
  protected:
-  void SetUp() override {
-    BackendTest::SetUp();
-    if (IsSkipped() || HasFatalFailure()) return;
-    try {
-      OpenMultiplier(backend(), "vendor-fp32");
-    } catch (const Error& error) {
-      if (backend().info().is_gpu) FAIL() << error.what();
-      GTEST_SKIP() << error.what();
-    }
-  }
-
   // A gated product with a bias, of generated operands.
   std::vector<float> Multiply(std::string_view arithmetic, DType dtype, int64_t m, int64_t k) {
     constexpr int64_t kN = 70;

@@ -3,23 +3,36 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <limits>
 
-#include "base/error.h"
 #include "kernels/devices.h"
 
 namespace reprofarm {
 
-void BackendTest::SetUp() {
-  try {
-    backend_ = OpenBackend(GetParam());
-    backend_->SetThreads(3);
-  } catch (const Error& error) {
-    if (GetParam().starts_with("cuda") && std::getenv("REPROFARM_REQUIRE_GPU") != nullptr) {
-      FAIL() << error.what();
-    }
-    GTEST_SKIP() << error.what();
+namespace {
+
+// This asks the system and not the back ends, so a device that fails to open fails its tests.
+bool MachineHas(std::string_view device) {
+  if (device.starts_with("cuda")) {
+    return std::getenv("REPROFARM_REQUIRE_GPU") != nullptr ||
+           (REPROFARM_HAS_CUDA == 1 && std::filesystem::exists("/dev/nvidiactl"));
   }
+#ifdef __x86_64__
+  if (device == "cpu:avx2") return static_cast<bool>(__builtin_cpu_supports("x86-64-v3"));
+  if (device == "cpu:avx512") return static_cast<bool>(__builtin_cpu_supports("x86-64-v4"));
+  return device != "cpu:neon";
+#else
+  return !device.starts_with("cpu:avx");
+#endif
+}
+
+}  // namespace
+
+void BackendTest::SetUp() {
+  if (!MachineHas(GetParam())) GTEST_SKIP() << "this machine or build has no " << GetParam();
+  backend_ = OpenBackend(GetParam());
+  backend_->SetThreads(3);
 }
 
 std::string DeviceTestName(const testing::TestParamInfo<std::string>& info) {

@@ -1,6 +1,6 @@
 """Has transformers write a small checkpoint of each family, with its logits in FP32.
 
-It needs torch and transformers. The tests read what it leaves in tests/families.
+It needs torch and transformers. The tests read what it leaves in tests/data/families.
 
     python tests/oracle/make_families.py
 """
@@ -14,7 +14,7 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
-FOLDER = Path(__file__).resolve().parents[1] / "families"
+FOLDER = Path(__file__).resolve().parents[1] / "data" / "families"
 VOCABULARY = 61
 # The long ones pass every window below, and the edges of two key blocks.
 PROMPT_LENGTHS = (1, 9, 70, 150)

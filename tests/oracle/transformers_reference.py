@@ -46,7 +46,7 @@ Array = npt.NDArray[Any]
 
 
 def fixture_of(model: str) -> Path:
-    return Path(__file__).with_name(f"{Path(model).name}.safetensors")
+    return Path(__file__).parents[1] / "data" / "logits" / f"{Path(model).name}.safetensors"
 
 
 def decode_with_transformers(name: str) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-#include "proto/case.h"
+#include "proto/cases/case.h"
 
 #include <set>
 
@@ -10,7 +10,7 @@ namespace {
 using testing::HasSubstr;
 
 v1::Case ModelCase(const std::vector<std::vector<int32_t>>& prompts) {
-  v1::Case spec = NewCase(kOrderedArithmetic);
+  v1::Case spec = NewCase(kDefaultArithmetic);
   v1::ModelCase& model = *spec.mutable_model();
   model.set_model("org/name");
   model.set_content_hash(Sha256::Of("weights"));

@@ -1,6 +1,8 @@
 // Widening, generating and fingerprinting adjacent elements of a tensor.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/cpu/vector/layer.h"
 #include "kernels/math/fingerprint.h"
 #include "kernels/math/generator.h"
@@ -25,19 +27,24 @@ REPROFARM_SIMD void WidenAllF16(const uint16_t* narrow, int64_t count, float* ou
 template <typename V>
 REPROFARM_SIMD void Widen(DType dtype, const void* elements, int64_t count, float* out) {
   const auto* narrow = static_cast<const uint16_t*>(elements);
-  if (dtype == DType::kF32) {
-    std::memcpy(out, elements, count * sizeof(float));
-  } else if (dtype == DType::kBf16) {
-    for (int64_t i = 0; i < count; ++i) out[i] = WidenBf16(narrow[i]);
-  } else {
-    WidenAllF16<V>(narrow, count, out);
+  switch (dtype) {
+    case DType::kF32:
+      std::memcpy(out, elements, count * sizeof(float));
+      return;
+    case DType::kBf16:
+      for (int64_t i = 0; i < count; ++i) out[i] = WidenBf16(narrow[i]);
+      return;
+    case DType::kF16:
+      return WidenAllF16<V>(narrow, count, out);
+    case DType::kFixed16:
+      std::fill_n(out, count, WidenBits(dtype, 0));
   }
 }
 
 template <typename V>
 REPROFARM_SIMD void Generate(Generator generator, DType dtype, int64_t first, int64_t count,
                              void* out) {
-  if (dtype == DType::kF32) {
+  if (ElementBytes(dtype) == sizeof(float)) {
     auto* wide = static_cast<float*>(out);
     for (int64_t i = 0; i < count; ++i) wide[i] = FloatFromBits(generator.Bits(dtype, first + i));
   } else {

@@ -26,6 +26,7 @@ REPROFARM_SIMD inline void LoadPair(const Stored<kType>* w, typename V::Floats* 
     pair[0] = V::LoadF16(w);
     pair[1] = V::LoadF16(w + V::kLanes);
   } else {
+    static_assert(kType == DType::kBf16);
     const typename V::Words both = LoadWords<V>(w);
     pair[0] = reinterpret_cast<typename V::Floats>(both << 16);
     pair[1] = reinterpret_cast<typename V::Floats>(both & 0xFFFF0000U);
@@ -232,9 +233,16 @@ REPROFARM_SIMD void MultiplyAs(const Product& product, const GemmBlock& block) {
 
 template <typename V>
 REPROFARM_SIMD void Multiply(const Product& product, const GemmBlock& block) {
-  if (product.w.dtype == DType::kF32) return MultiplyAs<V, DType::kF32>(product, block);
-  if (product.w.dtype == DType::kBf16) return MultiplyAs<V, DType::kBf16>(product, block);
-  MultiplyAs<V, DType::kF16>(product, block);
+  switch (product.w.dtype) {
+    case DType::kF32:
+      return MultiplyAs<V, DType::kF32>(product, block);
+    case DType::kBf16:
+      return MultiplyAs<V, DType::kBf16>(product, block);
+    case DType::kF16:
+      return MultiplyAs<V, DType::kF16>(product, block);
+    case DType::kFixed16:
+      return;  // MultiplyIntegers takes these. y keeps its poison.
+  }
 }
 
 }  // namespace reprofarm::simd

@@ -1,0 +1,189 @@
+#include "agent/supervisor/worker_handle.h"
+
+#include <csignal>
+#include <utility>
+
+#include "agent/worker/drill.h"
+#include "agent/workloads/tally.h"
+#include "base/error.h"
+#include "base/format/quantities.h"
+#include "base/log.h"
+
+namespace reprofarm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kOpenLimit = 2min;
+constexpr Duration kProgressLogInterval = 5s;
+// After a longer one the whole job was suspended, and the time is not held against the worker.
+constexpr Duration kLongestPollGap = 1500ms;
+// A clean task that is over sooner is written and sent only once.
+constexpr Duration kShortTask = 1s;
+
+}  // namespace
+
+bool HasEvidence(const v1::Outcome& outcome) {
+  return !outcome.digests().empty() || HasMismatch(outcome);
+}
+
+WorkerHandle::Process::Process(const WorkerOptions& options,
+                               std::pair<MessageSocket, MessageSocket> ends)
+    : socket(std::move(ends.first)), child(options.Arguments(), ends.second.descriptor()) {}
+
+WorkerHandle::WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop)
+    : options_(std::move(options)),
+      idle_limit_(idle_limit),
+      time_limit_(kOpenLimit),
+      deadline_(SteadyClock::now() + kOpenLimit) {
+  process_.emplace(options_, MessageSocket::Pair());
+  while (device_.id().empty()) {
+    if (!process_)
+      throw Error(ErrorKind::kNotFound, "--device ", options_.device, ": ", last_failure_);
+    if (stop.Raised()) throw Error(ErrorKind::kUnavailable, "stopped while opening the device");
+    WaitReadable({descriptor(), stop.descriptor()}, 1s);
+    Poll();
+  }
+  options_.device = device_.id();
+}
+
+void WorkerHandle::Start(v1::Task task, Duration time_limit) {
+  Poll();  // A worker that died while idle must not cost this task a try.
+  task_ = std::move(task);
+  so_far_.Clear();
+  has_news_ = false;
+  has_sent_task_ = false;
+  task_start_ = SteadyClock::now();
+  time_limit_ = time_limit;
+  deadline_ = SteadyClock::now() + time_limit;
+  next_progress_log_ = SteadyClock::now() + kProgressLogInterval;
+  if (!process_) {
+    process_.emplace(options_, MessageSocket::Pair());
+  } else if (process_->has_opened) {
+    process_->socket.Send(*task_);
+    has_sent_task_ = true;
+  }
+}
+
+std::optional<v1::Outcome> WorkerHandle::Abandon(const std::string& reason) {
+  if (std::optional<v1::Outcome> finished = EndProcess()) return finished;
+  std::optional<v1::Outcome> outcome = Fail(reason, v1::PROBLEM_KIND_INTERRUPTED);
+  if (!outcome || !HasEvidence(*outcome)) return std::nullopt;
+  outcome->set_is_partial(true);
+  return outcome;
+}
+
+std::optional<v1::Outcome> WorkerHandle::Poll() {
+  const auto gap = SteadyClock::now() - last_poll_;
+  last_poll_ += gap;
+  if (gap > kLongestPollGap) deadline_ += gap;
+  // One read may bring several messages, and the descriptor does not tell of those that wait.
+  while (process_) {
+    internal::WorkerMessage message;
+    const MessageSocket::Received received = process_->socket.Receive(message);
+    if (received == MessageSocket::Received::kNothingYet) break;
+    if (received == MessageSocket::Received::kClosed) {
+      const std::optional<ExitStatus> status = process_->child.Wait(2s);
+      // No device sends this signal: it comes from a person, a scheduler or a host out of memory.
+      const bool was_killed = status && status->signal == SIGKILL;
+      return Fail(Cat("the worker ", status ? status->Describe() : "closed its channel"),
+                  was_killed ? v1::PROBLEM_KIND_INTERRUPTED : v1::PROBLEM_KIND_FAILED);
+    }
+    if (std::optional<v1::Outcome> outcome = Handle(message)) return outcome;
+  }
+  if (!process_ || SteadyClock::now() < deadline_) return std::nullopt;
+  if (std::optional<v1::Outcome> finished = EndProcess()) return finished;
+  const double seconds = std::chrono::duration<double>(time_limit_).count();
+  return Fail(Cat("the worker hung: it gave no answer in ", Fixed(seconds, 1), " s"));
+}
+
+// A steadily wrong device sees no mismatch, so the first digest is evidence too.
+std::optional<v1::Outcome> WorkerHandle::TakeNews() {
+  if (!task_ || !has_news_) return std::nullopt;
+  const bool is_long = task_->soak_ms() > 0 || SteadyClock::now() - task_start_ >= kShortTask;
+  if (!is_long && !HasMismatch(so_far_)) return std::nullopt;
+  has_news_ = false;
+  v1::Outcome outcome = so_far_;
+  outcome.set_is_partial(true);
+  outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_INTERRUPTED);
+  outcome.mutable_problem()->set_reason("its agent had not finished the task");
+  return outcome;
+}
+
+// The worker may finish between the first look and its end.
+std::optional<v1::Outcome> WorkerHandle::EndProcess() {
+  std::optional<v1::Outcome> finished = ReadRemaining();
+  if (process_) process_->child.Kill();
+  if (!finished) finished = ReadRemaining();
+  process_.reset();
+  return finished;
+}
+
+// A large message does not fit in the socket, so its rest comes only as its start is read.
+std::optional<v1::Outcome> WorkerHandle::ReadRemaining() {
+  while (process_ && task_) {
+    internal::WorkerMessage message;
+    const MessageSocket::Received received = process_->socket.Receive(message);
+    if (received == MessageSocket::Received::kClosed) break;
+    if (received == MessageSocket::Received::kNothingYet) {
+      if (!process_->socket.IsMidMessage() || !WaitReadable({descriptor()}, 1s)) break;
+    } else if (std::optional<v1::Outcome> outcome = Handle(message)) {
+      return outcome;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& message) {
+  if (message.has_cannot_open()) return Fail(message.cannot_open());
+  if (message.has_progress()) {
+    NoteProgress(message.progress());
+    return std::nullopt;
+  }
+  if (message.has_so_far()) {
+    so_far_ = message.so_far();
+    has_news_ = true;
+    return std::nullopt;
+  }
+  if (message.has_opened() && process_) {
+    device_ = message.opened();
+    process_->has_opened = true;
+    if (task_) {
+      process_->socket.Send(*task_);
+      has_sent_task_ = true;
+    } else {
+      deadline_ = SteadyClock::now() + idle_limit_;
+    }
+    return std::nullopt;
+  }
+  task_.reset();
+  deadline_ = SteadyClock::now() + idle_limit_;
+  if (message.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED) process_.reset();
+  return message.outcome();
+}
+
+// Downloads and models that stream take as long as the network and the disk make them.
+void WorkerHandle::NoteProgress(const internal::TaskProgress& progress) {
+  const auto now = SteadyClock::now();
+  deadline_ = now + time_limit_;
+  if (now < next_progress_log_) return;
+  next_progress_log_ = now + kProgressLogInterval;
+  LogInfo(progress.activity(), ": ", progress.percent(), '%');
+}
+
+std::optional<v1::Outcome> WorkerHandle::Fail(std::string reason, v1::ProblemKind kind) {
+  process_.reset();
+  last_failure_ = std::move(reason);
+  const std::optional<v1::Task> task = std::exchange(task_, std::nullopt);
+  if (!task) return std::nullopt;
+  v1::Outcome outcome = std::exchange(so_far_, {});
+  if (const Drill drill(options_.drill); drill.is_on()) {
+    const bool was_hit = has_sent_task_ && drill.StopsWorker(task->lease().attempt());
+    outcome.set_drill_hits(outcome.drill_hits() + (was_hit ? 1 : 0));
+  }
+  outcome.mutable_problem()->set_kind(kind);
+  outcome.mutable_problem()->set_reason(last_failure_);
+  return outcome;
+}
+
+}  // namespace reprofarm

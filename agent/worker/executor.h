@@ -1,0 +1,55 @@
+// Carries out tasks on one device.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/worker/card_monitor.h"
+#include "agent/worker/pinned_model.h"
+#include "agent/workloads/workload.h"
+#include "proto/worker.pb.h"
+
+namespace reprofarm {
+
+class Executor {
+ public:
+  struct Options {
+    ModelAccess models;
+    Path uploads;
+    internal::Programs programs;
+    Path scratch;  // For their outputs.
+    Drill drill;
+    Progress progress = NoProgress;
+    // Is given what the task has computed whenever that is news, as Tally defines it.
+    std::function<void(v1::Outcome)> so_far = [](const v1::Outcome&) {};
+    const NvidiaCard* card = nullptr;
+    bool is_slice = false;  // Of a MIG card.
+  };
+
+  // The back end and the card must outlive this.
+  Executor(Backend& backend, Options options) : backend_(backend), options_(std::move(options)) {}
+
+  // Whatever goes wrong is a problem in the outcome. After PROBLEM_KIND_FAILED, the device needs a
+  // new process.
+  v1::Outcome Run(const v1::Task& task);
+
+ private:
+  // Null if the outcome says why not.
+  std::unique_ptr<Workload> MakeWorkload(const v1::Task& task, v1::Outcome& outcome);
+  void Execute(Workload& workload, const v1::Task& task, CardMonitor& monitor,
+               v1::Outcome& outcome);
+  // Adds what the workload and the drill know, and drops what the task may not send.
+  void Complete(const Workload* workload, const v1::Task& task, v1::Outcome& outcome) const;
+  // Makes `model_` the one that the case pins, or else says in the outcome what is here instead.
+  bool OpenModel(const v1::Case& spec, v1::Outcome& outcome);
+
+  Backend& backend_;
+  Options options_;
+  // Kept for further tasks with the same weights and arithmetic.
+  std::unique_ptr<DeviceModel> model_;
+  std::string model_key_;
+  int64_t earlier_drill_hits_ = 0;  // In the tasks before this one.
+};
+
+}  // namespace reprofarm

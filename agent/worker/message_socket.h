@@ -1,0 +1,34 @@
+// Length-prefixed protobuf messages over a local stream socket.
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <string>
+#include <utility>
+
+#include "base/system/files.h"
+
+namespace reprofarm {
+
+class MessageSocket {
+ public:
+  enum class Received { kClosed, kNothingYet, kMessage };
+
+  explicit MessageSocket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+  static std::pair<MessageSocket, MessageSocket> Pair();
+
+  int descriptor() const { return descriptor_.get(); }
+
+  // Blocks until it is written. A peer that is gone shows at the next Receive.
+  void Send(const google::protobuf::MessageLite& message);
+  // Never blocks. Bytes that are no message read as kClosed.
+  Received Receive(google::protobuf::MessageLite& message);
+  // After kNothingYet, whether the start of a message has come.
+  bool IsMidMessage() const { return !unread_.empty(); }
+
+ private:
+  Descriptor descriptor_;
+  std::string unread_;
+};
+
+}  // namespace reprofarm

@@ -1,0 +1,26 @@
+// Numbers, durations and sizes as people read and write them.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace reprofarm {
+
+using Duration = std::chrono::milliseconds;
+
+std::string Fixed(double value, int decimals);
+
+// "850 µs", "12.3 ms", "4.10 s".
+std::string FormatMicroseconds(double microseconds);
+
+// "250ms", "30s", "1.5h", "1h30m", "3d". Throws ErrorKind::kBadInput for anything else.
+Duration ParseDuration(std::string_view text);
+// What that reads back: "1h30m", "250ms".
+std::string FormatDuration(Duration duration);
+
+// "12GB", "1.5 GiB", "4096". Throws ErrorKind::kBadInput for anything else.
+int64_t ParseBytes(std::string_view text);
+
+}  // namespace reprofarm

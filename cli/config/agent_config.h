@@ -1,0 +1,13 @@
+// An agent's own config file, which lists the programs that it may run.
+#pragma once
+
+#include <string>
+
+#include "base/system/files.h"
+
+namespace reprofarm {
+
+// Returns them as WorkerOptions takes them. Throws ErrorKind::kBadInput with the file and the line.
+std::string ReadAgentConfig(const Path& path);
+
+}  // namespace reprofarm

@@ -1,0 +1,59 @@
+#include "cli/flags/device_flags.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/format/quantities.h"
+#include "kernels/devices.h"
+#include "proto/cases/case.h"
+
+namespace reprofarm {
+
+void DeviceFlags::Declare(Flags& flags) {
+  flags
+      .Text("--device", "DEVICE",
+            "cuda:N, a GPU's UUID, cpu, or cpu:avx512, :avx2, :neon or :scalar", device_)
+      .Required();
+  flags.Integer("--threads", "Threads of a CPU back end (default: every core)", threads_, 1,
+                kMaxThreads);
+  DeclareMemoryLimit(flags, memory_limit_);
+}
+
+void DeviceFlags::DeclareArithmetic(Flags& flags) {
+  arithmetic_ = kDefaultArithmetic;
+  flags
+      .Add("--arithmetic", "NAME", Join(ArithmeticNames(), ", "),
+           [this](const std::string& name) { arithmetic_ = NewCase(name).arithmetic(); })
+      .Default(arithmetic_);
+}
+
+std::unique_ptr<Backend> DeviceFlags::Open() const {
+  try {
+    std::unique_ptr<Backend> backend = OpenBackend(device_);
+    backend->SetThreads(static_cast<int>(threads_));
+    if (memory_limit_ > 0) backend->LimitMemory(memory_limit_);
+    return backend;
+  } catch (const Error& error) {
+    throw Error(error.kind(), "--device ", device_, ": ", error.what());
+  }
+}
+
+void DeclareMemoryLimit(Flags& flags, int64_t& bytes) {
+  flags.Add("--memory-limit", "SIZE", "The most of the device's memory to use, such as 12GB",
+            [&bytes](const std::string& text) { bytes = ParseBytes(text); });
+}
+
+void DeclareCostCap(Flags& flags, std::optional<double>& cap) {
+  flags.Add("--cost-cap", "N",
+            "The most multiply-adds of a case; 0 for no cap (default: 1e11 on cpu:scalar, 1e13 on "
+            "other CPUs, none on a GPU)",
+            [&cap](const std::string& text) {
+              double cost = -1;
+              const char* end = std::from_chars(text.data(), text.data() + text.size(), cost).ptr;
+              if (*end != '\0' || !(cost >= 0))
+                throw BadInput('"', text, "\" is not a number such as 1e12");
+              cap = cost;
+            });
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,116 @@
+#include "cli/suite/suite_models.h"
+
+#include <algorithm>
+
+#include "cli/suite/prompts_file.h"
+#include "cli/suite/suite_cases.h"
+#include "proto/limits.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr int64_t kMaxModelTables = 1000;
+
+std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
+  const std::optional<TomlValue> path = table.Find("prompts_file");
+  const std::optional<TomlValue> field = table.Find("prompt_field");
+  const std::optional<TomlValue> limit = table.Find("max_prompts");
+  if (!path) {
+    if (field || limit) throw table.Bad(R"("prompt_field" and "max_prompts" need "prompts_file")");
+    return {};
+  }
+  const PromptsFile file{.path = base / ReadPath(*path),
+                         .field = field ? field->String() : "",
+                         .limit = limit ? limit->Integer(1, kMaxSuiteTokens) : 0};
+  return path->Blame([&] { return ReadPrompts(file); });
+}
+
+std::vector<Prompt> ReadAllPrompts(const TomlValue& table, const Path& base) {
+  std::vector<Prompt> prompts;
+  if (const auto texts = table.Find("prompts")) {
+    for (const TomlValue& text : texts->Items()) prompts.push_back({text.String(), text.Where()});
+  }
+  if (const auto lists = table.Find("tokens")) {
+    const bool is_nested = lists->Items().front().IsList();
+    for (const TomlValue& list : is_nested ? lists->Items() : std::vector{*lists}) {
+      Tokens tokens;
+      for (const TomlValue& id : list.Items())
+        tokens.push_back(static_cast<int32_t>(id.Integer(0, INT32_MAX)));
+      prompts.push_back({tokens, list.Where()});
+    }
+  }
+  std::ranges::move(ReadFilePrompts(table, base), std::back_inserter(prompts));
+  return prompts;
+}
+
+void AddPrompts(const std::vector<Prompt>& prompts, const Tokenizer* tokenizer,
+                const ModelConfig& config, v1::ModelCase& model, int64_t& total) {
+  for (const Prompt& prompt : prompts) {
+    const Tokens tokens = EncodePrompt(prompt, tokenizer, config, model.new_tokens());
+    total += std::ssize(tokens);
+    if (total > kMaxSuiteTokens) {
+      throw BadInput(prompt.place, ": takes the suite past the limit of ", kMaxSuiteTokens,
+                     " prompt tokens");
+    }
+    model.add_prompts()->mutable_tokens()->Add(tokens.begin(), tokens.end());
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> SuiteModels::Keys() {
+  return {"model",        "seed",        "prompts",    "tokens",    "prompts_file",
+          "prompt_field", "max_prompts", "new_tokens", "ignore_eos"};
+}
+
+v1::ModelCase SuiteModels::Read(const TomlValue& table) {
+  if (++tables_ > kMaxModelTables) {
+    throw table.Bad("the suite has more than the limit of ", kMaxModelTables, " [[model]] tables");
+  }
+  const TomlValue place = table.Get("model");
+  ReadPath(place);
+  v1::ModelCase model;
+  model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
+  if (const auto seed = table.Find("seed")) {
+    if (!IsSeeded(place.String()))
+      throw seed->Bad("\"seed\" is for seeded: models; decoding is greedy");
+    model.set_seed(seed->Integer(0, INT64_MAX));
+  }
+  const std::optional<TomlValue> ignore_eos = table.Find("ignore_eos");
+  const bool stops = !ignore_eos || !ignore_eos->Bool();
+  const std::vector<Prompt> prompts = ReadAllPrompts(table, base_);
+
+  const ModelQuery query{.name = place.String(),
+                         .seed = model.seed(),
+                         .base = base_,
+                         .roots = lookup_.roots,
+                         .needs_weights = lookup_.needs_weights,
+                         .needs_tokenizer = std::ranges::any_of(prompts, &Prompt::IsText),
+                         .progress = lookup_.progress};
+  const NamedModel named = place.Blame([&] { return OpenNamedModel(query); });
+  if (prompts.empty())
+    throw table.Bad(R"(this [[model]] needs "prompts", "tokens" or "prompts_file")");
+  const ModelDescription& description = *named.description;
+  const Tokenizer* tokenizer =
+      place.Blame([&] { return query.needs_tokenizer ? &TokenizerOf(named) : nullptr; });
+  AddPrompts(prompts, tokenizer, description.config(), model, prompt_tokens_);
+  const Tokens stop_tokens =
+      place.Blame([&] { return stops ? description.StopTokens() : Tokens(); });
+  model.mutable_stop_tokens()->Add(stop_tokens.begin(), stop_tokens.end());
+  model.set_model(named.name);
+  model.set_commit(named.commit);
+  model.set_parameters(CountParameters(description.config()));
+  Digest& hash = content_hashes_[{query.name, query.seed}];
+  if (hash.empty()) hash = place.Blame([&] { return description.ContentHash(lookup_.progress); });
+  model.set_content_hash(hash);
+  if (!named.root.empty()) roots_.push_back(named.root);
+  return model;
+}
+
+const Tokenizer& SuiteModels::TokenizerOf(const NamedModel& model) {
+  std::unique_ptr<Tokenizer>& tokenizer = tokenizers_[{model.name, model.commit}];
+  if (tokenizer == nullptr) tokenizer = model.description->OpenTokenizer();
+  return *tokenizer;
+}
+
+}  // namespace reprofarm

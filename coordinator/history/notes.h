@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/format/printable.h"
+#include "coordinator/store/store.h"
+#include "proto/limits.h"
+
+namespace reprofarm {
+
+// An operator's note, with the time set. Throws ErrorKind::kBadInput if it lacks a name or a
+// reason.
+inline v1::Note Stamped(v1::Note note, Time now) {
+  constexpr size_t kMaxReasonBytes = 1000;
+  CheckName("who decides", note.by());
+  if (note.reason().find_first_not_of(' ') == std::string::npos ||
+      note.reason().size() > kMaxReasonBytes) {
+    throw BadInput("give a reason of 1 to ", kMaxReasonBytes, " bytes");
+  }
+  note.set_reason(Printable(note.reason()));
+  *note.mutable_at() = ToTimestamp(now);
+  return note;
+}
+
+}  // namespace reprofarm

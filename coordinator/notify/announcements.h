@@ -1,0 +1,22 @@
+// How each suite stands, and the events that announce a change in that.
+#pragma once
+
+#include <vector>
+
+#include "coordinator/history/finding_history.h"
+
+namespace reprofarm {
+
+std::vector<v1::SuiteStatus> SuiteStatuses(Store& store, Time now);
+
+void AnnounceFindings(Store& store, const v1::Run& run, const FindingChanges& changes, Time now);
+
+// Takes in a run whose report has just been saved. `former` is the verdict that it had, if a late
+// result has made it be judged again.
+void AnnounceRun(Store& store, const v1::Run& run, const v1::Report& report,
+                 const FindingChanges& changes, std::optional<v1::Verdict> former, Time now);
+
+// Once for each run that a suite has missed.
+void AnnounceOverdue(Store& store, Time now);
+
+}  // namespace reprofarm

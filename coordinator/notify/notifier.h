@@ -1,0 +1,43 @@
+// Sends the stored events to one webhook, in order, on a thread of its own. An event is sent until
+// the webhook has taken it, so after a crash it may come twice, with the same id.
+#pragma once
+
+#include <string>
+#include <thread>
+
+#include "base/crypto.h"
+#include "base/net/url.h"
+#include "proto/status.pb.h"
+
+namespace reprofarm {
+
+class CommitQueue;
+class FarmReader;
+
+struct Webhook {
+  Url url;
+  bool is_slack = false;
+  std::string page_url;  // For links to the status page; empty for none.
+
+  Digest Hash() const { return Sha256::Of(url.Origin() + url.target); }
+  std::string BodyOf(v1::Event event) const;
+};
+
+class Notifier {
+ public:
+  // The store must know the webhook. The queue and the reader must outlive this.
+  Notifier(Webhook webhook, CommitQueue& queue, FarmReader& reader);
+
+ private:
+  void Serve(const std::stop_token& stop);
+  // Returns whether there was one.
+  bool SendNext();
+
+  Webhook webhook_;
+  CommitQueue& queue_;
+  FarmReader& reader_;
+  int64_t unrecorded_ = 0;  // An event that was taken, which the database has yet to learn.
+  std::jthread thread_;
+};
+
+}  // namespace reprofarm

@@ -1,0 +1,99 @@
+#include "coordinator/verdict/follow_ups.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace reprofarm {
+namespace {
+
+constexpr size_t kMaxRerunSuspects = 8;
+
+// One answer that a device gave in one variation.
+struct Statement {
+  const DeviceResults* results;
+  int variation;
+  Answer answer;
+
+  RerunTarget ToRerunTarget() const {
+    return {.device = results->witness->device, .variation = variation};
+  }
+};
+
+std::vector<Statement> StatementsOf(const ResultsList& results_list) {
+  std::vector<Statement> statements;
+  for (const DeviceResults* results : results_list) {
+    for (const auto& [variation, answers] : results->by_variation) {
+      for (const Answer& answer : answers) statements.push_back({results, variation, answer});
+    }
+  }
+  return statements;
+}
+
+// The likeliest to be wrong and to show it again come first, one for each device.
+std::vector<Statement> RankSuspects(const Symptom& symptom) {
+  std::map<Answer, int64_t> executions;
+  for (const DeviceResults* results : symptom.comparison->compared) {
+    for (const auto& [answer, count] : results->answers) executions[answer] += count;
+  }
+  const bool is_about_outputs = symptom.topic == v1::TOPIC_OUTPUTS;
+  std::vector<Statement> statements =
+      StatementsOf(symptom.blamed.empty() ? symptom.undecided : symptom.blamed);
+  std::ranges::sort(statements, {}, [&](const Statement& it) {
+    const DeviceResults& t = *it.results;
+    return std::tuple(!t.work->has_kept, is_about_outputs ? 0 : it.variation,
+                      it.answer == symptom.comparison->consensus.answer, executions[it.answer],
+                      t.witness->name, it.variation, it.answer);
+  });
+  std::set<const DeviceResults*> seen;
+  std::erase_if(statements, [&](const Statement& it) {
+    const bool is_at_hand = it.results->witness->connected || it.results->work->has_kept;
+    return !is_at_hand || !seen.insert(it.results).second;
+  });
+  statements.resize(std::min(statements.size(), kMaxRerunSuspects));
+  return statements;
+}
+
+// Best is a steady device with the answer that stands, in the same variation, and a fast one.
+std::optional<Statement> ChoosePeer(const Symptom& symptom, const Statement& suspect) {
+  const ResultsList& among =
+      symptom.undecided.empty() ? symptom.comparison->compared : symptom.undecided;
+  std::vector<Statement> statements = StatementsOf(among);
+  std::erase_if(statements, [&](const Statement& it) {
+    return it.answer == suspect.answer || !it.results->witness->connected ||
+           it.results->inputs != suspect.results->inputs;
+  });
+  if (statements.empty()) return std::nullopt;
+  return std::ranges::min(statements, {}, [&](const Statement& it) {
+    const Witness& witness = *it.results->witness;
+    const bool is_other_variation =
+        symptom.kind == v1::FINDING_KIND_VARIATION_DIVERGENCE && it.results == suspect.results;
+    return std::tuple(it.answer != symptom.comparison->consensus.answer, it.results->IsUnstable(),
+                      !is_other_variation, it.variation != suspect.variation,
+                      !witness.architecture.starts_with("sm_"),
+                      witness.architecture.ends_with("scalar"), witness.name, it.variation,
+                      it.answer);
+  });
+}
+
+}  // namespace
+
+FollowUp PlanFollowUp(const Symptom& symptom, bool wants_diagnosis) {
+  FollowUp follow_up{.case_index = symptom.case_index};
+  const std::vector<Statement> suspects = RankSuspects(symptom);
+  if (suspects.empty() || symptom.kind == v1::FINDING_KIND_DEVICE_ERROR) return follow_up;
+  for (const Statement& suspect : suspects) {
+    if (suspect.results->witness->connected) follow_up.reruns.push_back(suspect.ToRerunTarget());
+  }
+  if (symptom.topic != v1::TOPIC_OUTPUTS) return follow_up;
+
+  const Statement& suspect = suspects.front();
+  const std::optional<Statement> peer = ChoosePeer(symptom, suspect);
+  if (peer) follow_up.reruns.push_back(peer->ToRerunTarget());
+  follow_up.has_kept = suspect.results->work->has_kept;
+  if (!wants_diagnosis || (!peer && !follow_up.has_kept)) return follow_up;
+  follow_up.suspect = suspect.ToRerunTarget();
+  if (peer && suspect.results->witness->connected) follow_up.peer = peer->ToRerunTarget();
+  return follow_up;
+}
+
+}  // namespace reprofarm

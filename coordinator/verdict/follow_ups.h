@@ -1,0 +1,32 @@
+// What more the farm could run to confirm a symptom and to narrow it down.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "coordinator/verdict/symptom.h"
+
+namespace reprofarm {
+
+// One variation of the lead's case on one device.
+struct RerunTarget {
+  int64_t device = 0;
+  int variation = 0;
+
+  bool operator==(const RerunTarget&) const = default;
+};
+
+struct FollowUp {
+  int case_index = 0;
+  std::vector<RerunTarget> reruns;
+  // For an inquiry, if one is wanted. The peer gave another answer, and may be the same device.
+  std::optional<RerunTarget> suspect;
+  std::optional<RerunTarget> peer;
+  bool has_kept = false;  // Whether the suspect's worker kept a differing output.
+};
+
+// Only connected devices are given seats, unless one has kept an output.
+FollowUp PlanFollowUp(const Symptom& symptom, bool wants_diagnosis);
+
+}  // namespace reprofarm

@@ -1,0 +1,57 @@
+// The table of arithmetics. An arithmetic is a way to compute products and attention, and one row
+// here is all that the rest of the program knows about it. docs/numerics.md defines each.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/device_operations.h"
+
+namespace reprofarm {
+
+class Backend;
+class Multiplier;
+
+inline constexpr const char* kDefaultArithmetic = "ordered";
+
+// Where an arithmetic promises the same bits.
+enum class SameBits {
+  kOnOnePlatform,  // For one variation of a case, with one library on one model of device.
+  kEverywhere,     // On every device and in every variation.
+};
+
+// How an arithmetic caches keys and values, and attends to them.
+struct AttentionMethod {
+  DType cache_type;
+  void (DeviceOperations::*prepare_heads)(const AttentionInput&, const HeadSteps&);
+  void (DeviceOperations::*attend)(const AttentionInput&, const Matrix&);
+};
+
+struct Arithmetic {
+  std::string_view name;
+  int version;  // It is part of each case's id, and rises with any change to a bit.
+  SameBits same_bits;
+  bool needs_gpu = false;
+  int64_t max_depth = std::numeric_limits<int64_t>::max();  // The largest K of a product.
+  std::unique_ptr<Multiplier> (*open_multiplier)(Backend&);
+  AttentionMethod attention;
+  // The arithmetic in which the scalar reference recomputes its operations.
+  std::string_view recomputed_as = name;
+};
+
+// Every arithmetic's name, the default first.
+std::vector<std::string> ArithmeticNames();
+
+// Null if this build has no such arithmetic.
+const Arithmetic* FindArithmetic(std::string_view name);
+// Throws ErrorKind::kBadInput, with the choices, if this build has no such arithmetic.
+const Arithmetic& ArithmeticNamed(std::string_view name);
+
+// Whether an arithmetic of that name promises the same bits everywhere.
+bool IsReproducible(std::string_view name);
+
+}  // namespace reprofarm

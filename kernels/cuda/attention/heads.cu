@@ -1,0 +1,76 @@
+// One warp takes one head of one row through its norm and rotation, and into the cache.
+#include "kernels/cuda/ptx/basic.cuh"
+#include "kernels/cuda/ptx/warp.cuh"
+#include "kernels/cuda/runtime/ops.h"
+
+namespace reprofarm::cuda {
+namespace {
+
+constexpr int kWarps = 4;
+
+// No head is wider than a norm has lanes, so each square is a lane's whole sum.
+__device__ float InverseRmsOfHead(const float* values, int size, float epsilon) {
+  static_assert(kMaxHeadSize <= kNormLanes);
+  constexpr int kRun = kNormLanes / kWarpSize;
+  const int first = threadIdx.x % kWarpSize * kRun;
+  float squares[kRun];
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    squares[i] = first + i < size ? values[first + i] * values[first + i] : 0.0F;
+  }
+  const float sum = ((squares[0] + squares[1]) + (squares[2] + squares[3])) +
+                    ((squares[4] + squares[5]) + (squares[6] + squares[7]));
+  return InverseRms(WarpSum(sum), size, epsilon);
+}
+
+__global__ void __launch_bounds__(kWarps* kWarpSize)
+    PrepareRowHeads(AttentionInput input, HeadSteps steps) {
+  AdmitNextKernel();
+  AwaitOperands();
+  const Heads& heads = input.heads;
+  const int head = blockIdx.y * kWarps + threadIdx.x / kWarpSize;
+  if (head >= heads.queries + 2 * heads.keys) return;
+  const bool is_query = head < heads.queries;
+  const bool is_value = head >= heads.queries + heads.keys;
+  const int size = static_cast<int>(heads.size);
+  const int pairs = size / 2;
+  const TokenPlace place = input.places[blockIdx.x];
+  const int slot = place.first_slot + place.position;
+  float* values = input.Head(blockIdx.x, head);
+
+  const float* gain = is_value ? nullptr : is_query ? steps.query_gain : steps.key_gain;
+  const float inverse_rms = gain == nullptr ? 0.0F : InverseRmsOfHead(values, size, steps.epsilon);
+  __syncwarp();
+  for (int i = threadIdx.x % kWarpSize; i < pairs; i += kWarpSize) {
+    float low = values[i];
+    float high = values[pairs + i];
+    if (is_value) {
+      float* cached = input.CachedValue(head - heads.queries - heads.keys, slot);
+      cached[i] = low;
+      cached[pairs + i] = high;
+      continue;
+    }
+    if (gain != nullptr) {
+      low = Normalized(low, inverse_rms, gain[i]);
+      high = Normalized(high, inverse_rms, gain[pairs + i]);
+    }
+    if (steps.rotations != nullptr)
+      Rotate(steps.rotations[int64_t{place.position} * pairs + i], low, high);
+    values[i] = low;
+    values[pairs + i] = high;
+    if (!is_query) {
+      float* cached = input.CachedKey(head - heads.queries, slot);
+      cached[i * kKeyBlock] = low;
+      cached[(pairs + i) * kKeyBlock] = high;
+    }
+  }
+}
+
+}  // namespace
+
+void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, const Queue& queue) {
+  const dim3 blocks(input.qkv.rows, CeilDiv(input.heads.queries + 2 * input.heads.keys, kWarps));
+  Launch(queue, PrepareRowHeads, {blocks, kWarps * kWarpSize}, input, steps);
+}
+
+}  // namespace reprofarm::cuda

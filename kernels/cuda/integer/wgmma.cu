@@ -1,0 +1,174 @@
+// The `integer` product on Hopper. Two threads keep a ring in shared memory filled with bulk
+// copies, one of w and one of x. A warpgroup multiplies half a panel of w by it, where one
+// instruction takes one digit of w and all three of x.
+#include "kernels/cuda/integer/tile.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "kernels/cuda/ptx/wgmma.cuh"
+#endif
+
+namespace reprofarm::cuda {
+namespace {
+
+constexpr int kWarpgroupThreads = kHalfWarps * kWarpSize;
+constexpr int kRingBytes = 224 << 10;
+
+#ifndef __CUDA_ARCH_FEAT_SM90_ALL
+
+__device__ bool has_wgmma = false;
+
+template <int kGroups, int kHalves>
+__global__ void MultiplyWithWgmma(const __grid_constant__ IntegerJob job) {
+  __trap();
+}
+
+#else
+
+__device__ bool has_wgmma = true;
+
+constexpr int kAccumulators = kWeightDigits * kActivationDigits;
+constexpr int kInstructionDepth = 32;
+
+// A thread's place in the ring. Every thread that takes part goes through the same stages.
+template <int kGroups, int kHalves>
+struct Ring {
+  static constexpr int kWeightBytes = kHalves * kHalfStageBytes;
+  static constexpr int kStageBytes = kWeightBytes + kGroups * ActivationDigits::kGroupBytes;
+  static constexpr int kSlots = kRingBytes / kStageBytes;
+
+  __device__ uint8_t* Weights() const { return memory + slot * kStageBytes; }
+  __device__ uint8_t* Activations() const { return Weights() + kWeightBytes; }
+
+  __device__ void Advance() {
+    if (++slot < kSlots) return;
+    slot = 0;
+    parity ^= 1;
+  }
+
+  uint8_t* memory;
+  Barrier* full;  // For each slot.
+  Barrier* empty;
+  int slot = 0;
+  int parity = 0;
+};
+
+// Calls `copy` for each stage of the block's items, once its slot is empty.
+template <int kGroups, int kHalves, typename Copy>
+__device__ __forceinline__ void Fill(const IntegerJob& job, Ring<kGroups, kHalves>& ring,
+                                     Copy copy) {
+  for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
+    const TileItem item = FindItem<kGroups, kHalves>(job, index);
+#pragma unroll 1
+    for (int stage = item.first_stage; stage < item.end_stage; ++stage, ring.Advance()) {
+      ring.empty[ring.slot].Await(ring.parity ^ 1);
+      copy(ring.full[ring.slot], item, stage);
+    }
+  }
+}
+
+template <int kGroups>
+__device__ __forceinline__ void PinAll(Fragment (&accumulators)[kAccumulators][kGroups]) {
+#pragma unroll
+  for (int i = 0; i < kAccumulators * kGroups * 4; ++i) {
+    Pin(accumulators[i / 4 / kGroups][i / 4 % kGroups][i % 4]);
+  }
+}
+
+// A stage's products run while the slot of the one before is handed back.
+template <int kGroups, int kHalves>
+__device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& ring,
+                                           Fragment (&accumulators)[kAccumulators][kGroups]) {
+  const int half = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroupThreads, 0);
+  const bool speaks_for_warp = threadIdx.x % kWarpSize == 0;
+  int in_use = -1;
+  PinAll(accumulators);
+#pragma unroll 1
+  for (int stage = 0; stage < stages; ++stage, ring.Advance()) {
+    const uint64_t w = DescribeAtoms(ring.Weights() + half * kHalfStageBytes);
+    const uint64_t x = DescribeAtoms(ring.Activations());
+    ring.full[ring.slot].Await(ring.parity);
+    BeginProducts();
+#pragma unroll
+    for (int k = 0; k < kStageDepth; k += kInstructionDepth) {
+#pragma unroll
+      for (int digit = 0; digit < kWeightDigits; ++digit) {
+        StartProduct(&accumulators[digit * kActivationDigits],
+                     w + (digit * kWeightDigitBytes + k) / 16, x + k / 16);
+      }
+    }
+    EndProducts();
+    AwaitProducts<1>();
+    if (speaks_for_warp && in_use >= 0) ring.empty[in_use].Arrive();
+    in_use = ring.slot;
+  }
+  AwaitProducts<0>();
+  if (speaks_for_warp && in_use >= 0) ring.empty[in_use].Arrive();
+  PinAll(accumulators);
+}
+
+template <int kGroups, int kHalves>
+__global__ void __launch_bounds__((kHalves + 1) * kWarpgroupThreads, 1)
+    MultiplyWithWgmma(const __grid_constant__ IntegerJob job) {
+  constexpr int kMultipliers = kHalves * kWarpgroupThreads;
+  // Only the largest tile needs more registers than an even share.
+  constexpr bool kMovesRegisters = kGroups == kMaxTileGroups;
+  extern __shared__ __align__(1024) uint8_t memory[];
+  __shared__ Barrier full[Ring<kGroups, kHalves>::kSlots];
+  __shared__ Barrier empty[Ring<kGroups, kHalves>::kSlots];
+  Ring<kGroups, kHalves> ring{.memory = memory, .full = full, .empty = empty};
+  if (threadIdx.x < ring.kSlots) {
+    full[threadIdx.x].Initialize(2);
+    empty[threadIdx.x].Initialize(kHalves * kHalfWarps);
+  }
+  __syncthreads();
+
+  if (threadIdx.x < kMultipliers) {
+    if constexpr (kMovesRegisters) TakeRegisters<232>();
+    AwaitOperands();
+    for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
+      const TileItem item = FindItem<kGroups, kHalves>(job, index);
+      Fragment accumulators[kAccumulators][kGroups] = {};
+      Accumulate(item.end_stage - item.first_stage, ring, accumulators);
+      FinishItem(job, item, accumulators);
+    }
+    return;
+  }
+  if constexpr (kMovesRegisters) GiveRegisters<40>();
+  if (threadIdx.x == kMultipliers) {  // The weights need not wait for the kernel before.
+    Fill(job, ring, [&](Barrier& barrier, const TileItem& item, int stage) {
+      barrier.ArriveWithCopy(ring.Weights(), job.w.Half(item.first_column, stage),
+                             ring.kWeightBytes);
+    });
+  } else if (threadIdx.x == kMultipliers + kWarpSize) {
+    AwaitOperands();
+    Fill(job, ring, [&](Barrier& barrier, const TileItem& item, int stage) {
+      barrier.ArriveWithCopy(ring.Activations(), job.x.Group(stage, item.first_group),
+                             item.groups * ActivationDigits::kGroupBytes);
+    });
+  }
+}
+
+#endif
+
+template <int kGroups, int kHalves>
+IntegerKernel Describe(double stage_time) {
+  return {.name = Cat("wgmma-", kGroups * kAtomRows, 'x', kHalves * kHalfColumns),
+          .groups = kGroups,
+          .halves = kHalves,
+          .stage_time = stage_time,
+          .threads = (kHalves + 1) * kWarpgroupThreads,
+          .shared_bytes = kRingBytes,
+          .function = MultiplyWithWgmma<kGroups, kHalves>};
+}
+
+}  // namespace
+
+std::vector<IntegerKernel> WgmmaKernels() {
+  bool is_loaded = false;
+  Check(cudaMemcpyFromSymbol(&is_loaded, has_wgmma, sizeof(is_loaded)), "load its kernels");
+  if (!is_loaded) return {};
+  return {Describe<1, 2>(0.18), Describe<2, 1>(0.16),  Describe<2, 2>(0.21),
+          Describe<4, 1>(0.19), Describe<4, 2>(0.275), Describe<kMaxTileGroups, 2>(0.45)};
+}
+
+}  // namespace reprofarm::cuda

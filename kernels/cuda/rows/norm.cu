@@ -1,0 +1,70 @@
+// One block normalises one row. Its threads are the kNormLanes interleaved sums of the definition.
+#include "kernels/cuda/ptx/basic.cuh"
+#include "kernels/cuda/ptx/warp.cuh"
+#include "kernels/cuda/runtime/ops.h"
+
+namespace reprofarm::cuda {
+namespace {
+
+constexpr int kWarps = kNormLanes / kWarpSize;
+// A thread keeps so many of its elements in registers, and reads any further ones each time.
+constexpr int kHeld = 16;
+
+// The PairwiseSum of every thread's value.
+__device__ __forceinline__ float BlockSum(float value, float (&warp_sums)[kWarps]) {
+  value = WarpSum(value);
+  if (threadIdx.x % kWarpSize == 0) warp_sums[threadIdx.x / kWarpSize] = value;
+  __syncthreads();
+  return WarpSum<kWarps>(warp_sums[threadIdx.x % kWarps]);
+}
+
+__device__ __forceinline__ int Column(int i) { return i * kNormLanes + threadIdx.x; }
+
+__device__ __forceinline__ void Hold(const float* row, int columns, float (&held)[kHeld]) {
+#pragma unroll
+  for (int i = 0; i < kHeld; ++i) held[i] = row[min(Column(i), columns - 1)];
+}
+
+template <bool kCenters>
+__global__ void __launch_bounds__(kNormLanes) NormalizeRows(Matrix x, Norm norm, Matrix out) {
+  __shared__ float sums[kWarps];
+  __shared__ float square_sums[kWarps];
+  const int columns = static_cast<int>(x.columns);
+  const float* row = x.Row(blockIdx.x);
+  float gains[kHeld];
+  float values[kHeld];
+  Hold(norm.gain, columns, gains);  // Weights, which no overlapping kernel writes.
+  AwaitOperands();
+  Hold(row, columns, values);
+  // Visits this thread's elements in ascending order, each with its gain and its column.
+  const auto for_each = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) {
+      if (Column(i) < columns) visit(values[i], gains[i], Column(i));
+    }
+#pragma unroll 4
+    for (int c = Column(kHeld); c < columns; c += kNormLanes) visit(row[c], norm.gain[c], c);
+  };
+
+  float mean = 0.0F;
+  if constexpr (kCenters) {
+    for_each([&](float value, float, int) { mean += value; });
+    mean = BlockSum(mean, sums) / static_cast<float>(columns);
+  }
+  float squares = 0.0F;
+  for_each([&](float value, float, int) { squares = Fma(value - mean, value - mean, squares); });
+  const float inverse_rms = InverseRms(BlockSum(squares, square_sums), columns, norm.epsilon);
+  for_each([&](float value, float gain, int column) {
+    const float scaled = Normalized(value - mean, inverse_rms, gain);
+    out.Row(blockIdx.x)[column] = kCenters ? Canonical(scaled + norm.bias[column]) : scaled;
+  });
+}
+
+}  // namespace
+
+void Normalize(const Matrix& x, const Norm& norm, const Matrix& out, const Queue& queue) {
+  Launch(queue, norm.bias == nullptr ? NormalizeRows<false> : NormalizeRows<true>,
+         {dim3(x.rows), kNormLanes}, x, norm, out);
+}
+
+}  // namespace reprofarm::cuda

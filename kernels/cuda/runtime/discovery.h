@@ -1,0 +1,21 @@
+// Finding a GPU and describing it.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/backend.h"
+#include "kernels/cuda/runtime/runtime.h"
+
+namespace reprofarm::cuda {
+
+// Makes "cuda:N" or the GPU with this UUID the calling thread's device.
+cudaDeviceProp SelectGpu(std::string_view device);
+
+// Whether the code that the selected GPU runs was compiled for sm_90 or later. Only that has
+// clusters, and lets kernels overlap.
+bool RunsHopperCode();
+
+// Describes the selected GPU.
+DeviceInfo DescribeGpu(const cudaDeviceProp& properties);
+
+}  // namespace reprofarm::cuda

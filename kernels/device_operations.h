@@ -1,0 +1,56 @@
+// The operations that every back end implements. Each gives the same bits for the same operands on
+// every back end, as docs/numerics.md defines them. All are pure virtual, so a back end that lacks
+// one does not compile.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/attention.h"
+#include "kernels/math/generator.h"
+#include "kernels/operands.h"
+
+namespace reprofarm {
+
+// What Argmax gives for a row that holds an infinity or a NaN.
+inline constexpr int32_t kNonFiniteRow = -1;
+
+class DeviceOperations {
+ public:
+  virtual ~DeviceOperations() = default;
+
+  // How Gemm, or for kFixed16 IntegerGemm, wants weights with K columns to lie.
+  virtual Layout WeightLayout(DType dtype, int64_t k) const = 0;
+  // Copies between tensors of one shape, whatever their layouts. `to` has the type of `from`, or
+  // FP32 or BF16.
+  virtual void Repack(const Tensor& from, const Tensor& to) = 0;
+  virtual void Generate(const Generator& generator, const Tensor& out) = 0;
+
+  // The `ordered` product. Any of M, N and K may be zero.
+  virtual void Gemm(const Product& product) = 0;
+
+  // The `integer` product, with K at most kMaxIntegerDepth. Any of M, N and K may be zero.
+  // Fills `to`, which is kFixed16 and holds zeros, from weights of its shape.
+  virtual void RoundWeights(const Tensor& from, const Tensor& to) = 0;
+  virtual int64_t IntegerScratchBytes(int64_t m, int64_t k) const = 0;
+  virtual void IntegerGemm(const Product& product, void* scratch) = 0;
+
+  // The other operations of a decoder. Their operands have at least one row and one column.
+  // Row i of `out` becomes row `indices[i]` of `table`, widened. An element of kFixed16 is RoundSum
+  // of its integer and its row's exponent.
+  virtual void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) = 0;
+  virtual void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) = 0;
+  // `y` has as many rows as the operation's output, or one that serves for all.
+  virtual void Apply(const Matrix& y, const Elementwise& operation) = 0;
+  // Takes the query and key heads through `steps` in place, and caches the keys and values.
+  virtual void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) = 0;
+  // Each query attends to the cached positions that it sees. `out` is [rows, queries * size].
+  virtual void Attend(const AttentionInput& input, const Matrix& out) = 0;
+  // The lowest index of each row's largest element, or kNonFiniteRow.
+  virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
+
+  // The fingerprint of each row's widened elements, whatever the layout.
+  virtual std::vector<uint64_t> FingerprintRows(const Tensor& tensor) = 0;
+};
+
+}  // namespace reprofarm

@@ -1,0 +1,58 @@
+// Where a model comes from: a checkpoint on disk, or a seed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/crypto.h"
+#include "base/progress.h"
+#include "kernels/memory.h"
+#include "model/config/tensors.h"
+#include "model/tokenizer/tokenizer.h"
+
+namespace reprofarm {
+
+// All that a submitter needs of a model.
+class ModelDescription {
+ public:
+  ModelDescription() = default;
+  ModelDescription(const ModelDescription&) = delete;
+  ModelDescription& operator=(const ModelDescription&) = delete;
+  virtual ~ModelDescription() = default;
+
+  virtual const ModelConfig& config() const = 0;
+  // Of the config's canonical text and the weights. For a checkpoint it may read every byte.
+  virtual Digest ContentHash(const Progress& progress) const = 0;
+  virtual std::unique_ptr<Tokenizer> OpenTokenizer() const = 0;
+  // The end-of-sequence tokens, ascending.
+  virtual Tokens StopTokens() const = 0;
+};
+
+// A model with its weights at hand.
+class ModelSource : public ModelDescription {
+ public:
+  // These take one of ModelTensors(config()).
+  virtual DType TypeOf(const TensorSpec& tensor) const = 0;
+  // Fills `to`, which has the tensor's rows and columns, holding little of it on the host at a
+  // time.
+  virtual void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const = 0;
+};
+
+// Opens a Hugging Face checkpoint and checks all but the weights' values. Throws
+// ErrorKind::kBadInput with the file and the cause.
+std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder);
+
+// The same for a checkpoint whose weight files are known by their SHA-256 alone.
+std::unique_ptr<ModelDescription> DescribeCheckpoint(
+    const Path& folder, const std::map<std::string, Digest>& weight_hashes);
+
+inline bool IsSeeded(std::string_view model) { return model.starts_with("seeded:"); }
+
+// `model` is "seeded:SHAPE": published dimensions with generated BF16 weights.
+std::unique_ptr<ModelSource> OpenSeededModel(std::string_view model, uint64_t seed);
+
+}  // namespace reprofarm

@@ -1,0 +1,57 @@
+#include "model/engine/batch_plan.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace reprofarm {
+namespace {
+
+// These bound the activations. Longer prefills take several passes.
+constexpr int64_t kMostPassRows = 4096;
+constexpr int64_t kFewestPassRows = 128;
+
+constexpr int64_t kBeyondAnyMemory = int64_t{1} << 62;
+
+BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, int64_t batch_size,
+               int64_t pass_rows) {
+  BatchPlan plan;
+  for (int64_t first = 0; first < std::ssize(request.prompts); first += batch_size) {
+    const int64_t count = std::min(batch_size, std::ssize(request.prompts) - first);
+    DecoderCapacity capacity;
+    for (const Tokens& prompt : std::span(request.prompts).subspan(first, count)) {
+      const int64_t length = CachedLength(request, prompt);
+      capacity.slots += RoundUp(length, kKeyBlock);
+      capacity.positions = std::max(capacity.positions, length);
+      capacity.rows += Chunk(request, request.use_cache ? std::ssize(prompt) : length);
+    }
+    capacity.rows = std::min(capacity.rows, pass_rows);
+    capacity.sequences = std::min(count, capacity.rows);
+    const bool is_countable = capacity.slots <= std::numeric_limits<int32_t>::max();
+    plan.workspace_bytes =
+        std::max(plan.workspace_bytes,
+                 is_countable ? Workspace(model, capacity, nullptr).bytes : kBeyondAnyMemory);
+    plan.batches.push_back({.first = first, .count = count, .capacity = capacity});
+  }
+  return plan;
+}
+
+}  // namespace
+
+BatchPlan PlanBatches(const DeviceModel& model, const GenerationRequest& request) {
+  const bool may_shrink = model.multiplier().Library().empty();
+  const int64_t comfortable = model.ComfortableWorkspaceBytes();
+  int64_t batch_size = request.batch > 0 ? request.batch : std::ssize(request.prompts);
+  for (int64_t pass_rows = kMostPassRows;;) {
+    BatchPlan plan = Plan(model, request, batch_size, pass_rows);
+    if (!may_shrink || plan.workspace_bytes <= comfortable) return plan;
+    if (request.batch == 0 && batch_size > 1) {
+      batch_size = CeilDiv(batch_size, 2);
+    } else if (pass_rows > kFewestPassRows) {
+      pass_rows /= 2;
+    } else {
+      return plan;
+    }
+  }
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,93 @@
+// One forward pass of a decoder, written once for every family and back end.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "kernels/trace.h"
+#include "model/engine/workspace.h"
+
+namespace reprofarm {
+
+// The tokens of one pass, from any number of sequences. A token's earlier positions must be in this
+// pass or in the cache.
+struct Pass {
+  std::vector<int32_t> tokens;
+  std::vector<TokenPlace> places;
+  std::vector<TokenId> ids;         // For a tracer.
+  std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted: at most one a sequence.
+
+  // Whether each token is the only one of its sequence.
+  bool IsStep() const { return logit_rows.size() == tokens.size(); }
+};
+
+// Owns the KV cache and the activations. The model must have made room for them, and outlive it.
+class Decoder {
+ public:
+  // Both are optional. `on_layer` is told of the start of each layer, at least where that is slow.
+  struct Hooks {
+    Tracer tracer;
+    std::function<void(int64_t layer)> on_layer;
+  };
+
+  Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hooks);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() = default;
+
+  // A traced pass throws unless every operation's ordinal is below this.
+  static int64_t OrdinalBound(const ModelConfig& config) { return (16 * config.layers) + 8; }
+
+  // Returns [logit_rows, vocabulary], valid until the next pass.
+  Matrix Forward(const Pass& pass);
+
+ private:
+  // The names that the trace gives a linear layer's output and what is made of it.
+  struct Names {
+    std::string_view product;
+    std::string_view then;
+  };
+
+  void Compute(int64_t logit_rows);
+  void Embed();
+  void SelfAttention(const LayerWeights& weights);
+  void PrepareHeads(const LayerWeights& weights, const AttentionInput& input);
+  void FeedForward(const LayerWeights& weights);
+  void Logits(int64_t rows);
+  // Adds the projection of `x`, normalised if there is a norm, to the residual stream.
+  void AddBranch(const Matrix& x, const Linear& linear, const std::optional<NormWeights>& norm,
+                 Names names);
+  Matrix Normalize(const Matrix& x, const NormWeights& norm, std::string_view name);
+  void Project(const Matrix& x, const Linear& linear, const Matrix& y, const Elementwise& then,
+               Names names);
+  // Do runs an operation and shows it to the tracer. Run only runs it, and Show only shows it.
+  void Run(const Operation& operation);
+  void Do(std::string_view name, const Operation& operation);
+  void Show(const TraceHook& hook, std::string_view name, const Operation& operation) const;
+  // The rows of this pass.
+  Matrix Used(const Matrix& matrix) const { return matrix.Rows(0, rows_); }
+
+  DeviceModel& model_;
+  Backend& backend_;
+  const ModelConfig& config_;
+  DecoderCapacity capacity_;
+  Hooks hooks_;
+  DeviceArray<std::byte> buffer_;
+  Workspace space_;
+
+  // Of the pass in hand.
+  int64_t rows_ = 0;
+  bool is_step_ = false;
+  int64_t layer_ = TracePoint::kOutsideLayers;
+  int64_t ordinal_ = 0;
+  std::vector<TokenId> ids_;  // Of the rows that are being computed.
+  std::vector<TokenId> logit_ids_;
+
+  // Steps are short and alike, so one is recorded and replayed.
+  std::function<void()> replay_step_;
+  int64_t recorded_rows_ = 0;
+};
+
+}  // namespace reprofarm

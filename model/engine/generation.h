@@ -1,0 +1,57 @@
+// Batched greedy decoding.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "model/engine/decoder.h"
+
+namespace reprofarm {
+
+struct GenerationRequest {
+  std::vector<Tokens> prompts;
+  int64_t new_tokens = 1;  // The most; at least 1.
+  Tokens stop_tokens;      // A sequence ends with the first of these that it makes.
+
+  // Under a reproducible arithmetic, none of these changes a bit.
+  int64_t batch = 0;          // Sequences decoded together; 0 for as many as fit.
+  int64_t prefill_chunk = 0;  // The most tokens of one sequence in a pass; 0 for no bound.
+  bool use_cache = true;      // Without it, every step computes the whole sequence again.
+
+  Progress progress = NoProgress;
+  // All optional. `on_logits` sees the one row that a sequence's next token is then taken from, and
+  // `on_fingerprint` sees it again once it has its fingerprint.
+  Tracer tracer;
+  std::function<void(int64_t sequence, int64_t step, const Matrix& logits)> on_logits;
+  std::function<void(int64_t sequence, int64_t step, const Matrix& logits, uint64_t fingerprint)>
+      on_fingerprint;
+};
+
+struct GeneratedSequence {
+  Tokens tokens;                       // The new ones.
+  std::vector<uint64_t> fingerprints;  // Of the logits that each was taken from.
+
+  Digest SequenceDigest() const;
+};
+
+struct Generation {
+  std::vector<GeneratedSequence> sequences;
+  // On the device, without allocation: in all, and up to each batch's first new tokens.
+  double microseconds = 0;
+  double prefill_microseconds = 0;
+
+  // Of all the sequences' digests.
+  Digest CombinedDigest() const;
+};
+
+// Throws ErrorKind::kBadInput unless the model can continue `prompt` by `new_tokens` tokens.
+void CheckPrompt(const ModelConfig& config, const Tokens& prompt, int64_t new_tokens);
+
+// Loads as much of the model as fits beside the request's workspace. Generate does so itself.
+void MakeRoom(DeviceModel& model, const GenerationRequest& request);
+
+// Throws ErrorKind::kNonFinite if any logit is an infinity or a NaN.
+Generation Generate(DeviceModel& model, const GenerationRequest& request);
+
+}  // namespace reprofarm

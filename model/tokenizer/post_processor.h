@@ -1,0 +1,15 @@
+// The `post_processor` of a tokenizer.json: the special tokens that go around every prompt.
+#pragma once
+
+#include "model/tokenizer/tokenizer.h"
+
+namespace reprofarm {
+
+struct PromptFrame {
+  Tokens before;
+  Tokens after;
+};
+
+PromptFrame ReadPostProcessor(const JsonValue& tokenizer);
+
+}  // namespace reprofarm

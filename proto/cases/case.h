@@ -1,0 +1,51 @@
+// What holds for a case of any kind: its id, its name, its cost, and who can compute it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/crypto.h"
+#include "kernels/arithmetic.h"
+#include "proto/cases/case_kind.h"
+#include "proto/limits.h"
+
+namespace reprofarm {
+
+// Stands for the digest of logits that hold an infinity or a NaN.
+inline constexpr const char* kNonFiniteAnswer = "non-finite";
+
+// Whether a case's results must agree only inside each group, and not all with each other.
+bool IsJudgedByGroup(const v1::SuiteCase& suite_case);
+
+// False for a CPU and an arithmetic that only GPUs have.
+bool ExistsOn(const v1::Case& spec, std::string_view architecture);
+
+inline bool IsAttention(const v1::OperationCase& operation) {
+  return operation.kind() == v1::OPERATION_KIND_ATTENTION ||
+         operation.kind() == v1::OPERATION_KIND_ATTENTION_STEP;
+}
+
+// A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
+v1::Case NewCase(const std::string& arithmetic);
+
+// The same for a command, which has no arithmetic.
+v1::Case NewCommandCase();
+
+// Whether this build has the case's workload and every version that it names.
+bool CanCompute(const v1::Case& spec);
+
+// The SHA-256 of a canonical text of all that decides the case's digest.
+Digest CaseId(const v1::Case& spec);
+
+// For people: "gemm 32x4096x4096 bf16 seed 7".
+std::string CaseName(const v1::Case& spec);
+std::string VariationName(const v1::Variation& variation);
+
+// Roughly the multiply-adds of all repeats of one variation, or of all variations.
+double Cost(const v1::Case& spec, const v1::Variation& variation, int64_t repeats);
+double Cost(const v1::SuiteCase& suite_case);
+
+// Throws ErrorKind::kBadInput unless this build can run the case.
+void CheckCase(const v1::Case& spec);
+
+}  // namespace reprofarm

@@ -1,0 +1,36 @@
+// The limits on messages, cases and suites, and the checks that names and numbers share.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace reprofarm {
+
+// Of the messages between an agent and the coordinator; see Hello in agent.proto.
+inline constexpr int kProtocol = 1;
+// Of a message to the coordinator.
+inline constexpr int kMaxRequestBytes = 16 << 20;
+
+// Of a user's own tensors, and of each chunk in which they travel.
+inline constexpr int64_t kMaxUploadBytes = int64_t{1} << 30;
+inline constexpr int64_t kChunkBytes = int64_t{4} << 20;
+
+inline constexpr int64_t kMaxDimension = int64_t{1} << 30;
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+inline constexpr int64_t kMaxNewTokens = int64_t{1} << 20;
+inline constexpr int64_t kMaxRepeats = 1'000'000;
+inline constexpr int64_t kMaxSoakMilliseconds = int64_t{30} * 86'400'000;
+inline constexpr int64_t kMaxThreads = 1024;
+inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
+inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
+inline constexpr int64_t kMaxStopTokens = 1024;
+inline constexpr int64_t kMaxNameBytes = 128;
+// Prompts times new tokens. A transcript of this many steps takes at most 5 MiB.
+inline constexpr int64_t kMaxTranscriptSteps = int64_t{1} << 18;
+
+// These throw ErrorKind::kBadInput. `what` names the value in the message.
+void CheckRange(std::string_view what, int64_t value, int64_t low, int64_t high);
+void CheckName(std::string_view what, std::string_view name);
+void CheckCommandName(std::string_view name);
+
+}  // namespace reprofarm

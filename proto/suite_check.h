@@ -1,0 +1,10 @@
+#pragma once
+
+#include "proto/suite.pb.h"
+
+namespace reprofarm {
+
+// Throws ErrorKind::kBadInput unless this build can run the suite and every case in it.
+void CheckSuite(const v1::Suite& suite);
+
+}  // namespace reprofarm

@@ -1,0 +1,167 @@
+#include "report/finding_text.h"
+
+#include <array>
+#include <charconv>
+
+#include "base/format/hex.h"
+#include "base/format/printable.h"
+#include "base/text.h"
+#include "proto/outputs.h"
+#include "report/json.h"
+#include "report/report_text.h"
+
+namespace reprofarm {
+namespace {
+
+// The fewest digits that give the same number back.
+std::string ShortestText(std::floating_point auto number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
+
+std::string NumberText(double number) { return ShortestText(static_cast<float>(number)); }
+
+std::string ExtentText(const v1::Extent& extent, std::string_view noun) {
+  if (extent.count() == 1) return Cat(noun, ' ', extent.first());
+  return Cat(Count(extent.count(), noun), " from ", extent.first(), " to ", extent.last());
+}
+
+std::string SiteText(const v1::Explanation& explanation) {
+  if (const v1::Output& output = explanation.output(); explanation.has_output()) {
+    return Cat("First difference: ", output.name(), ", ", TypeText(output), ": ",
+               explanation.has_more() ? "at least " : "",
+               Count(explanation.differing_elements(), "element"), '.');
+  }
+  const bool is_model = explanation.sequence() > 0;
+  return Cat(
+      "First difference: ",
+      is_model ? Cat("prompt ", explanation.sequence(), ", step ", explanation.step(), ", ") : "",
+      explanation.layer() >= 0 ? Cat("layer ", explanation.layer(), ", ") : "", "operation ",
+      explanation.operation(), ": ", explanation.has_more() ? "at least " : "",
+      Count(explanation.differing_elements(), "element"), " in ",
+      ExtentText(explanation.rows(), is_model ? "position" : "row"), ", ",
+      ExtentText(explanation.columns(), "column"), '.');
+}
+
+std::string TokenText(const v1::Explanation& explanation) {
+  if (!explanation.has_first_token()) return "No token differs.";
+  const v1::TokenSplit& split = explanation.first_token();
+  return Cat("First differing token: prompt ", split.sequence(), ", step ", split.step(),
+             ": the suspect chose ", split.suspect_token(), " by a margin of ",
+             NumberText(split.suspect_margin()), ", and the peer ", split.peer_token(), " by ",
+             NumberText(split.peer_margin()), '.');
+}
+
+std::string UlpsText(const v1::Element& element) {
+  return element.has_ulps() ? Cat(element.ulps()) : "-";
+}
+
+std::vector<std::vector<std::string>> OutputTable(const v1::Explanation& explanation,
+                                                  int most_rows) {
+  std::vector<std::vector<std::string>> rows = {{"index", "suspect", "peer", "xor", "ulps"}};
+  for (const v1::Element& element : explanation.elements()) {
+    if (std::ssize(rows) > most_rows) break;
+    rows.push_back({Cat('[', Join(element.index(), ", "), ']'), ValueText(element.suspect()),
+                    ValueText(element.peer()), Hex(element.xor_mask()), UlpsText(element)});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string CasesText(const v1::Finding& finding) {
+  const int more = finding.cases_size() - 1;
+  return Cat(finding.case_(), more > 0 ? Cat(" and ", Count(more, "more case")) : "");
+}
+
+std::string FindingStatusText(const v1::Finding& finding) {
+  if (finding.has_closed()) return "closed";
+  if (finding.has_waiver()) return Cat("waived until ", TimeText(finding.waiver().until()));
+  return finding.fails() ? "fails" : "warning";
+}
+
+std::string RecurrenceText(const v1::Finding& finding) {
+  std::vector<std::string> parts;
+  for (const v1::Recurrence& recurrence : finding.recurrences()) {
+    parts.push_back(Cat(recurrence.device(), " in ", recurrence.wrong(), " of ",
+                        Count(recurrence.executions(), "execution")));
+  }
+  return parts.empty() ? "" : Cat("Wrong: ", ListSome(parts), '.');
+}
+
+std::string ClearanceText(const v1::Finding& finding) {
+  std::vector<std::string> parts;
+  for (const v1::Suspect& it : finding.suspects()) {
+    if (it.has_cleared()) {
+      parts.push_back(Cat(it.device(), " is cleared"));
+    } else if (it.clean_executions_needed() > 1) {
+      parts.push_back(Cat(it.device(), " has had ", it.clean_executions(), " of the ",
+                          it.clean_executions_needed(), " clean executions of ", it.case_(),
+                          " that it needs"));
+    }
+  }
+  return parts.empty() || finding.has_closed() ? "" : Cat("To close: ", ListSome(parts, 3), '.');
+}
+
+std::string ValueText(const v1::Value& value) {
+  const double number = value.number();
+  const bool is_single =
+      value.bits().size() <= sizeof(float) && static_cast<float>(number) == number;
+  return Cat(is_single ? NumberText(number) : ShortestText(number), " (", Hex(value.bits()), ')');
+}
+
+std::string OutputsText(const v1::Finding& finding) {
+  const v1::OutputChanges& changes = finding.outputs();
+  if (changes.first().empty()) return "";
+  return Cat("Outputs that differ: ", changes.differing(), " of ", changes.total(), ", from ",
+             changes.first(0), " on.");
+}
+
+std::vector<std::string> ExplanationLines(const v1::Explanation& explanation) {
+  std::vector<std::string> lines;
+  if (explanation.differing_elements() > 0) {
+    lines.push_back(SiteText(explanation));
+    if (explanation.sequence() > 0 && explanation.tries() > 0 &&
+        explanation.state() == v1::EXPLANATION_STATE_EXPLAINED) {
+      lines.push_back(TokenText(explanation));
+    }
+  }
+  if (!explanation.summary().empty()) lines.push_back(explanation.summary());
+  return lines;
+}
+
+std::vector<std::string> PartyLines(const v1::Party& party) {
+  const v1::Environment& environment = party.environment();
+  std::vector<std::string> lines = {Cat(party.device(), ", ", environment.model(), " (",
+                                        environment.architecture(), "), ", party.variation(),
+                                        party.library().empty() ? "" : ", ", party.library())};
+  if (party.has_card()) {
+    const v1::Card& card = party.card();
+    const auto known = [](const std::string& text) { return text.empty() ? "unknown" : text; };
+    lines.push_back(Cat("serial ", known(card.serial()), ", PCI ", known(card.pci_address()),
+                        ", VBIOS ", known(card.vbios()), ", ", party.device_id()));
+  }
+  lines.push_back(PairsText(environment.settings()));
+  return lines;
+}
+
+std::vector<std::vector<std::string>> ElementTable(const v1::Explanation& explanation,
+                                                   int most_rows) {
+  if (explanation.has_output()) return OutputTable(explanation, most_rows);
+  std::vector<std::vector<std::string>> rows = {{explanation.sequence() > 0 ? "position" : "row",
+                                                 "column", "suspect", "peer", "xor", "ulps",
+                                                 "reference"}};
+  for (const v1::Element& element : explanation.elements()) {
+    if (std::ssize(rows) > most_rows) break;
+    rows.push_back({Cat(element.row()), Cat(element.column()), ValueText(element.suspect()),
+                    ValueText(element.peer()), Hex(element.xor_mask()), UlpsText(element),
+                    element.has_reference() ? ValueText(element.reference()) : "-"});
+  }
+  return rows;
+}
+
+std::string NoteText(const v1::Note& note) {
+  return Printable(Cat(TimeText(note.at()), " by ", note.by(), ": ", note.reason()));
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,116 @@
+#include "report/report_terminal.h"
+
+#include <algorithm>
+
+#include "base/format/printable.h"
+#include "base/text.h"
+#include "proto/enum_words.h"
+#include "report/finding_terminal.h"
+#include "report/report_text.h"
+#include "report/table.h"
+
+namespace reprofarm {
+namespace {
+
+// The terminal shows this many of each list; --json has them all.
+constexpr int kMostShown = 20;
+
+std::string FormatMatrix(const v1::Report& report) {
+  std::vector<std::vector<std::string>> rows = {{"case", "verdict"}};
+  rows[0].insert(rows[0].end(), report.architectures().begin(), report.architectures().end());
+  for (const v1::CaseReport& case_report : report.cases()) {
+    std::vector<std::string> row = {case_report.name(), Word(case_report.verdict())};
+    for (const v1::Cell& cell : case_report.cells()) {
+      std::string digests = cell.sides().empty() ? "-" : DigestText(cell.sides(0));
+      if (cell.sides_size() > 1) digests = Count(cell.sides_size(), "digest");
+      if (cell.sides_size() > 1 && case_report.groups_differ()) digests += " by group";
+      row.push_back(Cat(digests, ' ', TimingText(cell)));
+    }
+    rows.push_back(row);
+  }
+  return FormatTable(rows);
+}
+
+template <typename Items, typename Format>
+std::string FormatSome(const Items& items, Format format) {
+  std::string text;
+  const auto count = static_cast<int>(items.size());
+  for (int i = 0; i < std::min(count, kMostShown); ++i) text += format(items[i]);
+  if (count > kMostShown) text += Cat("... and ", count - kMostShown, " more; see --json\n");
+  return text;
+}
+
+std::string FormatAllGroups(const v1::Report& report) {
+  std::vector<const v1::CaseReport*> differing;
+  for (const v1::CaseReport& case_report : report.cases()) {
+    if (case_report.groups_differ()) differing.push_back(&case_report);
+  }
+  return FormatSome(differing, [](const v1::CaseReport* c) { return FormatGroups(*c); });
+}
+
+std::string FormatDrift(const v1::Report& report) {
+  DriftTable table = TabulateDrift(report);
+  if (table.rows.empty()) return "";
+  table.rows.insert(table.rows.begin(), table.heading);
+  std::string text = "Drift, in prompts whose results differ:\n" + FormatTable(table.rows);
+  for (const std::string& note : table.notes) text += Cat(Printable(note), '\n');
+  return text;
+}
+
+std::string FormatConditions(const v1::Report& report) {
+  std::vector<std::string> lines;
+  for (const v1::Device& device : report.devices()) {
+    const std::string text = TroubleText(device.conditions());
+    if (!text.empty())
+      lines.push_back(Cat("Note: ", Printable(device.name()), ": ", Printable(text), '\n'));
+  }
+  return FormatSome(lines, std::identity());
+}
+
+std::string Paragraph(const std::string& lines) { return lines.empty() ? "" : lines + '\n'; }
+
+}  // namespace
+
+std::string FormatGroups(const v1::CaseReport& case_report) {
+  if (!case_report.groups_differ()) return "";
+  std::string text = Cat("Note: ", Printable(GroupsHeading(case_report)), '\n');
+  for (const std::string& line : GroupLines(case_report)) text += Cat("  ", Printable(line), '\n');
+  return text;
+}
+
+std::string FormatCoverage(const v1::Coverage& coverage) {
+  const auto gaps = [](std::string_view label, const auto& list) {
+    return FormatSome(list, [&](const v1::Gap& gap) {
+      std::string text = Cat(label, Printable(GapText(gap)), '\n');
+      for (const std::string& line : gap.log()) text += Cat("  | ", Printable(line), '\n');
+      return text;
+    });
+  };
+  // A reader must learn of each of these, so they are never cut short.
+  std::string unvouched;
+  for (const v1::Gap& gap : coverage.left_out())
+    unvouched += Cat("Left out: ", Printable(GapText(gap)), '\n');
+  for (const v1::Gap& gap : coverage.open_faults())
+    unvouched += Cat("Open fault on ", Printable(GapText(gap)), '\n');
+  return Cat(unvouched, gaps("Not expected of ", coverage.not_expected()),
+             gaps("Carried over for ", coverage.recent()), gaps("Retried on ", coverage.retried()),
+             gaps("Missing on ", coverage.missing()),
+             gaps("Not checked on ", coverage.unwitnessed()),
+             FormatSome(coverage.shortfalls(), [](const std::string& shortfall) {
+               return Cat("Too little evidence: ", Printable(shortfall), '\n');
+             }));
+}
+
+std::string FormatReport(const v1::Report& report) {
+  const v1::Run& run = report.run();
+  return Cat(
+      FormatMatrix(report), '\n',
+      FormatSome(report.findings(), [](const v1::Finding& f) { return FormatFinding(f) + '\n'; }),
+      Paragraph(FormatConditions(report)), Paragraph(FormatAllGroups(report)),
+      Paragraph(FormatDrift(report)), Paragraph(FormatCoverage(report.coverage())),
+      VerdictHeading(report.verdict()), ": run ", run.id(), " of \"", run.suite(), '"',
+      run.state() == v1::RUN_STATE_RUNNING ? ", still running" : "", ". ",
+      Printable(CoverageText(report)), '\n');
+}
+
+}  // namespace reprofarm

@@ -1,0 +1,219 @@
+#include "report/report_text.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "base/format/hex.h"
+#include "base/format/quantities.h"
+#include "base/text.h"
+#include "proto/cases/case.h"
+#include "proto/enum_words.h"
+
+namespace reprofarm {
+namespace {
+
+constexpr int kMostPlatforms = 8;
+constexpr int kMostDigestsInALine = 6;
+// Of those that differ, and again of those that do not, so that neither crowds the other out.
+constexpr int kMostDriftRows = 40;
+
+int64_t CountCheckedDevices(const v1::Report& report) {
+  std::unordered_set<std::string_view> devices;
+  const auto add = [&](const auto& sides) {
+    for (const v1::Side& side : sides) devices.insert(side.devices().begin(), side.devices().end());
+  };
+  for (const v1::CaseReport& case_report : report.cases()) {
+    for (const v1::Group& group : case_report.groups()) {
+      if (group.witnessed()) add(group.sides());
+    }
+    if (!case_report.groups().empty()) continue;
+    for (const v1::Cell& cell : case_report.cells()) add(cell.sides());
+  }
+  return std::ssize(devices);
+}
+
+std::string NamesText(std::string_view lead, const GapList& gaps) {
+  std::set<std::string> names;
+  for (const v1::Gap& gap : gaps) names.insert(gap.device());
+  return names.empty() ? "" : Cat(lead, ListSome(names), '.');
+}
+
+bool Differs(const v1::Drift& drift) {
+  return !drift.why_no_detail().empty() || drift.tokens().prompts() + drift.logits().prompts() > 0;
+}
+
+// A share that is neither none nor all never rounds to either.
+std::string ShareText(int64_t part, int64_t whole) {
+  int64_t percent = part == 0 ? 0 : 100;
+  if (part > 0 && part < whole) {
+    percent = std::clamp<int64_t>(((100 * part) + (whole / 2)) / whole, 1, 99);
+  }
+  return Cat(part, " (", percent, "%)");
+}
+
+std::vector<std::string> DriftRow(const v1::Drift& drift) {
+  const std::string compared = drift.across() == v1::DRIFT_AXIS_VARIATIONS
+                                   ? Cat(Count(drift.compared_size(), "variation"), " on ")
+                                   : Cat(ListSome(drift.compared(), 2), " at ");
+  std::vector<std::string> row = {drift.case_(), compared + drift.within(), Cat(drift.prompts())};
+  for (const v1::Difference* difference : {&drift.tokens(), &drift.logits()}) {
+    if (!drift.why_no_detail().empty()) {
+      row.insert(row.end(), {"unknown", "?"});
+      continue;
+    }
+    row.push_back(ShareText(difference->prompts(), drift.prompts()));
+    row.push_back(difference->prompts() == 0 ? "-" : Cat(difference->first_step()));
+  }
+  return row;
+}
+
+}  // namespace
+
+std::string StatusWord(v1::RunState state, v1::Verdict verdict) {
+  return state == v1::RUN_STATE_FINISHED || verdict == v1::VERDICT_FAIL ? Word(verdict)
+                                                                        : Word(state);
+}
+
+std::string VerdictHeading(v1::Verdict verdict) {
+  if (verdict == v1::VERDICT_PASS) return "PASS";
+  return verdict == v1::VERDICT_FAIL ? "FAIL" : "INCOMPLETE";
+}
+
+std::string TroubleText(const v1::Conditions& conditions) {
+  std::vector<std::string> parts;
+  if (conditions.corrected_errors() + conditions.uncorrected_errors() > 0) {
+    parts.push_back(Cat(conditions.corrected_errors(), " corrected and ",
+                        conditions.uncorrected_errors(), " uncorrected ECC errors"));
+  }
+  if (!conditions.throttle_reasons().empty()) {
+    parts.push_back(Cat("throttled by ", Join(conditions.throttle_reasons(), ", ")));
+  }
+  if (conditions.shared()) parts.emplace_back("shared with other work");
+  return Join(parts, "; ");
+}
+
+std::string CoverageText(const v1::Report& report) {
+  const bool has_excuses = std::ranges::any_of(report.findings(), [](const v1::Finding& finding) {
+    return !finding.fails() && finding.kind() != v1::FINDING_KIND_SLOW_DEVICE;
+  });
+  const int64_t self_checks = report.coverage().self_checks();
+  const int64_t carried = report.coverage().carried_over();
+  std::set<std::string> alone;
+  for (const v1::Gap& gap : report.coverage().unwitnessed()) alone.insert(gap.device());
+  return Cat(std::ranges::count(report.cases(), v1::VERDICT_PASS, &v1::CaseReport::verdict), " of ",
+             Count(report.cases_size(), "case"), " matched", has_excuses ? " or were excused" : "",
+             ", in ", Count(report.coverage().executions(), "checked execution"), " on ",
+             Count(CountCheckedDevices(report), "device"), '.',
+             self_checks == 0 ? "" : Cat(" Devices made ", Count(self_checks, "self-check"), '.'),
+             carried == 0 ? ""
+                          : Cat(" Earlier runs gave ", carried, " of the ",
+                                report.coverage().expected(), " results expected."),
+             alone.empty() ? ""
+                           : Cat(" Results on ", Count(std::ssize(alone), "device"),
+                                 " had no second witness, and were not checked."),
+             NamesText(" Left out: ", report.coverage().left_out()),
+             NamesText(" With an open, proved fault: ", report.coverage().open_faults()),
+             report.idle_drills().empty()
+                 ? ""
+                 : Cat(" The drill on ", ListSome(report.idle_drills()), " hit nothing."));
+}
+
+std::vector<const v1::CaseReport*> CasesByGravity(const v1::Report& report) {
+  std::vector<const v1::CaseReport*> cases;
+  for (const v1::Verdict verdict : {v1::VERDICT_FAIL, v1::VERDICT_INCOMPLETE, v1::VERDICT_PASS}) {
+    for (const v1::CaseReport& it : report.cases()) {
+      if (it.verdict() == verdict) cases.push_back(&it);
+    }
+  }
+  return cases;
+}
+
+std::string GapText(const v1::Gap& gap) {
+  if (gap.cases().empty()) return Cat(gap.device(), ": ", gap.reason());
+  return Cat(gap.device(), ": ", gap.reason(), " (", Count(gap.cases_size(), "case"), ": ",
+             ListSome(gap.cases(), 2), ')');
+}
+
+std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& coverage) {
+  return {{{"missing", "Missing"}, &coverage.missing()},
+          {{"open_faults", "Open faults"}, &coverage.open_faults()},
+          {{"left_out", "Left out"}, &coverage.left_out()},
+          {{"unwitnessed", "Not checked"}, &coverage.unwitnessed()},
+          {{"recent", "Carried over"}, &coverage.recent()},
+          {{"retried", "Retried"}, &coverage.retried()},
+          {{"not_expected", "Not expected"}, &coverage.not_expected()}};
+}
+
+std::string DigestText(const std::string& digest) {
+  return digest.empty() ? "non-finite" : ShortHex(digest);
+}
+
+std::string TimingText(const v1::Cell& cell) {
+  if (!cell.has_timing()) return "";
+  const auto& marks = cell.timing().marks();
+  return Cat(FormatMicroseconds(cell.timing().median_microseconds()),
+             marks.empty() ? "" : Cat(" (", Join(marks, ", "), ')'));
+}
+
+std::string GroupsHeading(const v1::CaseReport& case_report) {
+  return Cat(case_report.name(), " differs between groups, which fails nothing");
+}
+
+std::vector<std::string> GroupLines(const v1::CaseReport& case_report) {
+  struct Platform {
+    std::set<std::string> devices;
+    std::vector<std::string> digests;
+  };
+  std::map<std::string, Platform> platforms;
+  for (const v1::Group& group : case_report.groups()) {
+    Platform& platform = platforms[group.platform()];
+    for (const v1::Side& side : group.sides()) {
+      platform.devices.insert(side.devices().begin(), side.devices().end());
+      platform.digests.push_back(Cat(DigestText(side), " (", group.variation(), ')'));
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [name, platform] : platforms) {
+    if (std::ssize(lines) == kMostPlatforms) {
+      lines.push_back(Cat("and ", Count(std::ssize(platforms) - kMostPlatforms, "more platform")));
+      break;
+    }
+    lines.push_back(Cat(ListSome(platform.devices, 3), " with ", name, ": ",
+                        ListSome(platform.digests, kMostDigestsInALine)));
+  }
+  return lines;
+}
+
+DriftTable TabulateDrift(const v1::Report& report) {
+  DriftTable table;
+  table.heading = {"case",      "compared",      "prompts",  "tokens differ",
+                   "from step", "logits differ", "from step"};
+  const bool is_of_interest = std::ranges::any_of(report.drift(), [](const v1::Drift& drift) {
+    return Differs(drift) || !IsReproducible(drift.arithmetic());
+  });
+  if (!is_of_interest) return table;
+  std::map<bool, int> shown;
+  std::set<std::string> notes;
+  for (const v1::Drift& drift : report.drift()) {
+    if (++shown[Differs(drift)] > kMostDriftRows) continue;
+    table.rows.push_back(DriftRow(drift));
+    if (!drift.why_no_detail().empty()) {
+      notes.insert(Cat(drift.case_(), ": the digests differ, but ", drift.why_no_detail()));
+    }
+  }
+  table.notes.assign(notes.begin(), notes.end());
+  if (const int64_t left_out = report.drift_size() - std::ssize(table.rows); left_out > 0) {
+    table.notes.push_back(Cat("The report's JSON has ", Count(left_out, "more row"), '.'));
+  }
+  return table;
+}
+
+std::string PairsText(const google::protobuf::Map<std::string, std::string>& pairs) {
+  std::set<std::string> sorted;
+  for (const auto& [key, value] : pairs) sorted.insert(Cat(key, '=', value));
+  return Join(sorted, ", ");
+}
+
+}  // namespace reprofarm

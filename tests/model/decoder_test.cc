@@ -1,0 +1,158 @@
+#include <set>
+
+#include "kernels/devices.h"
+#include "model/engine/batch_plan.h"
+#include "model/engine/generation.h"
+#include "tests/support.h"
+
+namespace reprofarm {
+namespace {
+
+using testing::HasSubstr;
+
+// Changes the first element of the last row.
+void Overwrite(const Matrix& matrix, float value) { *matrix.Row(matrix.rows - 1) = value; }
+
+class DecoderTest : public testing::TestWithParam<const char*> {
+ protected:
+  Digest Run(const TraceHook& after, const TraceHook& before = nullptr) {
+    return Generate(model(), {.prompts = {{5, 6, 7}}, .new_tokens = 2, .tracer = {before, after}})
+        .CombinedDigest();
+  }
+
+  Backend& backend() { return *backend_; }
+  DeviceModel& model() { return model_; }
+
+ private:
+  std::unique_ptr<Backend> backend_ = OpenBackend("cpu");
+  DeviceModel model_{*backend_, OpenSeededModel(GetParam(), 0), "ordered"};
+};
+
+TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
+  std::set<std::pair<int64_t, std::string>> operations;
+  const Digest clean =
+      Run([&](const TracePoint& point) { operations.emplace(point.layer, point.operation); });
+  ASSERT_GE(operations.size(), 1 + (2 * 10) + 2);
+  EXPECT_EQ(Run(nullptr), clean);
+  EXPECT_EQ(Run(nullptr, [](const TracePoint&) {}), clean);
+  for (const auto& target : operations) {
+    const Digest faulty = Run(
+        [&](const TracePoint& point) {
+          if (point.layer == target.first && point.operation == target.second)
+            Overwrite(point.output, 0.123F);
+        },
+        [](const TracePoint&) {});
+    EXPECT_NE(faulty, clean) << target.second << " of layer " << target.first;
+  }
+}
+
+TEST_P(DecoderTest, AnOperationHasOneOrdinalInEveryPassFusedOrNot) {
+  std::map<std::pair<int64_t, std::string>, int64_t> ordinals;
+  const auto note = [&](const TracePoint& point) {
+    const auto known = ordinals.emplace(std::pair(point.layer, point.operation), point.ordinal);
+    EXPECT_EQ(known.first->second, point.ordinal) << point.operation;
+    EXPECT_LT(point.ordinal, Decoder::OrdinalBound(model().config()));
+    EXPECT_EQ(std::ssize(point.tokens), point.output.rows) << point.operation;
+  };
+  Run(note);
+  Run(note, note);
+}
+
+TEST_P(DecoderTest, TheTraceSeesNoOutputUnwritten) {
+  Run([&](const TracePoint& point) {
+    EXPECT_THAT(backend().Argmax(point.output), testing::Each(testing::Ne(kNonFiniteRow)))
+        << point.operation;
+  });
+}
+
+TEST_P(DecoderTest, LogitsThatAreNotFiniteAreAnError) {
+  const auto poison = [&](const TracePoint& point) {
+    if (point.operation == "logits") Overwrite(point.output, FloatFromBits(kCanonicalNanBits));
+  };
+  EXPECT_THAT(MessageOf(ErrorKind::kNonFinite, [&] { Run(poison); }),
+              HasSubstr("prompt 1 at step 1"));
+}
+
+TEST_P(DecoderTest, AFlippedBitInAWeightChangesTheInputDigest) {
+  model().MakeRoom(0, NoProgress);
+  const Digest clean = model().DigestWeights(NoProgress);
+  const Tensor& down = model().Layer(1).down.weights.view();
+  down.StoreBits(143, 327, down.LoadBits(143, 327) ^ 1);
+  EXPECT_NE(model().DigestWeights(NoProgress), clean);
+}
+
+TEST_P(DecoderTest, CountsItsWeightsToTheByte) {
+  backend().LimitMemory(model().WeightsBytes() + 1'000'000);
+  model().MakeRoom(0, NoProgress);
+  EXPECT_EQ(backend().FreeBytes(), 1'000'000);
+}
+
+INSTANTIATE_TEST_SUITE_P(Families, DecoderTest,
+                         testing::Values("seeded:tiny", "seeded:tiny-qwen2", "seeded:tiny-qwen3",
+                                         "seeded:tiny-gemma2", "seeded:tiny-gpt2"));
+
+TEST(DeviceModelTest, AnyMemoryLimitGivesTheSameDigestsOrSaysWhatIsNeeded) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  const GenerationRequest request{.prompts = {{1, 2, 3}, Tokens(70, 4), {5}}, .new_tokens = 2};
+  DeviceModel model(*backend, OpenSeededModel("seeded:tiny-gemma2", 0), "ordered");
+  const Digest expected = Generate(model, request).CombinedDigest();
+  const Digest weights = model.DigestWeights(NoProgress);
+  std::set<int64_t> outcomes;
+  for (int64_t limit = 2'500'000; limit > 500'000; limit -= 50'000) {
+    backend->LimitMemory(limit);
+    const std::string refusal = MessageOf(ErrorKind::kOutOfMemory, [&] {
+      EXPECT_EQ(Generate(model, request).CombinedDigest(), expected) << limit;
+      EXPECT_EQ(model.DigestWeights(NoProgress), weights) << limit;
+    });
+    if (refusal != "(no error)") {
+      EXPECT_THAT(refusal, HasSubstr("one layer at a time")) << limit;
+    }
+    outcomes.insert(refusal == "(no error)" ? model.StreamedLayers() : -1);
+  }
+  EXPECT_THAT(outcomes, testing::IsSupersetOf({0, 2, -1}));
+}
+
+TEST(BatchPlanTest, MemoryIsLinearInLengthAndSmallBesideTheWeightsAndTheCache) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  const DeviceModel model(*backend, OpenSeededModel("seeded:llama-3.1-8b", 0), "ordered");
+  for (const int64_t length : {8192, 131072}) {
+    const DecoderCapacity capacity{
+        .rows = 4096, .sequences = 1, .positions = length, .slots = length};
+    const int64_t cache = length * 32 * 2 * 8 * 128 * 4;
+    EXPECT_LT(Workspace(model, capacity, nullptr).bytes - cache, model.WeightsBytes() / 10);
+  }
+}
+
+TEST(BatchPlanTest, ABatchShrinksToFitUnlessItWasAskedFor) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  backend->LimitMemory(3'000'000);
+  const DeviceModel model(*backend, OpenSeededModel("seeded:tiny", 0), "ordered");
+  GenerationRequest request{.prompts = std::vector<Tokens>(100, {1})};
+  EXPECT_GT(PlanBatches(model, request).batches.size(), 1);
+  request.batch = 100;
+  EXPECT_EQ(PlanBatches(model, request).batches.size(), 1);
+}
+
+TEST(SeededModelTest, ShapesHaveThePublishedNumberOfParameters) {
+  const std::map<std::string, int64_t> published = {{"gpt2", 124'439'808},
+                                                    {"smollm2-135m", 134'515'008},
+                                                    {"llama-2-7b", 6'738'415'616},
+                                                    {"llama-3.2-1b", 1'235'814'400},
+                                                    {"llama-3.2-3b", 3'212'749'824},
+                                                    {"Llama-3.1-8B", 8'030'261'248},
+                                                    {"llama-3.1-70b", 70'553'706'496},
+                                                    {"mistral-7b-v0.1", 7'241'732'096},
+                                                    {"mistral-7b-v0.3", 7'248'023'552},
+                                                    {"qwen2.5-0.5b", 494'032'768},
+                                                    {"qwen2.5-7b", 7'615'616'512},
+                                                    {"qwen3-4b", 4'022'468'096},
+                                                    {"qwen3-8b", 8'190'735'360},
+                                                    {"gemma-2-2b", 2'614'341'888}};
+  for (const auto& [shape, parameters] : published) {
+    EXPECT_EQ(CountParameters(OpenSeededModel("seeded:" + shape, 0)->config()), parameters)
+        << shape;
+  }
+}
+
+}  // namespace
+}  // namespace reprofarm
