@@ -10,6 +10,10 @@ namespace reprofarm {
 
 class FarmReader;
 
+// Browsers resolve the segments "." and "..", even if they are escaped. A link to a device with
+// such a name therefore adds this character, which no name can have.
+constexpr char kDotsMark = '\t';
+
 struct Request {
   FarmReader& reader;
   std::string path;                    // As it was sent.

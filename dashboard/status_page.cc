@@ -110,7 +110,9 @@ std::optional<std::string> Dispatch(std::span<const Route> routes, Request reque
     };
     if (!std::ranges::equal(given, wanted, fits)) continue;
     for (size_t i = 0; i < wanted.size(); ++i) {
-      if (wanted[i] == "*") request.arguments.push_back(PercentDecode(given[i]));
+      if (wanted[i] != "*") continue;
+      std::string& argument = request.arguments.emplace_back(PercentDecode(given[i]));
+      if (argument.ends_with(kDotsMark)) argument.pop_back();
     }
     return route.answer(request);
   }

@@ -17,6 +17,8 @@ inline std::string SettingOf(const google::protobuf::Map<std::string, std::strin
   return found == settings.end() ? "" : found->second;
 }
 
+inline bool IsGpu(std::string_view architecture) { return architecture.starts_with("sm_"); }
+
 inline bool IsMigSlice(const v1::Environment& environment) {
   return SettingOf(environment.settings(), "mig") == "yes";
 }

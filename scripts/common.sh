@@ -58,3 +58,31 @@ install_test_packages() {
   if is_debian_12; then install_packages chromium; fi
   install_python_packages
 }
+
+install_clang_packages() {
+  install_packages clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev llvm-22
+}
+
+# Takes a folder, the sanitizers, and then the targets. Clang instruments this code faster than GCC.
+build_sanitized() {
+  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitized \
+    -DREPROFARM_CUDA=OFF -DREPROFARM_TESTS=ON \
+    -DCMAKE_CXX_FLAGS="-g1 -fsanitize=$2 -fno-sanitize-recover=all" >&2
+  cmake --build "$1" --parallel "$(nproc)" --target "${@:3}" >&2
+}
+
+# Takes a build's folder, and then patterns for the units in it to check.
+run_clang_tidy() {
+  run-clang-tidy-22 -quiet -hide-progress -j "$(nproc)" -p "$@"
+}
+
+# The tests spend much of their time waiting for processes, so there are more workers than cores.
+run_pytest() { .venv/bin/python -m pytest -q --numprocesses "$(($(nproc) + 2))" "$@"; }
+
+# Lists the checkout's files that match these patterns, new ones too, each followed by a NUL.
+list_files() {
+  local file
+  git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+    if [[ -f $file ]]; then printf '%s\0' "$file"; fi
+  done
+}

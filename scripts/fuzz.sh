@@ -5,7 +5,7 @@
 #
 # Each target runs for SECONDS (default 120), and goes on from its corpus in build-fuzz/corpus/. An
 # input that fails is left in build-fuzz/failures/. Once the reader is fixed, move that input to
-# tests/fuzz/inputs/TARGET/, where farm_test replays it.
+# tests/fuzz/inputs/TARGET/, where fuzz_test replays it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
@@ -19,7 +19,7 @@ if [[ ! $seconds =~ ^[1-9][0-9]*$ ]]; then
 fi
 
 install_build_packages
-install_packages clang-22 libclang-rt-22-dev llvm-22
+install_clang_packages
 
 sanitized="-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS"
 sanitized+=" -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
@@ -34,7 +34,7 @@ for target in "${targets[@]}"; do
   seeds=$(printf '%s,' $(sed -n "s/^$target //p" tests/fuzz/seeds.txt))
   log=build-fuzz/$target.log
   mkdir -p "build-fuzz/corpus/$target"
-  if ! REPROFARM_FUZZ_TARGET=$target build-fuzz/tests/fuzz/fuzz_readers \
+  if ! REPROFARM_FUZZ_TARGET=$target build-fuzz/fuzz_readers \
     "build-fuzz/corpus/$target" -seed_inputs="${seeds%,}" -dict="tests/fuzz/dictionaries/$target.txt" \
     -max_total_time="$seconds" -max_len=4096 -timeout=10 -rss_limit_mb=2048 \
     -artifact_prefix="build-fuzz/failures/$target-" >"$log" 2>&1; then

@@ -5,14 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
-# The check that follows reports a failed install.
-install_packages g++-aarch64-linux-gnu qemu-user || true
-for tool in aarch64-linux-gnu-g++ qemu-aarch64; do
-  if ! command -v "$tool" >/dev/null; then
-    echo "AArch64: SKIPPED, as $tool could not be installed; cpu:neon was not tested"
-    exit 0
-  fi
-done
+install_packages g++-aarch64-linux-gnu qemu-user
+install_clang_packages
 
 cross=build/aarch64
 read -ra flags <<<"${REPROFARM_CMAKE_FLAGS:-}"
@@ -20,6 +14,8 @@ cmake -S tests/cross -B "$cross" -G Ninja --toolchain "$PWD/cmake/Aarch64.cmake"
   --no-warn-unused-cli "${flags[@]}" >&2
 cmake --build "$cross" --parallel "$(nproc)" >&2
 cmake --build build --parallel "$(nproc)" --target print_results >&2
+# No other build has these sources.
+run_clang_tidy "$cross" /neon.cc /libraries_absent.cc
 
 emulated() { qemu-aarch64 -L /usr/aarch64-linux-gnu "$cross/print_results" "$@"; }
 

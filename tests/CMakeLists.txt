@@ -12,21 +12,23 @@ endif()
 # Makes the program NAME_test of the sources in tests/FOLDER, and labels its tests with NAME.
 # Tests are not optimised, as they take longer to compile than to run.
 function(add_tests name folder)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "EXCEPT;PROPERTIES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "USES;EXCEPT;PROPERTIES")
   add_executable(${name}_test)
   add_sources(${name}_test tests/${folder} EXCEPT ${arg_EXCEPT})
   share_headers(${name}_test tests)
-  target_link_libraries(${name}_test cli GTest::gmock_main)
+  target_link_libraries(${name}_test ${arg_USES} GTest::gmock_main)
   target_compile_options(${name}_test PRIVATE -O0)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} ${arg_PROPERTIES})
 endfunction()
 
 foreach(part IN ITEMS base model proto agent cli fuzz)
-  add_tests(${part} ${part})
+  add_tests(${part} ${part} USES cli)
 endforeach()
-add_tests(coordinator coordinator EXCEPT many_nights/.*)
+add_tests(coordinator coordinator USES cli EXCEPT many_nights/.* threads/.*)
 # Its databases are in memory, since it would otherwise spend its time on syncing the disk.
-add_tests(history coordinator/many_nights PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+add_tests(history coordinator/many_nights USES cli PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+# It is apart so that ThreadSanitizer needs no more built than the coordinator.
+add_tests(threads coordinator/threads USES coordinator)
 target_compile_definitions(fuzz_test PRIVATE REPROFARM_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_test(NAME KernelsAreAProjectOfTheirOwn

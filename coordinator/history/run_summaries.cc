@@ -19,6 +19,10 @@ v1::CaseRun SummarizeCase(const v1::Run& run, const v1::CaseReport& case_report,
   summary.set_case_(case_report.name());
   summary.set_verdict(case_report.verdict());
   summary.set_by_group(!case_report.groups().empty());
+  for (const Digest& digest :
+       {case_report.known_answer(), case_report.baseline(), case_report.approvable()}) {
+    if (summary.expected().empty()) summary.set_expected(digest);
+  }
   for (const v1::Cell& cell : case_report.cells()) {
     if (cell.sides().empty()) continue;
     v1::CellSummary& brief = *summary.add_cells();

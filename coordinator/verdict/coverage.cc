@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
+#include "proto/environment.h"
 
 namespace reprofarm {
 namespace {
@@ -20,9 +21,7 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
 std::string WhyUnwitnessed(const CaseResults& file, const WitnessRule& rule,
                            const ResultsList& finished) {
   if (finished.empty()) return "no device finished";
-  const auto is_cpu = [](const DeviceResults* t) {
-    return !t->witness->architecture.starts_with("sm_");
-  };
+  const auto is_cpu = [](const DeviceResults* t) { return !IsGpu(t->witness->architecture); };
   if (rule.has_one_processor && std::ranges::count_if(finished, is_cpu) > 1)
     return "the back ends of one processor are one witness, and there is no baseline, for";
   if (!file.groups.empty())

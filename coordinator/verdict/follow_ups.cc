@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "proto/environment.h"
+
 namespace reprofarm {
 namespace {
 
@@ -69,9 +71,8 @@ std::optional<Statement> ChoosePeer(const Symptom& symptom, const Statement& sus
         symptom.kind == v1::FINDING_KIND_VARIATION_DIVERGENCE && it.results == suspect.results;
     return std::tuple(it.answer != symptom.comparison->consensus.answer, it.results->IsUnstable(),
                       !is_other_variation, it.variation != suspect.variation,
-                      !witness.architecture.starts_with("sm_"),
-                      witness.architecture.ends_with("scalar"), witness.name, it.variation,
-                      it.answer);
+                      !IsGpu(witness.architecture), witness.architecture.ends_with("scalar"),
+                      witness.name, it.variation, it.answer);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/format/quantities.h"
 #include "base/text.h"
+#include "proto/environment.h"
 
 namespace reprofarm {
 namespace {
@@ -71,8 +72,7 @@ class SlownessCounter {
 
   void AddLap(const CaseResults& file, const Lap& lap, double usual, std::string_view where) {
     const Witness& witness = *lap.results->witness;
-    const Threshold& threshold =
-        witness.architecture.starts_with("sm_") ? kGpuThreshold : kCpuThreshold;
+    const Threshold& threshold = IsGpu(witness.architecture) ? kGpuThreshold : kCpuThreshold;
     Record& record = records_[witness.name];
     if (lap.microseconds <= std::max(usual * threshold.ratio, usual + threshold.microseconds)) {
       if (usual * (threshold.ratio - 1) >= threshold.microseconds) ++record.in_time;

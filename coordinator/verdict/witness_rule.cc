@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/environment.h"
+
 namespace reprofarm {
 
 bool WitnessRule::CanVouch(const DeviceResults& results) const {
@@ -13,7 +15,7 @@ int64_t WitnessRule::CountWitnesses(const ResultsList& devices) const {
   std::set<std::string_view> witnesses;
   for (const DeviceResults* t : devices) {
     if (!CanVouch(*t)) continue;
-    const bool shares = has_one_processor && !t->witness->architecture.starts_with("sm_");
+    const bool shares = has_one_processor && !IsGpu(t->witness->architecture);
     witnesses.insert(shares ? std::string_view() : t->witness->Card());
   }
   return std::ssize(witnesses);

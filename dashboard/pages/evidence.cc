@@ -11,6 +11,7 @@
 #include "dashboard/lookups.h"
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
+#include "proto/environment.h"
 #include "report/finding_text.h"
 
 namespace reprofarm {
@@ -122,20 +123,19 @@ Values ExplanationValues(const v1::Finding& finding) {
   };
   const auto element = [&](const v1::Element& it) { return ElementValues(explanation, it); };
   const int count = explanation.elements_size();
-  return {
-      {"sentences", ExplanationLines(explanation)},
-      {"elements",
-       ListValues(explanation.elements() | std::views::take(kMostElementsDrawn), element)},
-      {"element_count", count},
-      {"table",
-       count > kMostElementsDrawn ? TableValues(ElementTable(explanation, count)) : Values()},
-      {"map", MapValues(explanation.map())},
-      {"texts", TextValues(explanation.texts())},
-      {"suspect", party(explanation.suspect())},
-      {"peer", party(explanation.peer())},
-      {"can_replay", explanation.has_bundle()},
-      {"replay_device",
-       explanation.suspect().environment().architecture().starts_with("sm_") ? "cuda:0" : "cpu"}};
+  return {{"sentences", ExplanationLines(explanation)},
+          {"elements",
+           ListValues(explanation.elements() | std::views::take(kMostElementsDrawn), element)},
+          {"element_count", count},
+          {"table",
+           count > kMostElementsDrawn ? TableValues(ElementTable(explanation, count)) : Values()},
+          {"map", MapValues(explanation.map())},
+          {"texts", TextValues(explanation.texts())},
+          {"suspect", party(explanation.suspect())},
+          {"peer", party(explanation.peer())},
+          {"can_replay", explanation.has_bundle()},
+          {"replay_device",
+           IsGpu(explanation.suspect().environment().architecture()) ? "cuda:0" : "cpu"}};
 }
 
 // Its commands stand between backticks. A name may have those too, and then none is taken for a

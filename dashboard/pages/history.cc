@@ -68,7 +68,7 @@ Values CellValues(const v1::CaseRun& run, const std::string& architecture, Lette
   return {{"sides", ListValues(cell->digests(), side)}, {"time", MedianText(cell->timing())}};
 }
 
-// The commonest over all these runs is A.
+// The digest that the newest run expected is A. The others follow, the commonest first.
 Lettering LettersOver(const std::vector<v1::CaseRun>& runs) {
   std::map<std::string, int64_t> devices;
   for (const v1::CaseRun& run : runs) {
@@ -77,7 +77,9 @@ Lettering LettersOver(const std::vector<v1::CaseRun>& runs) {
         devices[share.digest()] += share.devices();
     }
   }
-  return Lettering({}, devices);
+  const auto newest =
+      std::ranges::find_if(runs, [](const auto& it) { return !it.expected().empty(); });
+  return Lettering({newest == runs.end() ? "" : newest->expected()}, devices);
 }
 
 Values CaseRunValues(const v1::CaseRun& run) {

@@ -70,7 +70,7 @@ Values MatrixValues(const v1::Report& report, const std::vector<const v1::CaseRe
   };
   return {{"columns", ListValues(columns, [&](int i) { return report.architectures(i); })},
           {"rows", ListValues(cases, row)},
-          {"device_in_url", PercentEncode(filter.device)}};
+          {"device_in_url", DeviceInUrl(filter.device)}};
 }
 
 }  // namespace reprofarm

@@ -8,6 +8,7 @@
 #include "base/format/quantities.h"
 #include "base/net/url.h"
 #include "coordinator/store/clock.h"
+#include "dashboard/request.h"
 #include "proto/enum_words.h"
 #include "proto/environment.h"
 #include "report/finding_text.h"
@@ -68,7 +69,7 @@ Values RunValues(const v1::Run& run) {
 
 Values DeviceValues(const v1::Device& device) {
   return {{"name", device.name()},
-          {"in_url", PercentEncode(device.name())},
+          {"in_url", DeviceInUrl(device.name())},
           {"id", device.id()},
           {"connected", device.connected()},
           {"state", device.state() == v1::DEVICE_STATE_IN_SERVICE ? "" : Word(device.state())},
@@ -102,7 +103,7 @@ Values FindingValues(const v1::Finding& finding) {
 Values NamesValues(const google::protobuf::RepeatedPtrField<std::string>& devices, int most) {
   if (devices.empty()) return nullptr;
   Values names = ListValues(devices | std::views::take(most), [](const std::string& name) {
-    return Values{{"name", name}, {"in_url", PercentEncode(name)}, {"comma", true}};
+    return Values{{"name", name}, {"in_url", DeviceInUrl(name)}, {"comma", true}};
   });
   names.back()["comma"] = false;
   return {{"names", names}, {"more", std::max(devices.size() - most, 0)}};
@@ -131,6 +132,10 @@ Values OptionValues(const std::vector<std::pair<std::string, std::string>>& valu
   return ListValues(values_and_labels, [&](const auto& it) {
     return Values{{"value", it.first}, {"label", it.second}, {"selected", it.first == chosen}};
   });
+}
+
+std::string DeviceInUrl(const std::string& name) {
+  return PercentEncode(name == "." || name == ".." ? name + kDotsMark : name);
 }
 
 Lettering::Lettering(const std::vector<std::string>& first,

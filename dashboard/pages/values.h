@@ -39,6 +39,9 @@ Values ListValues(const Range& items, Convert convert) {
   return list;
 }
 
+// The device's name as one segment of a path.
+std::string DeviceInUrl(const std::string& name);
+
 // Gives each digest a letter in the order that they are asked about, so that equal ones look equal
 // by more than their colour.
 class Lettering {

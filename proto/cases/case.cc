@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "proto/environment.h"
 
 namespace reprofarm {
 namespace {
@@ -22,7 +23,7 @@ bool IsJudgedByGroup(const v1::SuiteCase& suite_case) {
 
 bool ExistsOn(const v1::Case& spec, std::string_view architecture) {
   const Arithmetic* arithmetic = FindArithmetic(spec.arithmetic());
-  return arithmetic == nullptr || !arithmetic->needs_gpu || architecture.starts_with("sm_");
+  return arithmetic == nullptr || !arithmetic->needs_gpu || IsGpu(architecture);
 }
 
 v1::Case NewCase(const std::string& arithmetic) {

@@ -140,6 +140,27 @@ def test_the_digest_of_the_blamed_is_the_one_that_stands_out(farm, page, faulty)
     assert texts(page, "#matrix .shade1") == wrong
 
 
+@pytest.mark.parametrize("faulty", [["x"], ["x", "y"]], ids=["a tie", "a wrong majority"])
+def test_the_history_of_a_case_gives_the_known_answer_the_first_letter(farm, page, faulty):
+    farm.start_agent("a")
+    for name in faulty:
+        farm.start_agent(name, "--inject", "flip")
+    case = farm.run(suite=None, expect=FAIL)["cases"][0]
+    page.goto(farm.sign_in_link())
+    page.goto(f"{farm.page}cases/{case['id']}")
+    (first,) = texts(page, ".shade0")
+    assert case["known_answer"][:8] in first
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_a_device_named_like_a_folder_has_its_own_page(farm, page, name):
+    farm.start_agent(name, state="dots")
+    page.goto(farm.sign_in_link())
+    page.goto(f"{farm.page}devices")
+    page.click("tbody th a")
+    assert texts(page, "h1")[0].split()[0] == name
+
+
 def test_a_saved_report_needs_no_farm(farm, page, inspect, tmp_path):
     farm.start_agent("a")
     farm.start_agent("faulty", "--inject", AIMED)
