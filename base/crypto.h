@@ -1,3 +1,4 @@
+// SHA-256, git's SHA-1 and random bytes, from OpenSSL.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +23,7 @@ class Hasher {
   static Hasher ForGitBlob(int64_t size);
 
   Hasher& Add(std::string_view bytes);
-  // The raw value. Nothing may be added afterwards.
+  // Returns the hash as raw bytes. Nothing may be added afterwards.
   std::string Finish();
 
  protected:

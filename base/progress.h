@@ -1,3 +1,4 @@
+// The callback through which long work reports its progress.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 
 namespace reprofarm {
 
-// Told how far long work has come. The unit is the work's own.
+// `done` and `total` are in a unit that the work chooses.
 using Progress = std::function<void(std::string_view activity, int64_t done, int64_t total)>;
 
 inline void NoProgress(std::string_view /*activity*/, int64_t /*done*/, int64_t /*total*/) {}

@@ -1,5 +1,4 @@
-// The framing of files that must be known to be whole: a heading line, a SHA-256, and what it
-// covers.
+// The format of files whose damage must be detected: a heading line, the body's SHA-256, the body.
 #pragma once
 
 #include <optional>
@@ -11,12 +10,12 @@
 
 namespace reprofarm {
 
-// The file is its owner's alone, as results and bundles hold parts of users' tensors.
+// Only the owner may read the file, as results and bundles hold parts of users' tensors.
 inline void WriteSealed(const Path& path, std::string_view heading, std::string_view body) {
   WriteFile(path, {heading, Sha256::Of(body), body}, Access::kOwner);
 }
 
-// None if the heading or the hash is another.
+// Returns the body, or nothing if the heading or the hash does not match.
 inline std::optional<std::string> Unseal(std::string_view contents, std::string_view heading) {
   if (!contents.starts_with(heading) || contents.size() < heading.size() + kDigestBytes) {
     return std::nullopt;

@@ -43,7 +43,7 @@ std::string Join(const Range& items, std::string_view separator) {
   return out;
 }
 
-// "a, b, c and 7 more".
+// Joins the first `most` names and counts the rest: "a, b, c and 7 more".
 template <typename Range>
 std::string ListSome(const Range& names, int64_t most = 5) {
   const int64_t left_out = std::ssize(names) - most;

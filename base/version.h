@@ -1,3 +1,4 @@
+// The versions of this build.
 #pragma once
 
 #include <string>

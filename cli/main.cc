@@ -11,19 +11,19 @@
 namespace reprofarm {
 namespace {
 
-ExitCode Complain(std::string_view message, ExitCode code) {
+ExitCode PrintError(std::string_view message, ExitCode code) {
   std::cerr << Cat("reprofarm: ", Printable(message), '\n');
   return code;
 }
 
-// Whatever else goes wrong leaves the question open, and so is neither a pass nor a finding.
+// An error that is not the user's says nothing about the devices, so it counts as incomplete.
 ExitCode ExitCodeOf(ErrorKind kind) {
-  const bool is_the_users = kind == ErrorKind::kBadInput || kind == ErrorKind::kNotFound ||
-                            kind == ErrorKind::kDenied || kind == ErrorKind::kInUse;
-  return is_the_users ? ExitCode::kBadInput : ExitCode::kIncomplete;
+  const bool is_user_error = kind == ErrorKind::kBadInput || kind == ErrorKind::kNotFound ||
+                             kind == ErrorKind::kDenied || kind == ErrorKind::kInUse;
+  return is_user_error ? ExitCode::kBadInput : ExitCode::kIncomplete;
 }
 
-// In the order of the help.
+// Returns the commands in the order in which the help lists them.
 Commands AllCommands() {
   Commands commands;
   for (const auto make :
@@ -48,20 +48,21 @@ ExitCode Main(std::span<char*> arguments) {
     FollowParent();
     KeepOpenSslAtExit();
     std::signal(SIGPIPE, SIG_IGN);  // A closed log or pipe must not replace the exit code.
-    std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is a full disk like any other.
-    // If it is inherited as ignored, the kernel throws away the exit status of every child.
+    std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, like a full disk.
+    // If SIGCHLD is inherited as ignored, the kernel discards the exit status of every child.
     std::signal(SIGCHLD, SIG_DFL);
     const ExitCode code = Dispatch(AllCommands(), arguments);
     if (std::cout.flush() || errno == EPIPE || code != ExitCode::kPass) return code;
-    return Complain(Cat("cannot write the result: ", SystemError()), ExitCode::kIncomplete);
+    return PrintError(Cat("cannot write the result: ", SystemError()), ExitCode::kIncomplete);
   } catch (const Error& error) {
-    return Complain(error.what(), ExitCodeOf(error.kind()));
+    return PrintError(error.what(), ExitCodeOf(error.kind()));
   } catch (const std::filesystem::filesystem_error& error) {
-    return Complain(Cat(error.path1().string(), ": ", error.code().message()), ExitCode::kBadInput);
+    return PrintError(Cat(error.path1().string(), ": ", error.code().message()),
+                      ExitCode::kBadInput);
   } catch (const std::bad_alloc&) {
-    return Complain("the host is out of memory", ExitCode::kIncomplete);
+    return PrintError("the host is out of memory", ExitCode::kIncomplete);
   } catch (const std::exception& error) {
-    return Complain(error.what(), ExitCode::kIncomplete);
+    return PrintError(error.what(), ExitCode::kIncomplete);
   }
 }
 

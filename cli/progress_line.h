@@ -8,8 +8,8 @@
 
 namespace reprofarm {
 
-// Shows how far work has come, once it has taken long enough to wonder: as one changing line on a
-// terminal, and as a line every few seconds in a log.
+// Shows the progress of work that lasts more than a moment: as one changing line on a terminal, and
+// as a line every few seconds in a log.
 class ProgressLine {
  public:
   ProgressLine();
@@ -18,7 +18,7 @@ class ProgressLine {
   ~ProgressLine();
 
   void Show(const std::string& status);
-  // Shows each activity with its percentage. This object must outlive it.
+  // Returns a callback that shows each activity with its percentage. This object must outlive it.
   Progress AsProgress();
 
  private:

@@ -34,7 +34,7 @@ std::string Overview(const Request& request) { return JsonText(LookUpOverview(re
 
 std::string Runs(const Request& request) { return PageText("runs", LookUpRuns(request)); }
 
-// Its two long lists have routes of their own.
+// The report's cases and devices are left out, since they have routes of their own.
 std::string Run(const Request& request) {
   v1::Report report = LookUpReport(request);
   report.clear_cases();

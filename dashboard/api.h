@@ -1,4 +1,4 @@
-// The read-only JSON API. docs/api.md lists its routes.
+// The read-only JSON API. docs/status.md lists its routes.
 #pragma once
 
 #include <span>

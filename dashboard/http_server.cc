@@ -35,7 +35,7 @@ struct Service {
   HttpServer::Handler handler;
   std::atomic<int> connections = 0;
   asio::io_context context;
-  asio::thread_pool workers{kWorkers};  // Last, as their jobs hold sockets of the context.
+  asio::thread_pool workers{kWorkers};  // It comes last, as its jobs hold sockets of the context.
 };
 
 // One request and its response. The connection closes when the last handler lets go of it.
@@ -131,7 +131,7 @@ struct HttpServer::Listener {
   explicit Listener(const Address& address)
       : acceptor(Bind(service.context, address)), endpoint(acceptor.local_endpoint()) {}
 
-  // A failure, such as a lack of descriptors, would come straight back, so it waits a moment.
+  // After a failure it waits a moment, since one such as a lack of descriptors would recur at once.
   void Accept() {
     acceptor.async_accept([this](const error_code& failure, Tcp::socket socket) {
       if (!failure && service.connections < kMostConnections)

@@ -34,7 +34,7 @@ class HttpServer {
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
-  // With the port that was bound.
+  // The address has the port that was actually bound.
   Address address() const;
   bool IsLoopback() const;
   void Serve(Handler handler);

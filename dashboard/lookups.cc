@@ -23,8 +23,8 @@ int64_t LimitOf(const Request& request, int64_t fallback) {
   return request.query.Number("limit", fallback, 1, kHighestLimit);
 }
 
-// For a list that grows at its head. `read` is asked for one item more than is wanted, which tells
-// whether another page follows.
+// Reads one page of a list that grows at its head. `read` is asked for one item more than is
+// wanted, which tells whether another page follows.
 template <typename Read, typename Key>
 auto PageBefore(const Request& request, Read read, Key key) {
   const int64_t limit = LimitOf(request, 50);
@@ -214,7 +214,7 @@ Paged<v1::DeviceCaseRun> LookUpDeviceCaseRuns(const Request& request) {
 Paged<const v1::CaseReport*> SelectCases(const Request& request, const v1::Report& report) {
   const CaseFilter filter = CaseFilter::Of(request.query);
   std::vector<const v1::CaseReport*> selected;
-  for (const v1::CaseReport* case_report : CasesByGravity(report)) {
+  for (const v1::CaseReport* case_report : CasesBySeverity(report)) {
     if (filter.Admits(*case_report)) selected.push_back(case_report);
   }
   return PageFrom(request, std::move(selected));

@@ -1,4 +1,4 @@
-// What a request asks about, for the pages and the API alike. A function throws
+// Looks up what a request asks about, for the pages and the API alike. The functions throw
 // ErrorKind::kNotFound for a wrong argument, and ErrorKind::kBadInput for a wrong query.
 #pragma once
 
@@ -19,7 +19,7 @@ struct Paged {
 
 struct FindingDetail {
   v1::Finding finding;
-  std::vector<v1::EnvironmentChange> changes;  // In the run that first showed it.
+  std::vector<v1::EnvironmentChange> changes;  // What changed in its first run.
 };
 
 struct DeviceDetail {
@@ -47,16 +47,16 @@ Paged<v1::Finding> LookUpFindings(const Request& request);
 Paged<v1::Device> LookUpDevices(const Request& request);
 v1::Comparison LookUpComparison(const Request& request);
 
-// These are about the first argument.
+// These look up the run, finding, device or case that the request's first argument names.
 v1::Report LookUpReport(const Request& request);
 FindingDetail LookUpFinding(const Request& request);
 DeviceDetail LookUpDevice(const Request& request);
 Paged<v1::DeviceRun> LookUpDeviceRuns(const Request& request);
 Paged<v1::CaseRun> LookUpCaseRuns(const Request& request);
-// The second argument is the case.
+// The request's first argument is the device, and its second is the case.
 Paged<v1::DeviceCaseRun> LookUpDeviceCaseRuns(const Request& request);
 
-// These point into the report.
+// The results of these two point into the report.
 Paged<const v1::CaseReport*> SelectCases(const Request& request, const v1::Report& report);
 Paged<const v1::Device*> SelectRoster(const Request& request, const v1::Report& report);
 

@@ -1,3 +1,4 @@
+// The farm's metrics, for Prometheus.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@ namespace reprofarm {
 
 class FarmReader;
 
-// In Prometheus's text format. The series grow with the suites, the kinds of device and the
-// findings, and not with the fleet.
+// Returns them in Prometheus's text format. The number of series grows with the suites, the kinds
+// of device and the findings, and not with the fleet.
 std::string RenderMetrics(FarmReader& reader, bool is_healthy);
 
 }  // namespace reprofarm

@@ -16,11 +16,11 @@ constexpr char kDotsMark = '\t';
 
 struct Request {
   FarmReader& reader;
-  std::string path;                    // As it was sent.
+  std::string path;                    // The path as it was sent.
   std::vector<std::string> arguments;  // What the route's stars matched, decoded.
   Query query;
 
-  // The same request, but for one value of its query.
+  // The link to the same request, with one value of its query changed.
   std::string Link(const std::string& key, const std::string& value) const {
     return path + '?' + query.With(key, value);
   }

@@ -94,7 +94,7 @@ HttpResponse SignIn(FarmReader& reader, const std::string& token, const std::str
   return response;
 }
 
-// Any web site can point a name of its own at loopback, and then read what is served there.
+// The Host is checked because any web site can point its own name at loopback, and read from there.
 bool IsLocalName(const std::string& host) {
   const std::string name = LowerCase(host.substr(0, host.find(':')));
   return name == "localhost" || name.starts_with('[') ||
@@ -119,10 +119,10 @@ std::optional<std::string> Dispatch(std::span<const Route> routes, Request reque
   return std::nullopt;
 }
 
-// What tells nothing about the fleet needs no token.
+// Answers the paths that need no token, since they tell nothing about the fleet.
 std::optional<HttpResponse> AnswerAnyone(Coordinator& coordinator, const std::string& path) {
   if (path == "/healthz") {
-    return coordinator.Trouble().empty()
+    return coordinator.CommitFailure().empty()
                ? Respond(200, kText, "ok\n")
                : Respond(503, kText, "results cannot be committed; see the coordinator's log\n");
   }
@@ -134,7 +134,7 @@ std::optional<HttpResponse> AnswerAnyone(Coordinator& coordinator, const std::st
 HttpResponse AnswerViewer(Coordinator& coordinator, const Request& request) {
   if (request.path == "/metrics") {
     return Respond(200, "text/plain; version=0.0.4",
-                   RenderMetrics(request.reader, coordinator.Trouble().empty()));
+                   RenderMetrics(request.reader, coordinator.CommitFailure().empty()));
   }
   if (auto body = Dispatch(kPages, request)) return Respond(200, kHtml, std::move(*body));
   if (auto body = Dispatch(ApiRoutes(), request)) return Respond(200, kJson, std::move(*body));
@@ -180,7 +180,7 @@ void ServeStatusPage(HttpServer& server, Coordinator& coordinator, bool is_publi
       if (is_public) return AnswerViewer(coordinator, request);
       const std::string linked = request.path == "/" ? request.query.Text(kTokenKey) : "";
       if (!linked.empty()) return SignIn(request.reader, linked, cookie_name);
-      // A proxy's requests come over loopback too, so only the metrics go by where one comes from.
+      // A proxy's requests come over loopback too, so only the metrics are open to loopback.
       const bool is_admitted =
           request.path == "/metrics"
               ? is_local && IsLocalName(http.host)

@@ -1,4 +1,4 @@
-// Which route answers a request, and who may see it.
+// Routes the HTTP requests of the status page, and checks who may see it.
 #pragma once
 
 #include "dashboard/http_server.h"

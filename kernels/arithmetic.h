@@ -39,14 +39,14 @@ struct Arithmetic {
   int64_t max_depth = std::numeric_limits<int64_t>::max();  // The largest K of a product.
   std::unique_ptr<Multiplier> (*open_multiplier)(Backend&);
   AttentionMethod attention;
-  // The arithmetic in which the scalar reference recomputes its operations.
+  // The arithmetic that the scalar reference uses to recompute this one's operations.
   std::string_view recomputed_as = name;
 };
 
 // Every arithmetic's name, the default first.
 std::vector<std::string> ArithmeticNames();
 
-// Null if this build has no such arithmetic.
+// Returns null if this build has no such arithmetic.
 const Arithmetic* FindArithmetic(std::string_view name);
 // Throws ErrorKind::kBadInput, with the choices, if this build has no such arithmetic.
 const Arithmetic& ArithmeticNamed(std::string_view name);

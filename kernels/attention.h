@@ -1,4 +1,4 @@
-// What the attention operations work on. Like the views of tensor.h, these own nothing.
+// The operands of the attention operations. Like the views of tensor.h, these own nothing.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct Heads {
   REPROFARM_HOST_DEVICE int64_t KeyHeadOf(int64_t query_head) const {
     return query_head / (queries / keys);
   }
-  // The floats that a cached head takes: its rows can then be read 16 bytes at a time.
+  // The floats in a cached head, padded so that its rows can be read 16 bytes at a time.
   REPROFARM_HOST_DEVICE int64_t PaddedSize() const { return RoundUp(size, 4); }
   // The bytes of one layer's cached keys, and also those of its values.
   int64_t CacheBytes(DType type, int64_t slots) const {
@@ -31,8 +31,8 @@ struct Heads {
 // Which keys a query sees, and how it scores them.
 struct Scoring {
   float scale = 1;
-  float cap = 0;       // None if 0.
-  int32_t window = 0;  // The positions that a query sees, its own among them; all if 0.
+  float cap = 0;       // The soft cap on scores, or 0 for none.
+  int32_t window = 0;  // How many positions a query sees, including its own; 0 means all.
 
   REPROFARM_HOST_DEVICE int32_t FirstSeen(int32_t position) const {
     return window == 0 || position < window ? 0 : position + 1 - window;
@@ -44,22 +44,22 @@ struct Scoring {
 
 // What happens to the query and key heads before attention, in this order. Each is optional.
 struct HeadSteps {
-  // An RMSNorm of each head. Both gains are [size], and come together.
+  // The gains, each [size], of an RMSNorm of each head. Set both or neither.
   const float* query_gain = nullptr;
   const float* key_gain = nullptr;
   float epsilon = 0;
   const Rotation* rotations = nullptr;  // RoPE: [position][size / 2].
 };
 
-// Where one row of activations belongs.
+// Locates one row of activations in its sequence and in the cache.
 struct TokenPlace {
   int32_t position;    // In its sequence.
   int32_t first_slot;  // The cache slot of its sequence's position 0; a multiple of kKeyBlock.
 };
 
-// One layer's keys and values, in the arithmetic's cache type. In FP32, keys lie as [head][slot /
-// kKeyBlock][size][kKeyBlock], so that neighbouring lanes read neighbouring keys, and values as
-// [head][slot][PaddedSize()].
+// One layer's keys and values, in the arithmetic's cache type. In FP32, keys are stored as
+// [head][slot / kKeyBlock][size][kKeyBlock], so that neighbouring lanes read neighbouring keys, and
+// values as [head][slot][PaddedSize()].
 struct KvCache {
   void* keys = nullptr;
   void* values = nullptr;
@@ -73,9 +73,9 @@ struct AttentionInput {
   const TokenPlace* places = nullptr;  // One for each row of `qkv`.
   KvCache cache;
   Scoring scoring;
-  int64_t positions = 0;  // Above every row's position.
-  // Optional, and only if no two rows are of one sequence: scratch memory, with which a back end
-  // may take a query's key blocks in parallel. [cache.slots / kKeyBlock][queries][PartialSize()].
+  int64_t positions = 0;  // Greater than every row's position.
+  // Optional scratch memory, [cache.slots / kKeyBlock][queries][PartialSize()], with which a back
+  // end may process a query's key blocks in parallel. Set it only if no two rows share a sequence.
   float* partials = nullptr;
 
   REPROFARM_HOST_DEVICE float* Head(int64_t row, int64_t head) const {

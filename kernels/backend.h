@@ -20,7 +20,7 @@ struct DeviceInfo {
   std::string architecture;  // "sm_90", "x86_64-avx2".
   std::string model;         // "NVIDIA H100 80GB HBM3".
   bool is_gpu = false;
-  std::string pci_address;  // Of a GPU: "00000000:3B:00.0". Slices of one card share it.
+  std::string pci_address;  // A GPU's: "00000000:3B:00.0". MIG slices of one card share it.
   std::map<std::string, std::string> environment;
 };
 
@@ -28,7 +28,7 @@ class Backend : public DeviceMemory, public DeviceOperations, public DeviceTimer
  public:
   virtual const DeviceInfo& info() const = 0;
 
-  // Bounds the threads of a CPU back end; 0, as at first, means every core that it may use.
+  // Limits the threads of a CPU back end. The default, 0, means every core that it may use.
   virtual void SetThreads(int /*threads*/) {}
   virtual int threads() const { return 1; }
 

@@ -12,7 +12,7 @@
 
 namespace reprofarm {
 
-// Gives a buffer back, and takes it off its back end's count.
+// Frees a buffer, and subtracts its size from its back end's bytes in use.
 struct BufferRelease {
   void (*free)(void*) = nullptr;
   int64_t* bytes_in_use = nullptr;
@@ -27,7 +27,7 @@ struct BufferRelease {
 // Device memory, aligned to 256 bytes. It must not outlive its back end.
 using Buffer = std::unique_ptr<void, BufferRelease>;
 
-// The ErrorKind::kOutOfMemory of `what`, which needs more bytes than are free.
+// Makes the ErrorKind::kOutOfMemory error for `what`, which needs more bytes than are free.
 Error TooLittleMemory(std::string_view what, int64_t needed, int64_t free);
 
 class DeviceMemory {
@@ -41,9 +41,9 @@ class DeviceMemory {
   Buffer Allocate(int64_t bytes);
   // Bounds the bytes of all buffers together.
   void LimitMemory(int64_t bytes) { memory_limit_ = bytes; }
-  // How much more can be allocated without pressing the rest of the machine.
+  // The bytes that can still be allocated, within the limit and leaving the device a reserve.
   int64_t FreeBytes() const;
-  // The most that buffers have held together since the last call.
+  // Returns the peak total size of all buffers since the last call.
   int64_t TakePeakBytes();
 
   virtual void Fill(void* device, int64_t bytes, uint8_t value) = 0;
@@ -52,7 +52,7 @@ class DeviceMemory {
 
  protected:
   struct RawMemory {
-    void* data = nullptr;  // Null if there is not enough.
+    void* data = nullptr;  // Null if there is not enough memory.
     void (*free)(void*) = nullptr;
   };
 

@@ -19,7 +19,7 @@ class DeviceOperations {
  public:
   virtual ~DeviceOperations() = default;
 
-  // How Gemm, or for kFixed16 IntegerGemm, wants weights with K columns to lie.
+  // The layout in which Gemm, or IntegerGemm for kFixed16, expects weights with K columns.
   virtual Layout WeightLayout(DType dtype, int64_t k) const = 0;
   // Copies between tensors of one shape, whatever their layouts. `to` has the type of `from`, or
   // FP32 or BF16.
@@ -29,8 +29,8 @@ class DeviceOperations {
   // The `ordered` product. Any of M, N and K may be zero.
   virtual void Gemm(const Product& product) = 0;
 
-  // The `integer` product, with K at most kMaxIntegerDepth. Any of M, N and K may be zero.
-  // Fills `to`, which is kFixed16 and holds zeros, from weights of its shape.
+  // The next three make up the `integer` product. K is at most kMaxIntegerDepth, and any of M, N
+  // and K may be zero. RoundWeights fills `to`, a zeroed kFixed16 tensor of the shape of `from`.
   virtual void RoundWeights(const Tensor& from, const Tensor& to) = 0;
   virtual int64_t IntegerScratchBytes(int64_t m, int64_t k) const = 0;
   virtual void IntegerGemm(const Product& product, void* scratch) = 0;
@@ -40,7 +40,7 @@ class DeviceOperations {
   // of its integer and its row's exponent.
   virtual void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) = 0;
   virtual void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) = 0;
-  // `y` has as many rows as the operation's output, or one that serves for all.
+  // `y` has as many rows as the operation's output, or a single row that is broadcast.
   virtual void Apply(const Matrix& y, const Elementwise& operation) = 0;
   // Takes the query and key heads through `steps` in place, and caches the keys and values.
   virtual void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) = 0;

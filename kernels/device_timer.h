@@ -18,7 +18,7 @@ class DeviceTimer {
   virtual std::vector<double> TimeReplays(const std::function<void()>& work, int count) = 0;
 
   // Reads the memory once, as fast as the device can.
-  virtual void ReadThrough(const void* device, int64_t bytes) = 0;
+  virtual void ReadAllBytes(const void* device, int64_t bytes) = 0;
   // Does nothing but FMAs for some milliseconds, and returns how many it did.
   virtual int64_t RepeatFmas() = 0;
 };

@@ -1,4 +1,4 @@
-// From a device's name to its back end.
+// Lists the CPU devices, and opens a device's back end by name.
 #pragma once
 
 #include <memory>

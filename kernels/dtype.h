@@ -9,8 +9,8 @@
 
 namespace reprofarm {
 
-// kFixed16 is the weights of `integer` arithmetic. A tensor of that type is always whole, and is
-// read through IntegerWeights alone.
+// kFixed16 holds the weights of `integer` arithmetic. A tensor of that type is never a view of some
+// rows, and is read only through IntegerWeights.
 enum class DType { kF32, kBf16, kF16, kFixed16 };
 
 // The widths of an element's fields, which follow its sign bit.
@@ -53,7 +53,7 @@ REPROFARM_HOST_DEVICE float WidenBits(DType dtype, uint32_t bits) {
   return FloatFromBits(kCanonicalNanBits);
 }
 
-// What to throw where a type reaches code that is not meant for it.
+// Makes the error to throw when code gets an element type that it does not handle.
 inline Error UnexpectedType(DType dtype) {
   return Error(ErrorKind::kInternal, "an operation got the element type ", static_cast<int>(dtype));
 }

@@ -1,11 +1,11 @@
+// A scope guard under which this thread rounds to nearest and keeps subnormals. Any loaded library
+// can change either setting, so all host arithmetic that affects a digest runs under one.
 #pragma once
 
 #include <cfenv>
 
 namespace reprofarm {
 
-// While it lives, this thread rounds to nearest and keeps subnormals. Any loaded library can change
-// either, so all host arithmetic on the way to a digest runs under one.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {

@@ -16,7 +16,7 @@ inline constexpr uint8_t kPoisonByte = 0xFF;
 template <typename T>
 class DeviceArray {
  public:
-  // Starts out poisoned.
+  // Fills the array with kPoisonByte.
   DeviceArray(Backend& backend, int64_t size)
       : backend_(&backend), size_(size), buffer_(backend.Allocate(size * kElementBytes)) {
     Poison();
@@ -49,7 +49,7 @@ class DeviceArray {
 
 class DeviceMatrix {
  public:
-  // Starts out poisoned.
+  // Fills the matrix with kPoisonByte.
   DeviceMatrix(Backend& backend, int64_t rows, int64_t columns)
       : array_(backend, rows * columns),
         view_{.data = array_.data(), .rows = rows, .columns = columns} {}
@@ -66,10 +66,10 @@ class DeviceMatrix {
 // A tensor [N,K] with no data yet, in the layout that the back end's Gemm wants.
 Tensor WeightShape(const Backend& backend, DType dtype, int64_t n, int64_t k);
 
-// Starts out as zeros.
+// A weight tensor that owns its memory, which starts as zeros.
 class DeviceWeights {
  public:
-  // `shape` gives all but the data.
+  // `shape` gives every field of the tensor except `data`.
   DeviceWeights(Backend& backend, const Tensor& shape);
   DeviceWeights(Backend& backend, DType dtype, int64_t n, int64_t k)
       : DeviceWeights(backend, WeightShape(backend, dtype, n, k)) {}

@@ -10,7 +10,8 @@
 
 namespace reprofarm {
 
-// It must not outlive its back end. A "stored" tensor is whole, and in the back end's WeightLayout.
+// A Multiplier must not outlive its back end. A "stored" tensor is a whole tensor, not a view of
+// some rows, in the back end's WeightLayout.
 class Multiplier {
  public:
   Multiplier() = default;
@@ -21,14 +22,14 @@ class Multiplier {
   // The vendor's library and its version, such as "cuBLAS 13.0.2". Empty if the bits are the same
   // on every device and for every batch size.
   virtual std::string Library() const = 0;
-  // Whether Multiply heeds a product's SelfCheck.
+  // Whether Multiply performs a product's SelfCheck.
   virtual bool ChecksItself() const { return false; }
 
   // Turns stored weights into those that Multiply takes.
   virtual DeviceWeights Prepare(DeviceWeights stored) = 0;
-  // Whether it does so without a second copy.
+  // Whether Prepare works without a second copy of the weights.
   virtual bool PreparesInPlace() const = 0;
-  // What Prepare would give, without the data.
+  // The type, shape and layout of Prepare's result, without data.
   virtual Tensor PreparedShape(const Tensor& stored) const = 0;
 
   // The scratch memory that Multiply needs for `rows` rows of x.
@@ -36,7 +37,7 @@ class Multiplier {
   // Like Backend::Gemm, on prepared weights.
   virtual void Multiply(const Product& product, void* scratch) = 0;
 
-  // For benchmarks: a product with no bias and no `then`, as the multiplier does it at its best.
+  // For benchmarks: computes a product with no bias and no `then` by the multiplier's fastest path.
   // The memory of x and y holds elements of FastestActivationType().
   virtual void MultiplyFastest(const Product& product, void* scratch) {
     Multiply(product, scratch);

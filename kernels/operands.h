@@ -1,4 +1,4 @@
-// What the operations on rows work on. Like the views of tensor.h, these own nothing.
+// The operands of norms, element-wise operations and products. These own no memory.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +41,7 @@ struct Elementwise {
   // The elements of y that make one of `out`.
   REPROFARM_HOST_DEVICE int Arity() const { return kind == Kind::kGate ? 2 : 1; }
 
-  // Updates one element of `out`. `second` matters to kGate alone.
+  // Updates one element of `out`. Only kGate uses `second`.
   REPROFARM_HOST_DEVICE void Apply(float first, float second, float& result) const {
     switch (kind) {
       case Kind::kNone:
@@ -63,20 +63,20 @@ struct Elementwise {
   }
 };
 
-// Has an `integer` product check its sums against the weights' checksums.
+// Asks an `integer` product to check its sums against the weights' checksums.
 struct SelfCheck {
   static constexpr int64_t kNoFlip = -1;
 
-  // [M], or none. A row's is set to zero if its sums are right.
+  // [M], or null for no check. A row's residual is set to zero if its sums are right.
   uint64_t* residuals = nullptr;
 
   // For drills and tests: flips one bit in the accumulators of y[m,n], before they are checked and
-  // rounded. `flip_bit` counts through all that a kernel has for one output, and wraps round.
+  // rounded. `flip_bit` indexes the bits of all of that output's accumulators, and wraps round.
   int64_t flip_m = kNoFlip;
   int64_t flip_n = 0;
   int flip_bit = 0;
 
-  // For kernels whose accumulator is the sum itself.
+  // Applies the flip, for kernels whose one accumulator is the whole sum.
   int64_t WithFlip(int64_t sum, int64_t m, int64_t n) const {
     return m == flip_m && n == flip_n ? sum ^ (int64_t{1} << (flip_bit % 64)) : sum;
   }
@@ -86,14 +86,14 @@ struct SelfCheck {
 struct Product {
   Matrix x;
   Tensor w;                     // Whole, in the back end's WeightLayout.
-  const float* bias = nullptr;  // [N], or none.
+  const float* bias = nullptr;  // [N], or null.
   Matrix y;
   Elementwise then;
-  // Whether the back end may leave y unwritten. It needs a `then`.
+  // Whether the back end may leave y unwritten. Set it only together with `then`.
   bool y_is_scratch = false;
   SelfCheck check;
 
-  // What is stored in column n, given the whole sum.
+  // Returns the value to store in column n, given the complete sum.
   REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {
     return Canonical(bias == nullptr ? total : total + bias[n]);
   }

@@ -5,7 +5,7 @@ namespace {
 
 Matrix& Output(Operation& operation) {
   return std::visit(Overloaded{[](Product& it) -> Matrix& { return it.y; },
-                               [](Application& it) -> Matrix& { return it.operation.out; },
+                               [](ElementwiseOperation& it) -> Matrix& { return it.operation.out; },
                                [](HeadPreparation& it) -> Matrix& { return it.input.qkv; },
                                [](auto& it) -> Matrix& { return it.out; }},
                     operation);
@@ -27,7 +27,7 @@ void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multipl
       Overloaded{[&](const Product& it) { multiplier.Multiply(it, scratch); },
                  [&](const Lookup& it) { backend.Gather(it.table, it.indices, it.out); },
                  [&](const Normalization& it) { backend.Normalize(it.x, it.norm, it.out); },
-                 [&](const Application& it) { backend.Apply(it.y, it.operation); },
+                 [&](const ElementwiseOperation& it) { backend.Apply(it.y, it.operation); },
                  [&](const HeadPreparation& it) {
                    (backend.*attention.prepare_heads)(it.input, it.steps);
                  },

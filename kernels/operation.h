@@ -9,7 +9,7 @@
 
 namespace reprofarm {
 
-// device_operations.h describes each.
+// Each struct holds the arguments of one method of DeviceOperations, which describes it.
 struct Lookup {
   Tensor table;
   const int32_t* indices = nullptr;
@@ -22,7 +22,7 @@ struct Normalization {
   Matrix out;
 };
 
-struct Application {
+struct ElementwiseOperation {
   Matrix y;
   Elementwise operation;
 };
@@ -38,13 +38,13 @@ struct Attention {
 };
 
 using Operation =
-    std::variant<Product, Lookup, Normalization, Application, HeadPreparation, Attention>;
+    std::variant<Product, Lookup, Normalization, ElementwiseOperation, HeadPreparation, Attention>;
 
-// Of a product, this is y.
+// Returns the matrix that the operation writes. For a product, that is y.
 Matrix OutputOf(Operation operation);
 Operation WithOutput(Operation operation, const Matrix& output);
 
-// `multiplier` is that of `arithmetic`, and `scratch` is its scratch memory.
+// Runs the operation. `multiplier` belongs to `arithmetic`, and `scratch` is its scratch memory.
 void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multiplier,
              const Operation& operation, void* scratch);
 

@@ -1,4 +1,4 @@
-// The memory and the arithmetic for one operation outside a decoder.
+// Runs single operations outside a decoder, and owns the memory of their operands.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@
 
 namespace reprofarm {
 
-// What it hands out lasts as long as it does. It must not outlive its back end.
+// The views that a runner returns are valid while it lives. It must not outlive its back end.
 class OperationRunner {
  public:
   // Throws ErrorKind::kNotFound if the device lacks the arithmetic.
@@ -22,9 +22,9 @@ class OperationRunner {
   Backend& backend() const { return *backend_; }
   Multiplier& multiplier() const { return *multiplier_; }
 
-  // Starts out poisoned.
+  // The new matrix is filled with kPoisonByte.
   Matrix NewMatrix(int64_t rows, int64_t columns);
-  // Null for no values.
+  // Copies `values` to the device. Returns null if there are none.
   template <typename T>
   T* NewArray(const std::vector<T>& values) {
     if (values.empty()) return nullptr;
@@ -34,12 +34,12 @@ class OperationRunner {
   }
   // Prepares the runner's one matrix of weights, for products of up to `rows` rows.
   Tensor SetWeights(DeviceWeights stored, int64_t rows);
-  // Keeps it as it is.
+  // Takes ownership of a lookup table, which needs no preparation.
   Tensor SetTable(DeviceWeights table) { return weights_.emplace(std::move(table)).view(); }
 
-  // With an empty cache, for rows that are positions 0, 1, 2 and so on of one sequence.
+  // Makes an input with an empty cache, whose rows are positions 0, 1, 2... of one sequence.
   AttentionInput NewSequence(const Heads& heads, const Matrix& qkv);
-  // The same sequence's last row alone. A decoding step may take its key blocks in parallel.
+  // Narrows `sequence` to its last row. `is_step` adds `partials`, as in a decoding step.
   AttentionInput LastRow(AttentionInput sequence, bool is_step);
 
   void Run(const Operation& operation) const {

@@ -1,3 +1,4 @@
+// The multipliers of `ordered` and `integer`, which call the back end's own kernels.
 #include "kernels/math/integer.h"
 #include "kernels/multiplier.h"
 

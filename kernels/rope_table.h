@@ -21,16 +21,16 @@ struct RopeSettings {
   float slow_turns = 0.0F;
   float fast_turns = 0.0F;
   float original_context = 0.0F;
-  // For kYarn alone.
+  // Only kYarn uses these.
   bool blends_whole_pairs = false;
   float amplitude = 1.0F;
 };
 
-// [positions][head_size / 2].
+// Returns the rotations as [positions][head_size / 2].
 std::vector<Rotation> MakeRopeTable(const RopeSettings& settings, int64_t head_size,
                                     int64_t positions);
 
-// The amplitude that YaRN gives a factor, where the usual `weight` is 1.
+// Returns YaRN's amplitude for a scaling factor. `weight` is usually 1.
 float YarnAmplitude(float factor, float weight);
 
 }  // namespace reprofarm

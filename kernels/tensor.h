@@ -10,8 +10,9 @@
 
 namespace reprofarm {
 
-// Where elements lie: [rows / P][padded_columns / G][P][G], with P = 2^panel_shift rows in a panel
-// and G = 2^group_shift columns in a group. Padding holds zeros. P = G = 1 is row-major.
+// The order of elements in memory: [rows / P][padded_columns / G][P][G], with P = 2^panel_shift
+// rows in a panel and G = 2^group_shift columns in a group. Padding is zeros. P = G = 1 is
+// row-major.
 struct Layout {
   int panel_shift = 0;
   int group_shift = 0;
@@ -29,7 +30,7 @@ struct Layout {
   }
 };
 
-// Any element type in any layout: weights, and rows on their way to becoming weights.
+// A view with any element type and layout. It holds weights, or rows being converted to weights.
 struct Tensor {
   void* data = nullptr;
   DType dtype = DType::kF32;
@@ -37,7 +38,7 @@ struct Tensor {
   int64_t columns = 0;
   Layout layout;
   int64_t first_row = 0;  // The row of `data` that is row 0 of this view.
-  int64_t row_step = 1;   // How many rows of `data` lie from one row of this view to the next.
+  int64_t row_step = 1;   // The distance between this view's rows, in rows of `data`.
 
   static Tensor RowMajor(void* data, DType dtype, int64_t rows, int64_t columns) {
     return {.data = data,
@@ -47,7 +48,7 @@ struct Tensor {
             .layout = {.padded_columns = columns}};
   }
 
-  // `count` rows from `first` on, `step` apart.
+  // Returns a view of `count` rows from `first` on, `step` apart.
   Tensor Rows(int64_t first, int64_t count, int64_t step = 1) const {
     Tensor view = *this;
     view.first_row += first * row_step;
@@ -56,7 +57,7 @@ struct Tensor {
     return view;
   }
 
-  // Whether it is all of `data`, row-major with no padding.
+  // Whether the view covers `data` from its start, row-major with no gaps or padding.
   bool IsDense() const {
     return layout.panel_shift == 0 && layout.padded_columns == columns && first_row == 0 &&
            row_step == 1;
@@ -89,7 +90,7 @@ struct Tensor {
     return WidenBits(dtype, LoadBits(row, column));
   }
 
-  // The element as a tensor of type `wanted` stores it: this tensor's own type, FP32 or BF16.
+  // Returns the element's bits converted to `wanted`, which is this tensor's type, FP32 or BF16.
   REPROFARM_HOST_DEVICE uint32_t LoadAs(DType wanted, int64_t row, int64_t column) const {
     if (wanted == dtype) return LoadBits(row, column);
     const float value = Load(row, column);
@@ -106,20 +107,20 @@ struct Tensor {
   }
 };
 
-// The parts of a kFixed16 tensor [N,K], in the order in which they lie.
+// The parts of a kFixed16 tensor [N,K], in their order in memory.
 struct IntegerWeights {
   explicit IntegerWeights(const Tensor& w)
       : integers(static_cast<int16_t*>(w.data)),
         checksums(reinterpret_cast<uint64_t*>(integers + RoundUp(w.layout.Elements(w.rows), 4))),
         exponents(reinterpret_cast<int32_t*>(checksums + w.layout.padded_columns)) {}
 
-  // In the tensor's layout. Within a panel's group, a GPU has an order of its own.
+  // These follow the tensor's layout, except that a GPU reorders each group of a panel.
   int16_t* integers;
   uint64_t* checksums;  // For each k, the sum over n of CheckFactor(n) * integer.
   int32_t* exponents;   // [N]
 };
 
-// Row-major FP32: activations.
+// A view of row-major FP32 values, used for activations.
 struct Matrix {
   float* data = nullptr;
   int64_t rows = 0;

@@ -1,4 +1,4 @@
-// How the operations of a case are shown to drills and probes.
+// The hooks through which drills and probes observe the operations of a case.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,13 @@ struct TokenId {
   int32_t position;
 };
 
-// One operation. What it refers to is valid during the hook's call.
+// Describes one operation to a hook. Its views are valid only during the hook's call.
 struct TracePoint {
   static constexpr int64_t kOutsideLayers = -1;
 
   int64_t layer = kOutsideLayers;
   std::string_view operation;
-  int64_t ordinal = 0;  // Among the operations of a pass: the same in every pass.
+  int64_t ordinal = 0;  // The operation's index in a pass, which is the same in every pass.
   Operation operands;
   Matrix output;
   std::span<const TokenId> tokens;  // In a model, one for each row of the output.
@@ -29,9 +29,9 @@ struct TracePoint {
 
 using TraceHook = std::function<void(const TracePoint&)>;
 
-// Both are optional. With `after` alone, the same kernels run as without hooks; where a product's
-// kernel does the next operation too, the hook sees both outputs after it. With `before`, each
-// operation runs on its own, so it sees whole inputs, and a change that `after` makes is passed on.
+// Both hooks are optional. With `after` alone, a product's kernel may still do the next operation
+// too, and the hook then sees both outputs after it. With `before`, each operation runs on its own,
+// so that hook sees whole inputs, and a change that `after` makes is passed on.
 struct Tracer {
   TraceHook before;
   TraceHook after;

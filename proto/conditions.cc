@@ -5,7 +5,7 @@
 
 namespace reprofarm {
 
-void Widen(v1::Conditions& all, const v1::Conditions& more) {
+void MergeConditions(v1::Conditions& all, const v1::Conditions& more) {
   const v1::Conditions before = all;
   all.MergeFrom(more);
   if (before.has_sm_clock_mhz()) {

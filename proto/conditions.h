@@ -1,3 +1,4 @@
+// Combines the GPU conditions (clocks, temperature, errors) that were seen in several tasks.
 #pragma once
 
 #include "proto/task.pb.h"
@@ -6,9 +7,9 @@ namespace reprofarm {
 
 // Makes `all` cover `more` too: the lowest clocks, the highest temperature, and all errors and
 // reasons.
-void Widen(v1::Conditions& all, const v1::Conditions& more);
+void MergeConditions(v1::Conditions& all, const v1::Conditions& more);
 
-// Adds those of `more` that `all` lacks, and keeps them in order.
+// Adds the strings of `more` to `all`, and leaves `all` sorted and free of duplicates.
 void AddDistinct(google::protobuf::RepeatedPtrField<std::string>& all,
                  const google::protobuf::RepeatedPtrField<std::string>& more);
 

@@ -14,7 +14,7 @@ std::string Word(Enum value) {
   return Word(*google::protobuf::GetEnumDescriptor<Enum>(), value);
 }
 
-// The reverse. Throws ErrorKind::kBadInput, with the choices, for any other word.
+// The reverse of Word. Throws ErrorKind::kBadInput, with the choices, for any other word.
 int NumberOfWord(const google::protobuf::EnumDescriptor& type, const std::string& word);
 
 template <typename Enum>

@@ -1,4 +1,4 @@
-// What environments say, and how two of them differ.
+// Reads a device's environment, and finds how two environments differ.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace reprofarm {
 
-// Of a device's settings. Empty if it lacks the key.
+// The value of one of a device's settings; empty if it lacks the key.
 inline std::string SettingOf(const google::protobuf::Map<std::string, std::string>& settings,
                              const std::string& key) {
   const auto found = settings.find(key);
@@ -23,8 +23,8 @@ inline bool IsMigSlice(const v1::Environment& environment) {
   return SettingOf(environment.settings(), "mig") == "yes";
 }
 
-// What the slices of a MIG card share. Without NVML, slices at one PCI address count as one card,
-// even on different hosts.
+// The id of a device's card, which the slices of a MIG card share. Without NVML, slices at one PCI
+// address count as one card, even on different hosts.
 inline std::string CardOf(const v1::Hello& hello) {
   if (!hello.card().uuid().empty()) return hello.card().uuid();
   return IsMigSlice(hello.environment()) ? "PCI " + hello.card().pci_address() : hello.device_id();
@@ -35,7 +35,7 @@ inline bool IsOfTheBuild(std::string_view setting) {
   return setting == "build" || setting == "compiler" || setting == "nvcc" || setting == "jit";
 }
 
-// By setting, with no devices named. The architecture and the model count as settings.
+// One entry for each setting that differs, with no devices. Architecture and model are settings.
 std::vector<v1::EnvironmentChange> ChangesBetween(const v1::Environment& before,
                                                   const v1::Environment& after);
 

@@ -6,12 +6,12 @@
 
 namespace reprofarm {
 
-// Of the messages between an agent and the coordinator; see Hello in agent.proto.
+// The version of the protocol between an agent and the coordinator; see Hello in agent.proto.
 inline constexpr int kProtocol = 1;
-// Of a message to the coordinator.
+// The largest message that the coordinator accepts.
 inline constexpr int kMaxRequestBytes = 16 << 20;
 
-// Of a user's own tensors, and of each chunk in which they travel.
+// The largest file of a user's own tensors, and the size of each chunk in which it travels.
 inline constexpr int64_t kMaxUploadBytes = int64_t{1} << 30;
 inline constexpr int64_t kChunkBytes = int64_t{4} << 20;
 
@@ -25,7 +25,7 @@ inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
 inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.
 inline constexpr int64_t kMaxStopTokens = 1024;
 inline constexpr int64_t kMaxNameBytes = 128;
-// Prompts times new tokens. A transcript of this many steps takes at most 5 MiB.
+// The limit on prompts × new tokens for a transcript, which then takes at most 5 MiB.
 inline constexpr int64_t kMaxTranscriptSteps = int64_t{1} << 18;
 
 // These throw ErrorKind::kBadInput. `what` names the value in the message.

@@ -15,13 +15,13 @@ inline constexpr size_t kMaxOutputListBytes = size_t{4} << 20;
 inline constexpr int kMaxLogLines = 20;
 inline constexpr size_t kMaxLogLineBytes = 300;
 
-// docs/programs.md defines it.
+// The digest of all of a command's outputs, as docs/programs.md defines it.
 Digest DigestOfOutputs(const v1::Transcript& transcript);
 
-// "F32 [2, 3]".
+// An output's type and shape, such as "F32 [2, 3]".
 std::string TypeText(const v1::Output& output);
 
-// Null on a side that lacks it.
+// The outputs of one name in two transcripts. A pointer is null if its transcript lacks the output.
 struct OutputPair {
   const v1::Output* first;
   const v1::Output* second;
@@ -29,7 +29,7 @@ struct OutputPair {
   const v1::Output& Either() const { return first != nullptr ? *first : *second; }
 };
 
-// By name, which is the order of outputs.
+// Returns the outputs that differ or that one transcript lacks, sorted by name.
 std::vector<OutputPair> FindDifferingOutputs(const v1::Transcript& first,
                                              const v1::Transcript& second);
 

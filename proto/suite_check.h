@@ -1,3 +1,4 @@
+// Validates a suite before it is submitted or accepted.
 #pragma once
 
 #include "proto/suite.pb.h"

@@ -9,7 +9,7 @@ namespace reprofarm {
 
 void WriteBundle(const Path& path, const v1::Bundle& bundle);
 
-// Throws ErrorKind::kBadInput unless it is whole, and safe to replay.
+// Throws ErrorKind::kBadInput unless the bundle is whole, and safe to replay.
 v1::Bundle ReadBundle(const Path& path);
 
 }  // namespace reprofarm

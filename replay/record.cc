@@ -55,7 +55,7 @@ class Restorer {
       case v1::RECORD_KIND_ATTENTION:
         return RestoreAttention();
       case v1::RECORD_KIND_ADD:
-        return Application{MatrixOf(x), {.kind = kAdd, .out = MatrixOf(record_.before())}};
+        return ElementwiseOperation{MatrixOf(x), {.kind = kAdd, .out = MatrixOf(record_.before())}};
       case v1::RECORD_KIND_SCALE:
         return RestoreElementwise(kScale);
       case v1::RECORD_KIND_CAP:
@@ -82,7 +82,7 @@ class Restorer {
     }
   }
 
-  // With no data if the record lacks the operand.
+  // Uploads an operand. The matrix has no data if the record lacks the operand.
   Matrix MatrixOf(const v1::Operand& operand) {
     if (operand.rows() == 0) return {};
     const Matrix matrix = runner_.NewMatrix(operand.rows(), operand.columns());
@@ -104,7 +104,7 @@ class Restorer {
     return {table, runner_.NewArray(indices), runner_.NewMatrix(table.rows, table.columns)};
   }
 
-  Application RestoreElementwise(Elementwise::Kind kind) {
+  ElementwiseOperation RestoreElementwise(Elementwise::Kind kind) {
     const Matrix y = MatrixOf(record_.x());
     Elementwise operation{.kind = kind,
                           .constant = record_.constant(),
@@ -124,7 +124,7 @@ class Restorer {
              .rotations = reinterpret_cast<const Rotation*>(MatrixOf(record_.rotations()).data)}};
   }
 
-  // The keys and values reach the cache as those of earlier tokens, beside one query of no account.
+  // The keys and values are cached as those of earlier tokens, each with a dummy query.
   Attention RestoreAttention() {
     const v1::Operand& keys = record_.keys();
     const Heads one{.queries = 1, .keys = 1, .size = keys.columns()};
@@ -152,7 +152,7 @@ class Restorer {
 
 }  // namespace
 
-v1::OperationRecord Narrow(const v1::OperationRecord& record) {
+v1::OperationRecord KeepNeededRows(const v1::OperationRecord& record) {
   std::set<int64_t> rows;
   std::set<int64_t> columns;
   for (const v1::Place& place : record.places()) {
@@ -188,7 +188,7 @@ std::vector<uint32_t> ReadPlaces(Backend& backend, const Matrix& output,
 }
 
 std::vector<uint32_t> Recompute(const v1::OperationRecord& record) {
-  const v1::OperationRecord narrow = Narrow(record);
+  const v1::OperationRecord narrow = KeepNeededRows(record);
   ReferenceBackend backend;
   OperationRunner runner(backend, ArithmeticNamed(record.arithmetic()).recomputed_as);
   const Operation operation = Restore(narrow, runner);
@@ -196,7 +196,7 @@ std::vector<uint32_t> Recompute(const v1::OperationRecord& record) {
   return ReadPlaces(backend, OutputOf(operation), narrow);
 }
 
-bool IsDefined(const v1::OperationRecord& record) {
+bool HasPromisedBits(const v1::OperationRecord& record) {
   return record.kind() != v1::RECORD_KIND_PRODUCT || IsReproducible(record.arithmetic());
 }
 

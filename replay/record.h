@@ -1,4 +1,4 @@
-// Running an operation again from its record, on any back end.
+// Runs an operation again from its record, on any back end.
 #pragma once
 
 #include <cstdint>
@@ -13,22 +13,23 @@ namespace reprofarm {
 // hand to the functions below.
 void CheckRecord(const v1::OperationRecord& record);
 
-// Only the rows that its places depend on, numbered anew. Two of these are equal if those inputs
-// are.
-v1::OperationRecord Narrow(const v1::OperationRecord& record);
+// Cuts a record down to the rows that its places depend on, numbered anew. Two narrowed records are
+// equal if those inputs are.
+v1::OperationRecord KeepNeededRows(const v1::OperationRecord& record);
 
-// The operation in its recorded shape, on the rig's device. Rows that the record does not hold
-// repeat those that it does.
+// Sets the operation up in its recorded shape, on the runner's device. Rows that the record does
+// not hold repeat those that it does.
 Operation Restore(const v1::OperationRecord& record, OperationRunner& runner);
 
 // The output's bits at the record's places.
 std::vector<uint32_t> ReadPlaces(Backend& backend, const Matrix& output,
                                  const v1::OperationRecord& record);
 
-// The same from the scalar reference. It computes in the arithmetic's `recomputed_as`.
+// Computes the bits at the record's places on the scalar reference back end. It uses the arithmetic
+// that `recomputed_as` names.
 std::vector<uint32_t> Recompute(const v1::OperationRecord& record);
 
-// Whether the arithmetic promises those very bits.
-bool IsDefined(const v1::OperationRecord& record);
+// Whether the arithmetic promises exactly the bits that Recompute gives.
+bool HasPromisedBits(const v1::OperationRecord& record);
 
 }  // namespace reprofarm

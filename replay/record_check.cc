@@ -80,7 +80,7 @@ void CheckAttention(const v1::OperationRecord& record) {
           "its heads do not fit");
 }
 
-// Returns the columns of its output.
+// Checks the operands of the record's kind, and returns the width of its output.
 int64_t CheckKind(const v1::OperationRecord& record) {
   const int64_t columns = record.x().columns();
   switch (record.kind()) {

@@ -10,7 +10,7 @@
 namespace reprofarm {
 namespace {
 
-// An operand that is no larger is kept whole, for a replay's sake.
+// An operand up to this size is recorded whole, so that a replay runs on the real data.
 constexpr int64_t kWholeOperandBytes = kMaxRecordBytes / 4;
 constexpr int64_t kFloatBytes = sizeof(float);
 
@@ -25,7 +25,7 @@ uint16_t NarrowToF16(float value) {
   return static_cast<uint16_t>(sign | bits);
 }
 
-// Back in the type that the device holds. Rounded weights stay widened, which loses nothing.
+// Stores the values in the type that the device holds. Rounded weights stay FP32, which is exact.
 void SetElements(v1::Operand& operand, DType dtype, const std::vector<float>& values) {
   static_assert(v1::WeightType_MAX == v1::WEIGHT_TYPE_F32, "handle the new type here");
   operand.set_type(ToWeightType(dtype));
@@ -84,7 +84,7 @@ class Recorder {
     }
   }
 
-  void operator()(const Application& it) {
+  void operator()(const ElementwiseOperation& it) {
     using enum Elementwise::Kind;
     const Elementwise& operation = it.operation;
     record_.set_kind(RecordKindOf(operation.kind));
@@ -120,7 +120,7 @@ class Recorder {
               [&](int64_t row) { return ReadOne(input.places + row).position; });
   }
 
-  // Whole blocks of keys before the window are left out, which changes no order.
+  // Whole blocks of keys before the window are left out, which does not change the order of sums.
   void operator()(const Attention& it) {
     const AttentionInput& input = it.input;
     const int64_t size = input.heads.size;
@@ -200,13 +200,13 @@ class Recorder {
     Gather(tensor, rows, operand);
   }
 
-  // For an operand with one of the table's rows for each of the output's.
+  // Reads an operand that has one of the table's rows for each of the output's rows.
   void ReadByRow(const Tensor& table, int64_t rows, v1::Operand& operand,
                  const std::function<int32_t(int64_t)>& table_row_of) {
     std::vector<int32_t> indices;
     for (const int64_t row : Rows()) {
       operand.add_held(row);
-      // It comes from the memory of a device that is under suspicion.
+      // The index is clamped, since it comes from the memory of a device that may be faulty.
       indices.push_back(std::clamp(table_row_of(row), 0, static_cast<int32_t>(table.rows) - 1));
     }
     operand.set_rows(rows);

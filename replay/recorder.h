@@ -10,9 +10,9 @@
 
 namespace reprofarm {
 
-// The record for these elements of the output, given by row-major index, or for as many of the
-// first as fit kMaxRecordBytes. None if not even one does. The inputs must not have been
-// overwritten.
+// Returns the record for these elements of the output, given by row-major index, or for as many of
+// the first as fit kMaxRecordBytes. Returns nothing if not even one does. The inputs must not have
+// been overwritten.
 std::optional<v1::OperationRecord> RecordOperation(Backend& backend, const Operation& operation,
                                                    const std::string& arithmetic,
                                                    const std::vector<int64_t>& elements);

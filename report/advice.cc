@@ -7,7 +7,7 @@
 namespace reprofarm {
 namespace {
 
-// The program may be at fault, so no card is condemned on its word.
+// The program may be at fault, so this never advises taking a card out of service.
 std::string NextStepForCommand(const v1::Finding& finding, const std::string& explain) {
   switch (finding.kind()) {
     case v1::FINDING_KIND_DEVICE_ERROR:

@@ -1,3 +1,4 @@
+// The advice that comes with a finding.
 #pragma once
 
 #include <string>

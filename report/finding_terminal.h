@@ -7,10 +7,10 @@
 
 namespace reprofarm {
 
-// As a report shows it.
+// Formats a finding as a report shows it.
 std::string FormatFinding(const v1::Finding& finding);
 
-// Both parties, and the first elements.
+// Formats both parties, and the first differing elements.
 std::string FormatExplanation(const v1::Explanation& explanation);
 
 }  // namespace reprofarm

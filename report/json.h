@@ -13,11 +13,11 @@ namespace reprofarm {
 
 nlohmann::ordered_json ToJson(const google::protobuf::Message& message);
 
-// Indented, with a newline at the end. Bytes that are not UTF-8 become U+FFFD.
+// The text is indented, and ends with a newline. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonText(const nlohmann::ordered_json& json);
 std::string JsonText(const google::protobuf::Message& message);
 
-// "2026-03-01T02:00:00Z".
+// The time in UTC, such as "2026-03-01T02:00:00Z".
 std::string TimeText(const google::protobuf::Timestamp& time);
 
 }  // namespace reprofarm

@@ -1,3 +1,4 @@
+// A run's report as JUnit XML, for CI servers.
 #pragma once
 
 #include <string>

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int kMostListed = 20;
 
-// It stays text anywhere but at the start of a line. Each escape stops markup, a link, a mention,
-// an emoji or a formula.
+// Escapes whatever could start markup, a link, a mention, an emoji or a formula. The result is safe
+// anywhere but at the start of a line.
 std::string Text(std::string_view raw) {
   constexpr std::string_view kSpecial = R"(\`*_{}[]<>#|~&!$@:)";
   std::string text;

@@ -1,3 +1,4 @@
+// A run's report as Markdown, for CI job summaries.
 #pragma once
 
 #include <string>

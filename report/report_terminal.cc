@@ -87,12 +87,12 @@ std::string FormatCoverage(const v1::Coverage& coverage) {
     });
   };
   // A reader must learn of each of these, so they are never cut short.
-  std::string unvouched;
+  std::string uncut;
   for (const v1::Gap& gap : coverage.left_out())
-    unvouched += Cat("Left out: ", Printable(GapText(gap)), '\n');
+    uncut += Cat("Left out: ", Printable(GapText(gap)), '\n');
   for (const v1::Gap& gap : coverage.open_faults())
-    unvouched += Cat("Open fault on ", Printable(GapText(gap)), '\n');
-  return Cat(unvouched, gaps("Not expected of ", coverage.not_expected()),
+    uncut += Cat("Open fault on ", Printable(GapText(gap)), '\n');
+  return Cat(uncut, gaps("Not expected of ", coverage.not_expected()),
              gaps("Carried over for ", coverage.recent()), gaps("Retried on ", coverage.retried()),
              gaps("Missing on ", coverage.missing()),
              gaps("Not checked on ", coverage.unwitnessed()),

@@ -9,7 +9,7 @@ namespace reprofarm {
 
 std::string FormatReport(const v1::Report& report);
 
-// These are parts of it, and empty if there is nothing to say.
+// These give parts of the report, or "" if there is nothing to say.
 std::string FormatCoverage(const v1::Coverage& coverage);
 std::string FormatGroups(const v1::CaseReport& case_report);
 

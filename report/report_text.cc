@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMostPlatforms = 8;
 constexpr int kMostDigestsInALine = 6;
-// Of those that differ, and again of those that do not, so that neither crowds the other out.
+// Rows that differ and rows that do not each have this limit, so that neither crowds the other out.
 constexpr int kMostDriftRows = 40;
 
 int64_t CountCheckedDevices(const v1::Report& report) {
@@ -44,7 +44,7 @@ bool Differs(const v1::Drift& drift) {
   return !drift.why_no_detail().empty() || drift.tokens().prompts() + drift.logits().prompts() > 0;
 }
 
-// A share that is neither none nor all never rounds to either.
+// A share is shown as 0% or 100% only if it is exactly that.
 std::string ShareText(int64_t part, int64_t whole) {
   int64_t percent = part == 0 ? 0 : 100;
   if (part > 0 && part < whole) {
@@ -120,7 +120,7 @@ std::string CoverageText(const v1::Report& report) {
                  : Cat(" The drill on ", ListSome(report.idle_drills()), " hit nothing."));
 }
 
-std::vector<const v1::CaseReport*> CasesByGravity(const v1::Report& report) {
+std::vector<const v1::CaseReport*> CasesBySeverity(const v1::Report& report) {
   std::vector<const v1::CaseReport*> cases;
   for (const v1::Verdict verdict : {v1::VERDICT_FAIL, v1::VERDICT_INCOMPLETE, v1::VERDICT_PASS}) {
     for (const v1::CaseReport& it : report.cases()) {

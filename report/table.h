@@ -1,3 +1,4 @@
+// Lays out tables for the terminal.
 #pragma once
 
 #include <string>

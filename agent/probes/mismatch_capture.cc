@@ -6,7 +6,7 @@
 
 namespace reprofarm {
 
-std::optional<v1::Kept> OutputCapture::See(const TracePoint& point, const Digest& digest) {
+std::optional<v1::Kept> OutputCapture::Compare(const TracePoint& point, const Digest& digest) {
   if (first_digest_.empty()) {
     first_digest_ = digest;
     if (point.output.AsTensor().StoredBytes() <= kMaxHeldBytes) {
@@ -37,7 +37,7 @@ std::optional<v1::Kept> OutputCapture::See(const TracePoint& point, const Digest
   return kept;
 }
 
-void LogitsCapture::See(TokenId token, const Matrix& logits, uint64_t fingerprint) {
+void LogitsCapture::Compare(TokenId token, const Matrix& logits, uint64_t fingerprint) {
   if (has_differed_) return;
   const auto held = held_.find({token.sequence, token.position});
   if (held == held_.end()) {

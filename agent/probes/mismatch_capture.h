@@ -1,6 +1,6 @@
-// What a worker keeps when a repeat differs, since a rare fault will not come back on request.
-// Either execution may be the wrong one, so the first is held in the host's memory until the task
-// ends.
+// Mismatch capture: a worker saves both outputs when a repeat differs from the first execution,
+// since a rare fault cannot be reproduced on request. Either execution may be the wrong one, so the
+// first one's output is held in the host's memory until the task ends.
 #pragma once
 
 #include <map>
@@ -17,15 +17,15 @@ namespace reprofarm {
 
 inline constexpr int64_t kMaxHeldBytes = int64_t{256} << 20;
 
-// For a case of one operation.
+// Captures a mismatch in a case that is one operation.
 class OutputCapture {
  public:
   OutputCapture(Backend& backend, std::string arithmetic)
       : backend_(backend), arithmetic_(std::move(arithmetic)) {}
 
-  // Holds the first output that it is shown, if that is not too large. Returns what to keep of the
-  // first that differs from it.
-  std::optional<v1::Kept> See(const TracePoint& point, const Digest& digest);
+  // Holds the first output that it is given, unless that is too large. For the first later output
+  // that differs, it returns the differing pieces of both and a record of the operation.
+  std::optional<v1::Kept> Compare(const TracePoint& point, const Digest& digest);
 
  private:
   Backend& backend_;
@@ -34,14 +34,14 @@ class OutputCapture {
   std::vector<float> first_;
 };
 
-// For a model.
+// Captures a mismatch in a model's logits.
 class LogitsCapture {
  public:
   explicit LogitsCapture(Backend& backend) : backend_(backend) {}
 
-  // Holds each token's logits when they first come, as long as there is room.
-  void See(TokenId token, const Matrix& logits, uint64_t fingerprint);
-  // The first logits that differed from those held, once.
+  // Holds a token's logits the first time, while there is room, and compares them on later calls.
+  void Compare(TokenId token, const Matrix& logits, uint64_t fingerprint);
+  // Returns the first mismatch, if there is one. It is returned only once.
   std::optional<v1::Kept> Take() { return std::exchange(kept_, std::nullopt); }
 
  private:

@@ -18,30 +18,32 @@ struct PieceView {
 
 class OutputChunker {
  public:
-  // For a case of one operation.
+  // The default chunker is for a case that is one operation.
   OutputChunker() = default;
   OutputChunker(const v1::ModelCase& model, int64_t ordinal_bound);
 
   int64_t FirstKeyOf(int64_t sequence) const;
 
-  // By key.
+  // Returns the pieces of an operation's output, in the order of their keys.
   std::vector<PieceView> Cut(const TracePoint& point) const;
-  // One for each of those.
+  // Returns the fingerprint of each piece that Cut gives.
   static std::vector<uint64_t> Fingerprints(Backend& backend, const TracePoint& point);
 
  private:
-  std::vector<int64_t> first_tokens_;  // Of each sequence, with room for all its new tokens.
+  // Each sequence's first token index, counting all new tokens.
+  std::vector<int64_t> first_tokens_;
   int64_t ordinal_bound_ = 0;
 };
 
-// Adds a piece of the operation to a sighting, as long as that has room. `read` gives its values.
+// Adds a piece of the operation to a sighting, if that has room. `read` returns the piece's values.
 void AddPiece(v1::Sighting& sighting, const TracePoint& point, const PieceView& view,
               uint64_t fingerprint, const std::function<std::vector<float>()>& read);
 
-// The elements of an output that the first spots are, as far as its pieces have them.
+// Maps the record's spots to element indices in an output. It stops at the first spot not in
+// `views`.
 std::vector<int64_t> Locate(const v1::Probe::Record& record, const std::vector<PieceView>& views);
 
-// The piece's elements, from the device.
+// Downloads the piece's elements from the device.
 std::vector<float> ReadPiece(Backend& backend, const TracePoint& point, const PieceView& view);
 
 }  // namespace reprofarm

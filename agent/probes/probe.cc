@@ -1,4 +1,4 @@
-// The probes of a TracedWorkload.
+// Runs the probes of probe.proto on a TracedWorkload.
 #include <algorithm>
 #include <map>
 
@@ -44,7 +44,7 @@ class Prober {
     return std::move(result_);
   }
 
-  // This variation may compute the pieces in more passes than the other's did.
+  // This variation may spread the wanted pieces over more passes than the peer's did.
   v1::ProbeResult Read(const v1::Probe::Read& read) && {
     std::map<int64_t, uint64_t> others;
     for (const v1::Piece& piece : read.pieces()) others[piece.key()] = piece.fingerprint();
@@ -92,7 +92,8 @@ class Prober {
     };
   }
 
-  // Of the first operation that has any, and in a model of one sequence.
+  // Collects the wanted pieces of the first operation that has any; in a model, of one sequence
+  // only.
   TraceHook CollectFromOneOperation(const std::function<bool(int64_t, uint64_t)>& is_wanted) {
     const TraceHook collect = ForEachPiece(
         [=, this](const TracePoint& point, const PieceView& view, uint64_t fingerprint) {

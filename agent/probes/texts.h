@@ -1,3 +1,4 @@
+// Adds readable text to the tokens of a probe's transcript.
 #pragma once
 
 #include "model/checkpoint/source.h"
@@ -5,8 +6,8 @@
 
 namespace reprofarm {
 
-// Spells out a probe's prompts and continuations, as far as 1 MiB goes. It adds nothing where the
-// model has no tokenizer that can be read.
+// Decodes each continuation and the end of its prompt, up to about 1 MiB in all. It adds nothing if
+// the model has no readable tokenizer.
 void AddTexts(const ModelDescription& model, const v1::ModelCase& spec, v1::Transcript& transcript);
 
 }  // namespace reprofarm

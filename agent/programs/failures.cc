@@ -12,7 +12,7 @@
 namespace reprofarm {
 namespace {
 
-// What a shell, env and the dynamic loader exit with.
+// The exit codes of a shell, env and the dynamic loader.
 constexpr int kNotExecutableCode = 126;
 constexpr int kNotFoundCode = 127;
 constexpr int kFirstSignalCode = 128;
@@ -21,7 +21,7 @@ bool WasKilledBy(const ExitStatus& status, int signal) {
   return status.signal == signal || status.code == kFirstSignalCode + signal;
 }
 
-// Earlier lines may be warnings that the program got over.
+// Only the last lines count, as earlier ones may be warnings that the program recovered from.
 bool LastLinesMention(std::span<const std::string> log, size_t lines,
                       std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(log.last(std::min(lines, log.size())), [&](const std::string& line) {
@@ -30,14 +30,14 @@ bool LastLinesMention(std::span<const std::string> log, size_t lines,
   });
 }
 
-// What the node lacked; empty if nothing shows that it lacked anything.
+// Returns what the node lacked, or an empty text if nothing points to the node.
 std::string_view FindShortage(const ExitStatus& status, std::span<const std::string> log) {
   constexpr size_t kErrorLines = 3;
   constexpr std::string_view kNotInstalled = "it, or something that it needs, is not installed";
   constexpr std::string_view kSizeLimit = "it met the limit on a file's size";
   if (WasKilledBy(status, SIGXFSZ)) return kSizeLimit;
   if (status.code == kNotFoundCode || status.code == kNotExecutableCode) return kNotInstalled;
-  // A program that crashed did not get to say why, unless it aborted on an exception.
+  // A program that crashed printed no reason, unless it aborted on an exception.
   if (status.code == 0 && status.signal != SIGABRT) return "";
   if (LastLinesMention(log, kErrorLines, {"File too large"})) return kSizeLimit;
   if (LastLinesMention(log, kErrorLines, {"No space left on device", "Disk quota exceeded"})) {

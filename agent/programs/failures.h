@@ -1,4 +1,4 @@
-// Tells a program's own failure from what its node did to it, for which nobody is blamed.
+// Tells a program's own failure from one that its node caused, for which no device is blamed.
 #pragma once
 
 #include <span>
@@ -9,10 +9,10 @@
 
 namespace reprofarm {
 
-// The kind and the reason, for a program that did not succeed. `log` is the end of what it printed.
+// Returns the kind and reason of a program's failure. `log` is the end of what it printed.
 v1::Problem ClassifyExit(const ExitStatus& status, std::span<const std::string> log);
 
-// Whether a program can write no more there, for want of space, of inodes or of quota.
+// Whether `folder` is out of space, inodes or quota.
 bool IsDiskFull(const Path& folder);
 
 }  // namespace reprofarm

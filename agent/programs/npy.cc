@@ -18,7 +18,7 @@ Error Damaged(const InputFile& file, std::string_view how) {
   return BadInput(file.path().string(), ": is a damaged .npy file: ", how);
 }
 
-// The header is a Python dictionary. This gives its text from a key's value on.
+// Returns the text of the header, a Python dictionary, from the value of `key` on.
 std::string_view ValueOf(const InputFile& file, std::string_view header, std::string_view key) {
   const size_t at = header.find(Cat('\'', key, "':"));
   if (at == std::string_view::npos) throw Damaged(file, Cat("its header has no ", key));

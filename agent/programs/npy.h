@@ -1,4 +1,4 @@
-// NumPy's .npy format.
+// Reads NumPy's .npy format.
 #pragma once
 
 #include <optional>
@@ -8,9 +8,9 @@
 
 namespace reprofarm {
 
-// None for an array of anything but little-endian floats, integers or booleans. One in Fortran
-// order is given as its transpose, with the name ".T"; others have no name. Throws
-// ErrorKind::kBadInput for a damaged file.
+// Describes the file's array, or returns nothing unless it holds little-endian floats, integers or
+// booleans. An array in Fortran order is described as its transpose, with the name ".T"; others
+// have no name. Throws ErrorKind::kBadInput for a damaged file.
 std::optional<StoredTensor> ReadNpy(const InputFile& file);
 
 // Where a file's numbers begin, and how to read them.
@@ -20,7 +20,7 @@ struct StoredNumbers {
   bool is_big_endian = false;
 };
 
-// For the complex and the big-endian floats, which ReadNpy passes over. None for any other array.
+// Describes an array of complex or big-endian floats, which ReadNpy skips. Else returns nothing.
 std::optional<StoredNumbers> FindOtherNpyFloats(const InputFile& file);
 
 }  // namespace reprofarm

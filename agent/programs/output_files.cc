@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxOutputs = 20'000;
 
-// `name` is the file's, inside the folder.
+// Returns a file's tensors, or the whole file as one of U8. `name` is its path inside the folder.
 std::vector<StoredTensor> TensorsOf(const Path& path, const std::string& name) {
   std::vector<StoredTensor> tensors;
   if (path.extension() == ".safetensors") {

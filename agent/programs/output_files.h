@@ -1,4 +1,4 @@
-// What a command wrote, as tensors and whole files.
+// Lists what a command wrote, as tensors and whole files.
 #pragma once
 
 #include <cstdint>
@@ -11,17 +11,17 @@
 namespace reprofarm {
 
 struct OutputSlice {
-  v1::Output output;  // With no digest yet.
+  v1::Output output;  // Its digest is not set yet.
   Path file;
   int64_t offset = 0;
   int64_t bytes = 0;
 };
 
-// By name. Throws ErrorKind::kBadInput for a link, a special or a damaged file, for too many, and
-// if there is no byte at all. Nothing may be writing there.
+// Returns the outputs, sorted by name. Throws ErrorKind::kBadInput for a link, a special or damaged
+// file, too many outputs, or no bytes at all. No process may be writing to the folder.
 std::vector<OutputSlice> ListOutputs(const Path& folder);
 
-// False for a file that is no tensor or array, whatever its bytes are.
+// Whether the output holds a NaN. Always false for a file that is not a tensor or an array.
 bool HoldsNan(const OutputSlice& slice, const Progress& progress);
 
 }  // namespace reprofarm

@@ -11,7 +11,7 @@
 namespace reprofarm {
 namespace {
 
-// Fewer than for our own cases, as a program may take minutes.
+// A command gets fewer tries than other cases, as it may take minutes.
 constexpr int kMaxTries = 4;
 
 struct OutputPiece {
@@ -27,8 +27,9 @@ struct OutputPiece {
   }
 };
 
-// Keys count through all outputs. So two sides' are alike up to the first output that differs in
-// size, which their transcripts name without any piece. Returns the number of keys.
+// Visits the pieces with keys in [first_key, end_key), and returns the total number of keys. Keys
+// run through all outputs, so those of two devices match up to the first output that differs in
+// size. The transcripts show such a difference without any piece.
 int64_t ForEachPiece(const WrittenOutputs& outputs, int64_t first_key, int64_t end_key,
                      const std::function<void(const OutputPiece&)>& visit) {
   int64_t key = 0;
@@ -43,7 +44,7 @@ int64_t ForEachPiece(const WrittenOutputs& outputs, int64_t first_key, int64_t e
   return key;
 }
 
-// Of the first output that has any, as long as there is room.
+// Adds the piece to the sighting, if there is room and no other output's pieces came first.
 void Collect(const OutputPiece& found, v1::Sighting& sighting) {
   if (sighting.pieces().empty()) sighting.set_operation(found.slice.output.name());
   if (sighting.operation() != found.slice.output.name()) return;

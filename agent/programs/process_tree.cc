@@ -21,11 +21,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A process stuck in a GPU driver can outlast SIGKILL for good.
+// A process that is stuck in a GPU driver may never die of SIGKILL.
 constexpr Duration kKillLimit = 30s;
 
-// A child's id stays its own until it is collected, so no stranger is hit. Nor by its group's: a
-// process that leads none has no group of its number.
+// Kills each child and its process group. This hits no unrelated process: a child's id is not
+// reused until it is reaped, and only a group that the child created can have that id.
 void KillChildren() {
   std::error_code failure;
   for (std::filesystem::directory_iterator entry("/proc", failure), end; !failure && entry != end;
@@ -81,7 +81,7 @@ ProcessTree::ProcessTree(Options options) {
   if (!failure.empty()) throw BadInput("cannot be started: ", options.argv[0], ": ", failure);
 }
 
-// Each that dies leaves its own children to this process.
+// A killed process's children become children of this one, so it repeats until none is left.
 ProcessTree::~ProcessTree() {
   const SteadyClock::time_point deadline = SteadyClock::now() + kKillLimit;
   while (Reap() && SteadyClock::now() < deadline) {

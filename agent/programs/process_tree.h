@@ -1,4 +1,4 @@
-// Another program, with every process that it starts.
+// Runs another program, and tracks every process that it starts.
 #pragma once
 
 #include <map>
@@ -10,8 +10,8 @@
 
 namespace reprofarm {
 
-// The calling process adopts the orphans, so it must have no other children. All are killed when
-// this goes, even those that began a session of their own.
+// The calling process adopts the program's orphans, so it must have no other children. The
+// destructor kills them all, even those that called setsid.
 class ProcessTree {
  public:
   struct Options {
@@ -26,11 +26,11 @@ class ProcessTree {
   ProcessTree& operator=(const ProcessTree&) = delete;
   ~ProcessTree();
 
-  // Their standard output and error.
+  // The pipe that carries their standard output and error.
   int log() const { return log_.get(); }
-  // Collects those that have ended. Returns whether any is left.
+  // Reaps the processes that have ended. Returns whether any is still running.
   bool Reap();
-  // Of the first process, once it has ended. There is one whenever Reap has returned false.
+  // The first process's exit status, once it has ended. It is set whenever Reap has returned false.
   const std::optional<ExitStatus>& status() const { return status_; }
 
  private:

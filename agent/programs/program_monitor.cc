@@ -20,13 +20,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Python's multiprocessing, for one, has a helper that leaves just after its parent.
+// How long descendants may outlive the program. A helper of Python's multiprocessing briefly does.
 constexpr Duration kLingerLimit = 2s;
-// For a warden whose program is stuck in a driver.
+// How long past the timeout the worker waits for a monitor whose program is stuck in a driver.
 constexpr Duration kMonitorSlack = 1min;
-constexpr Duration kWeighingInterval = 100ms;
+constexpr Duration kSizeCheckInterval = 100ms;
 constexpr size_t kTailBytes = 16 << 10;
-// A service manager signals a job's processes one by one, and may reach the program first.
+// How long to wait for a stop signal after the program fails. A service manager signals a job's
+// processes one by one, and may reach the program first.
 constexpr Duration kStopDelay = 100ms;
 
 v1::Problem MakeProblem(v1::ProblemKind kind, const std::string& reason) {
@@ -36,7 +37,8 @@ v1::Problem MakeProblem(v1::ProblemKind kind, const std::string& reason) {
   return problem;
 }
 
-// Each entry counts as a block at least, which bounds their number too.
+// Adds up the folder's sizes until they exceed `enough`. Each entry counts as at least one block,
+// which also bounds the number of entries.
 int64_t BytesIn(const Path& folder, int64_t enough) {
   constexpr int64_t kBlockBytes = 512;
   int64_t bytes = 0;
@@ -72,7 +74,7 @@ class ProgramMonitor {
   }
 
  private:
-  // It has no reason if the program succeeded.
+  // Waits for the program to end. The result has no reason if it succeeded.
   v1::Problem Watch(ProcessTree& tree) {
     const Duration timeout(launch_.program().timeout_ms());
     SteadyClock::time_point deadline = SteadyClock::now() + timeout;
@@ -88,7 +90,7 @@ class ProgramMonitor {
         return MakeProblem(v1::PROBLEM_KIND_INTERRUPTED, "was stopped");
       }
       if (has_failed) return ClassifyExit(*status, LastLines());
-      if (HasFlooded(/*is_last=*/!has_any)) {
+      if (HasExceededMaxOutput(/*is_last=*/!has_any)) {
         return MakeProblem(v1::PROBLEM_KIND_FAILED,
                            Cat("wrote more than its max_output of ",
                                launch_.program().max_output_bytes(), " bytes"));
@@ -120,11 +122,11 @@ class ProgramMonitor {
     if (tail_.size() > kTailBytes) tail_.erase(0, tail_.size() - kTailBytes);
   }
 
-  bool HasFlooded(bool is_last) {
-    if (!is_last && SteadyClock::now() < next_weighing_) return false;
+  bool HasExceededMaxOutput(bool is_last) {
+    if (!is_last && SteadyClock::now() < next_size_check_) return false;
     const int64_t limit = launch_.program().max_output_bytes();
     const bool is_over = logged_bytes_ + BytesIn(launch_.folder(), limit) > limit;
-    next_weighing_ = SteadyClock::now() + kWeighingInterval;
+    next_size_check_ = SteadyClock::now() + kSizeCheckInterval;
     return is_over;
   }
 
@@ -135,7 +137,7 @@ class ProgramMonitor {
   bool log_is_open_ = true;
   int64_t logged_bytes_ = 0;
   std::string tail_;
-  SteadyClock::time_point next_weighing_;
+  SteadyClock::time_point next_size_check_;
 };
 
 }  // namespace
@@ -164,7 +166,7 @@ v1::Problem RunMonitored(const internal::Launch& launch, const Progress& progres
 
 void RunProgramMonitor() {
   const StopSignal stop;
-  prctl(PR_SET_PDEATHSIG, 0);  // The channel tells of the worker's end.
+  prctl(PR_SET_PDEATHSIG, 0);  // The closed channel shows when the worker has ended.
   MessageSocket worker{Descriptor(ChildProcess::kChannelDescriptor)};
   internal::Launch launch;
   MessageSocket::Received received = MessageSocket::Received::kNothingYet;
@@ -175,7 +177,7 @@ void RunProgramMonitor() {
   if (received == MessageSocket::Received::kClosed) return;
   v1::Problem problem = ProgramMonitor(launch, worker, stop).Run();
   std::error_code ignored;
-  // It may have failed for that, or have left its outputs cut short without noticing.
+  // A full disk may have made the program fail, or have truncated its outputs unnoticed.
   if (IsDiskFull(launch.folder())) {
     problem.set_kind(v1::PROBLEM_KIND_SKIPPED);
     problem.set_reason("has no room, as the disk of its agent's --state is full");

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kAnswerLimit = 30s;
 constexpr Duration kAnswerLife = 2s;
-constexpr int kBusyCode = 201;  // One that a site's check is unlikely to use.
+constexpr int kBusyCode = 201;  // A code that a site's check is unlikely to use.
 
 std::string ReasonOf(const std::optional<ExitStatus>& status) {
   if (!status) return Cat("its checks gave no answer in ", FormatDuration(kAnswerLimit));
@@ -28,7 +28,7 @@ std::string ReasonOf(const std::optional<ExitStatus>& status) {
 
 }  // namespace
 
-bool AdmissionCheck::IsOpen(bool has_worker) {
+bool AdmissionCheck::Admits(bool has_worker) {
   if (options_.pci_address.empty() && options_.check.empty()) return true;
   const auto now = SteadyClock::now();
   if (!child_) {
@@ -61,7 +61,7 @@ int RunAdmissionCheck(const AdmissionOptions& options) {
   }
   if (options.check.empty()) return 0;
   const StopSignal stop;
-  prctl(PR_SET_PDEATHSIG, SIGTERM);  // So that it outlives the agent long enough to clean up.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // If the agent dies, SIGTERM leaves time to clean up.
   ProcessTree check({.argv = {"/bin/sh", "-c", options.check},
                      .variables = {{"REPROFARM_DEVICE", options.device}},
                      .folder = "."});

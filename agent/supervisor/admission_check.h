@@ -1,5 +1,5 @@
-// Whether an agent may start a task now: its GPU must be free, and the site's own check must agree.
-// Both are asked in a child process, since either can block.
+// The admission check decides whether an agent may start a task now: its GPU must be free, and the
+// site's own check must succeed. Both are tested in a child process, since either can block.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 namespace reprofarm {
 
 struct AdmissionOptions {
-  std::string device;       // For the site's check.
+  std::string device;       // Passed to the site's check.
   std::string pci_address;  // Of the GPU that must be free; empty for none.
   std::string check;        // A shell command; empty for none.
   int64_t own_processes = 0;
@@ -24,23 +24,23 @@ class AdmissionCheck {
   AdmissionCheck& operator=(const AdmissionCheck&) = delete;
   ~AdmissionCheck() { EndChild(); }
 
-  // Never blocks; call it again until it is true. An answer holds for a few seconds.
-  bool IsOpen(bool has_worker);
-  // Why it was last found closed; empty if it was open.
+  // Whether a task may start. It never blocks, so poll it. An answer is cached for a few seconds.
+  bool Admits(bool has_worker);
+  // Why the last check refused a task; empty if it did not.
   const std::string& reason() const { return reason_; }
 
  private:
-  // It is given a moment to end all that the site's check started.
+  // Stops the child, and gives it a moment to kill what the site's check started.
   void EndChild();
 
   AdmissionOptions options_;
   std::optional<ChildProcess> child_;
-  SteadyClock::time_point
-      until_;  // When the child has taken too long, or else the answer is stale.
+  // When the running child times out, or else when the cached answer expires.
+  SteadyClock::time_point until_;
   std::string reason_;
 };
 
-// The child's work. Returns its exit code.
+// The main function of the child process. Returns its exit code.
 int RunAdmissionCheck(const AdmissionOptions& options);
 
 }  // namespace reprofarm

@@ -1,3 +1,5 @@
+// The pauses between an agent's attempts to connect. They grow, and their jitter keeps a fleet from
+// coming back all at once.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +9,6 @@
 
 namespace reprofarm {
 
-// The pauses between an agent's attempts to connect. They grow, and their jitter keeps a fleet from
-// coming back all at once.
 class Backoff {
  public:
   Duration Next() {

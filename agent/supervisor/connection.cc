@@ -112,7 +112,7 @@ class Connection::Stream {
   std::mutex events_mutex_;
   Events events_;
 
-  std::jthread reader_;  // Last, so that it is joined before the rest goes.
+  std::jthread reader_;  // Declared last, so that it is joined before the rest is destroyed.
 };
 
 Connection::Connection(const Credentials& credentials, const StateFolder& state, v1::Hello hello)

@@ -1,4 +1,4 @@
-// What an agent expects of its device, unless its flags say otherwise.
+// The default limits on an agent's tasks, which its flags can override.
 #pragma once
 
 #include "base/format/quantities.h"
@@ -6,10 +6,10 @@
 
 namespace reprofarm {
 
-// In multiply-adds; 0 for no cap.
+// The most multiply-adds of a case on this device, or 0 for no cap.
 double DefaultCostCap(const internal::OpenedDevice& device);
 
-// Far longer than any working device takes, since a task that is cut off counts against it.
+// The time limit is far longer than a working device needs, since a timeout counts against it.
 Duration DefaultTaskLimit(const v1::Task& task, bool is_gpu);
 
 }  // namespace reprofarm

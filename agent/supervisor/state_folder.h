@@ -18,7 +18,7 @@ class StateFolder {
   const std::string& device_id() const { return device_id_; }
   Path SpoolFolder() const { return folder_ / "spool"; }
 
-  // None before the device has enrolled.
+  // Returns nothing until the device has enrolled.
   std::optional<std::string> ReadSecret() const;
   void WriteSecret(const std::string& secret) const;
 

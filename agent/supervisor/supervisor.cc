@@ -44,7 +44,7 @@ std::string OutcomeText(const v1::Outcome& outcome) {
              FormatMicroseconds(outcome.timing().median_microseconds()));
 }
 
-// One that the coordinator cannot take would be sent for ever.
+// Trims a result that is too large for the coordinator, as it would otherwise be resent forever.
 void FitInMessage(v1::Result& result) {
   constexpr size_t kMostBytes = kMaxRequestBytes - 1024;
   v1::Outcome& outcome = *result.mutable_outcome();
@@ -162,7 +162,8 @@ class Supervisor {
     backoff_ = {};
     last_failure_.clear();
     for (const auto& [file, result] : spool_.results()) {
-      // As a result, it would get a receipt, which could remove the final one from the spool.
+      // A running task's partial result goes in a heartbeat. Sent as a result, it would get a
+      // receipt, which could remove the final result from the spool.
       const std::optional<v1::Task>& running = worker_.task();
       if (running && IsSameLease(running->lease(), result.lease())) {
         SendSoFar(result);
@@ -193,11 +194,11 @@ class Supervisor {
   void ServeWorker() {
     std::optional<v1::Outcome> outcome = worker_.Poll();
     if (!outcome) {
-      if (auto news = worker_.TakeNews()) SendSoFar(SpoolOutcome(std::move(*news)));
+      if (auto news = worker_.TakePartialOutcome()) SendSoFar(SpoolOutcome(std::move(*news)));
       return;
     }
-    // Whatever stops the agent may have stopped the worker or a user's program too, which must cost
-    // no try.
+    // The signal that stops the agent may have hit the worker or a user's program too. That must
+    // not use up one of the task's tries.
     if (outcome->problem().kind() == v1::PROBLEM_KIND_INTERRUPTED && stop_.Raised()) {
       if (!HasEvidence(*outcome)) return;
       outcome->set_is_partial(true);
@@ -205,7 +206,7 @@ class Supervisor {
     Deliver(std::move(*outcome), /*is_ready=*/!stop_.Raised());
   }
 
-  // Whatever the worker has computed is delivered all the same.
+  // Stops the running task, and delivers whatever the worker has computed so far.
   void AbandonTask(const std::string& reason) {
     if (!worker_.task()) return;
     if (auto outcome = worker_.Abandon(reason)) Deliver(std::move(*outcome), /*is_ready=*/false);
@@ -233,9 +234,9 @@ class Supervisor {
     return result;
   }
 
-  // The gate comes first, so that a node that must be left alone fetches nothing.
+  // The admission check comes first, so that a node that must be left alone downloads nothing.
   void ServeHeldTask() {
-    if (!held_ || !admission_.IsOpen(/*has_worker=*/worker_.descriptor() >= 0)) return;
+    if (!held_ || !admission_.Admits(/*has_worker=*/worker_.descriptor() >= 0)) return;
     Held& held = *held_;
     if (const std::optional<v1::Fetch> fetch = held.fetch.NextRequest()) {
       v1::AgentMessage message;
@@ -290,8 +291,7 @@ class Supervisor {
     if (!leave_by_) Send(message);
   }
 
-  // A batch job's state folder may go with it, so what the drain limit cut short gets a moment
-  // more.
+  // Waits briefly for the last receipts, as a batch job's state folder may be deleted when it ends.
   void AwaitLastReceipts() {
     const SteadyClock::time_point deadline = SteadyClock::now() + kLastReceiptsLimit;
     while (connection_ && is_welcome_ && !spool_.results().empty() &&
@@ -315,7 +315,7 @@ class Supervisor {
     }
   }
 
-  // What is dropped here is sent again after the next Welcome.
+  // Drops the message if there is no connection. Results are sent again after the next Welcome.
   void Send(const v1::AgentMessage& message) {
     if (connection_ && is_welcome_) connection_->Send(message);
   }
@@ -326,7 +326,7 @@ class Supervisor {
                               held_ && paused_.empty() ? 10ms : 250ms);
   }
 
-  // After a stop signal it takes no task, and finishes and delivers what it can.
+  // Whether the agent can exit. After a stop signal it takes no task, and delivers what it can.
   bool IsDrained() {
     if (!leave_by_ && !stop_.Raised()) return false;
     if (!leave_by_ && worker_.task()) {
@@ -348,7 +348,7 @@ class Supervisor {
     if (held_ && spool_.results().empty()) return has_waited;
     if (is_idle_ && spool_.results().empty()) return has_had_work_ || has_waited;
     if (!has_waited || is_welcome_ || last_failure_.empty()) return false;
-    // It has delivered all that it was given, and was only staying in case of more.
+    // The agent has delivered all its tasks, and was only waiting for possible follow-ups.
     if (may_follow_up_ && has_had_work_ && spool_.results().empty()) return true;
     throw Error(ErrorKind::kUnavailable, last_failure_, "; leaving with ",
                 Count(std::ssize(spool_.results()), "result"), " in ",
@@ -363,15 +363,16 @@ class Supervisor {
   Spool spool_;
   AdmissionCheck admission_;
 
-  // A task that waits for the gate or for its file.
+  // A task that waits for the admission check or for its uploaded file.
   struct Held {
     v1::Task task;
     UploadFetch fetch;
   };
   std::optional<Held> held_;
-  std::string paused_;  // What the coordinator was last told.
+  std::string paused_;  // The reason for waiting that the coordinator was last told.
 
-  // The worker's latest task, which it forgets as it hands over the outcome.
+  // The worker's latest task, kept here because WorkerHandle forgets it when it returns the
+  // outcome.
   struct Running {
     v1::Lease lease;
     std::string name;

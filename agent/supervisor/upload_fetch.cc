@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file's time is that of its last use.
+// Removes old files. A file's modification time is that of its last use.
 void RemoveUnused(const Path& folder) {
   constexpr std::chrono::days kLife(14);
   std::error_code ignored;

@@ -17,7 +17,8 @@ class UploadFetch {
 
   // Whether the file is there, is not needed, or cannot be had.
   bool IsOver() const { return !partial_; }
-  // None while an answer is awaited.
+  // Returns the request for the next chunk, or nothing if an answer is pending or the fetch is
+  // over.
   std::optional<v1::Fetch> NextRequest();
   void Receive(const v1::Chunk& chunk);
 

@@ -16,9 +16,9 @@ using namespace std::chrono_literals;
 
 constexpr Duration kOpenLimit = 2min;
 constexpr Duration kProgressLogInterval = 5s;
-// After a longer one the whole job was suspended, and the time is not held against the worker.
+// A longer gap between polls means that the job was suspended, so the deadline is extended by it.
 constexpr Duration kLongestPollGap = 1500ms;
-// A clean task that is over sooner is written and sent only once.
+// A task with no mismatch that ends sooner than this sends no partial outcome.
 constexpr Duration kShortTask = 1s;
 
 }  // namespace
@@ -77,7 +77,7 @@ std::optional<v1::Outcome> WorkerHandle::Poll() {
   const auto gap = SteadyClock::now() - last_poll_;
   last_poll_ += gap;
   if (gap > kLongestPollGap) deadline_ += gap;
-  // One read may bring several messages, and the descriptor does not tell of those that wait.
+  // One read may buffer several messages, and the descriptor does not signal those in the buffer.
   while (process_) {
     internal::WorkerMessage message;
     const MessageSocket::Received received = process_->socket.Receive(message);
@@ -97,8 +97,8 @@ std::optional<v1::Outcome> WorkerHandle::Poll() {
   return Fail(Cat("the worker hung: it gave no answer in ", Fixed(seconds, 1), " s"));
 }
 
-// A steadily wrong device sees no mismatch, so the first digest is evidence too.
-std::optional<v1::Outcome> WorkerHandle::TakeNews() {
+// A device that is consistently wrong sees no mismatch, so the first digest is evidence too.
+std::optional<v1::Outcome> WorkerHandle::TakePartialOutcome() {
   if (!task_ || !has_news_) return std::nullopt;
   const bool is_long = task_->soak_ms() > 0 || SteadyClock::now() - task_start_ >= kShortTask;
   if (!is_long && !HasMismatch(so_far_)) return std::nullopt;
@@ -110,7 +110,7 @@ std::optional<v1::Outcome> WorkerHandle::TakeNews() {
   return outcome;
 }
 
-// The worker may finish between the first look and its end.
+// It reads twice, since the worker may finish between the first read and the kill.
 std::optional<v1::Outcome> WorkerHandle::EndProcess() {
   std::optional<v1::Outcome> finished = ReadRemaining();
   if (process_) process_->child.Kill();
@@ -162,7 +162,7 @@ std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& m
   return message.outcome();
 }
 
-// Downloads and models that stream take as long as the network and the disk make them.
+// Progress extends the deadline, as downloads and streamed models may take any length of time.
 void WorkerHandle::NoteProgress(const internal::TaskProgress& progress) {
   const auto now = SteadyClock::now();
   deadline_ = now + time_limit_;

@@ -1,5 +1,5 @@
-// The supervisor's hold on its worker. It starts one when there is a task, replaces one that fails,
-// crashes or hangs, and lets an idle one go, so that an idle agent holds no GPU memory.
+// The supervisor's handle on its worker process. It starts a worker for a task, replaces one that
+// fails, crashes or hangs, and stops an idle one, so that an idle agent holds no GPU memory.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace reprofarm {
 
-// Whether it holds anything that a verdict could rest on.
+// Whether the outcome holds anything that a verdict could use.
 bool HasEvidence(const v1::Outcome& outcome);
 
 class WorkerHandle {
@@ -21,23 +21,23 @@ class WorkerHandle {
   // Throws ErrorKind::kNotFound with the cause if it cannot be opened.
   WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop);
 
-  // As the newest worker described it.
+  // The device, as the newest worker described it.
   const internal::OpenedDevice& device() const { return device_; }
-  // The task in hand.
+  // The current task, if any.
   const std::optional<v1::Task>& task() const { return task_; }
   // Readable when Poll has something to do; negative if there is no worker.
   int descriptor() const { return process_ ? process_->socket.descriptor() : -1; }
 
   // The task counts as hung once it has made no progress for `time_limit`.
   void Start(v1::Task task, Duration time_limit);
-  // Ends the worker. Returns the outcome of the task in hand if the worker had finished it, or else
-  // a partial one if it had computed anything. `reason` is for the latter.
+  // Ends the worker. Returns the current task's outcome if the worker had finished it, or else a
+  // partial outcome with `reason` if it had computed anything.
   std::optional<v1::Outcome> Abandon(const std::string& reason);
-  // The outcome of the task in hand, once. Call it at least every second or so.
+  // Returns the current task's outcome once, when it is ready. Call it about once a second or more.
   std::optional<v1::Outcome> Poll();
-  // A partial outcome of the task in hand, if it has news that is worth a write to disk: a
-  // mismatch, or the first digest of a soak or of a task that has lasted.
-  std::optional<v1::Outcome> TakeNews();
+  // Returns a partial outcome of the current task, if it has news that is worth a write to disk: a
+  // mismatch, or the first digest of a soak or of a long task.
+  std::optional<v1::Outcome> TakePartialOutcome();
 
  private:
   struct Process {
@@ -50,11 +50,11 @@ class WorkerHandle {
 
   std::optional<v1::Outcome> Handle(const internal::WorkerMessage& message);
   void NoteProgress(const internal::TaskProgress& progress);
-  // Returns the outcome of the task in hand, if the worker had finished it.
+  // Kills the worker. Returns the current task's outcome, if the worker had finished it.
   std::optional<v1::Outcome> EndProcess();
-  // The outcome, if it is among the messages that the worker has begun to send.
+  // Returns the outcome, if it is among the messages that the worker has begun to send.
   std::optional<v1::Outcome> ReadRemaining();
-  // Ends the worker. The task in hand, if any, fails for this reason, and keeps what it has
+  // Ends the worker. The current task, if any, fails for this reason, and keeps what it has
   // computed.
   std::optional<v1::Outcome> Fail(std::string reason,
                                   v1::ProblemKind kind = v1::PROBLEM_KIND_FAILED);
@@ -69,7 +69,7 @@ class WorkerHandle {
   bool has_sent_task_ = false;
   SteadyClock::time_point task_start_;
   Duration time_limit_{};
-  SteadyClock::time_point deadline_;  // Of the task, or else of the idle worker.
+  SteadyClock::time_point deadline_;  // When the task, or else the idle worker, times out.
   SteadyClock::time_point last_poll_ = SteadyClock::now();
   SteadyClock::time_point next_progress_log_;
   std::string last_failure_;

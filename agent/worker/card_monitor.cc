@@ -7,7 +7,7 @@
 namespace reprofarm {
 namespace {
 
-// Unknown if either count is, or if it was reset in between.
+// Returns a counter's increase, or nothing if either count is unknown or it was reset in between.
 std::optional<int64_t> Growth(std::optional<int64_t> before, std::optional<int64_t> after) {
   if (!before || !after || *after < *before) return std::nullopt;
   return *after - *before;
@@ -48,7 +48,7 @@ void CardMonitor::Read() {
   }
   now.mutable_throttle_reasons()->Add(last_.throttle_reasons.begin(), last_.throttle_reasons.end());
   now.set_shared(is_slice_ || std::max(before.processes, last_.processes) > 1);
-  Widen(conditions_, now);
+  MergeConditions(conditions_, now);
 }
 
 }  // namespace reprofarm

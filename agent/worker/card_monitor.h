@@ -1,4 +1,4 @@
-// Records how a GPU fares during one task.
+// Records a GPU's clocks, temperature, errors and throttling during one task.
 #pragma once
 
 #include <optional>

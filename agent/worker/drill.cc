@@ -16,7 +16,7 @@
 namespace reprofarm {
 namespace {
 
-void LeaveNoCore() { prctl(PR_SET_DUMPABLE, 0); }
+void DisableCoreDump() { prctl(PR_SET_DUMPABLE, 0); }
 
 void FlipBit(Backend& backend, float* element, int64_t bit) {
   uint32_t bits = 0;
@@ -73,7 +73,7 @@ Drill::Aim Drill::ParseAim(const std::string& text) {
 void Drill::BeginTask(Backend& backend, int attempt) const {
   if (name_ != "stray" || attempt > 1) return;
   ++hits_;
-  LeaveNoCore();
+  DisableCoreDump();
   constexpr int64_t kColumns = 1024;
   backend.FingerprintRows(Tensor::RowMajor(nullptr, DType::kF32, 1, kColumns));
 }
@@ -81,7 +81,7 @@ void Drill::BeginTask(Backend& backend, int attempt) const {
 void Drill::BeginExecution() {
   constexpr int64_t kIntermittentPeriod = 4;
   if (name_ == "crash") {
-    LeaveNoCore();
+    DisableCoreDump();
     std::abort();
   }
   while (name_ == "hang") pause();
@@ -114,7 +114,7 @@ void Drill::Corrupt(const std::function<void()>& flip) const {
   flip();
 }
 
-// The lowest bit of every row's first element, so that the fault is the same in any batch.
+// Flips the lowest bit of every row's first element, so that the fault is the same in any batch.
 void Drill::Corrupt(Backend& backend, const Matrix& output) const {
   for (int64_t row = 0; corrupting_ && !aim_ && row < output.rows; ++row) {
     NoteHit();

@@ -28,21 +28,23 @@ class Drill {
   void Delay() const;
   // Call it on each output of the execution, while that is still on the device.
   void Corrupt(Backend& backend, const Matrix& output) const;
-  // In place of that, for a product that checks itself: the flip is then made in an accumulator.
+  // For a product that checks itself, use this in place of Corrupt: it flips an accumulator's bit.
   SelfCheck PlantedFlip() const;
 
   // For an output that is on no device: calls `flip` if this execution is to be wrong.
   void Corrupt(const std::function<void()>& flip) const;
 
   bool is_on() const { return !name_.empty(); }
-  // The executions that it has disturbed so far.
+  // The number of executions that the drill has disturbed so far.
   int64_t hits() const { return hits_; }
-  // Takes back the hit of this execution, if there was one, as it changed no output.
+  // Takes back this execution's hit, if any. Call it when the hit changed no output.
   void DiscountHit();
-  // Whether it crashes or hangs the worker on this try, which then cannot count the hit.
+  // Whether the drill crashes or hangs the worker on this try, so the supervisor must count the
+  // hit.
   bool StopsWorker(int attempt) const;
 
-  // An aimed drill leaves those outputs alone, and needs each operation shown to this.
+  // An aimed drill ignores the calls above. Pass every traced operation to this overload of
+  // Corrupt.
   bool is_aimed() const { return aim_.has_value(); }
   void Corrupt(Backend& backend, const TracePoint& point) const;
 
@@ -63,7 +65,7 @@ class Drill {
   std::optional<Aim> aim_;
   int64_t executions_ = 0;
   bool corrupting_ = false;
-  // Counting changes nothing that the drill does.
+  // These are mutable because counting does not change what the drill does.
   mutable int64_t hits_ = 0;
   mutable int64_t last_execution_hit_ = -1;
 };

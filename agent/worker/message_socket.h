@@ -19,9 +19,9 @@ class MessageSocket {
 
   int descriptor() const { return descriptor_.get(); }
 
-  // Blocks until it is written. A peer that is gone shows at the next Receive.
+  // Blocks until the message is written. If the peer is gone, the next Receive reports it.
   void Send(const google::protobuf::MessageLite& message);
-  // Never blocks. Bytes that are no message read as kClosed.
+  // Never blocks. Bytes that cannot be parsed are reported as kClosed.
   Received Receive(google::protobuf::MessageLite& message);
   // After kNothingYet, whether the start of a message has come.
   bool IsMidMessage() const { return !unread_.empty(); }

@@ -15,7 +15,7 @@ class Search {
   Search(const v1::ModelCase& model, const Progress& progress)
       : model_(model), progress_(progress) {}
 
-  // Each returns whether the search is over. One broken copy must not hide a good one.
+  // Each Try method returns whether it found the model. One broken copy must not hide a good one.
   bool TrySource(std::unique_ptr<ModelSource> source) {
     result_.found_hash = source->ContentHash(progress_);
     if (result_.found_hash == model_.content_hash()) result_.source = std::move(source);

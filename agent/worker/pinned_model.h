@@ -1,4 +1,4 @@
-// Finding the very weights that a case pins, within what the agent's own flags allow.
+// Finds the exact weights that a case pins, within what the agent's own flags allow.
 #pragma once
 
 #include <memory>
@@ -17,8 +17,8 @@ struct ModelAccess {
 };
 
 struct PinnedModel {
-  std::unique_ptr<ModelSource> source;  // Null if the copies at hand have other contents.
-  Digest found_hash;                    // Then, the content hash of one of those.
+  std::unique_ptr<ModelSource> source;  // Null if every copy that was found has other contents.
+  Digest found_hash;                    // In that case, the content hash of one such copy.
 };
 
 // Throws ErrorKind::kNotFound, with the cause, if there is no readable copy at all.

@@ -36,7 +36,7 @@ internal::OpenedDevice Describe(const DeviceInfo& info, const NvidiaCard* card) 
   return device;
 }
 
-// Tells the supervisor a few times a second at most.
+// Returns a callback that sends progress to the supervisor a few times a second at most.
 Progress ReportTo(MessageSocket& supervisor) {
   return [&supervisor, next = SteadyClock::now()](std::string_view activity, int64_t done,
                                                   int64_t total) mutable {

@@ -13,7 +13,7 @@ struct WorkerOptions {
   std::vector<std::string> pull_patterns;
   std::string uploads;       // The folder of the files that cases name.
   std::string programs;      // An internal::Programs, in protobuf's text format.
-  std::string scratch;       // Each device has a folder here for their outputs.
+  std::string scratch;       // Each device has a folder here for the programs' outputs.
   int64_t memory_limit = 0;  // In bytes; none if 0.
   std::string drill;
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMaxVersionBytes = 500;
 
-// By their names inside it. Python writes its caches when it likes.
+// Returns the relative paths of a folder's files. It skips Python's caches, which come and go.
 std::set<std::string> FilesUnder(const Path& folder) {
   std::set<std::string> names;
   for (fs::recursive_directory_iterator
@@ -30,7 +30,7 @@ std::set<std::string> FilesUnder(const Path& folder) {
   return names;
 }
 
-// Its lines, sorted, on one.
+// Returns the file's lines, sorted and joined with commas.
 std::string ReadVersions(const Path& file) {
   if (!fs::is_regular_file(fs::symlink_status(file))) return "";
   const std::string text = ReadFile(file, kMaxVersionBytes);
@@ -160,7 +160,7 @@ class CommandWorkload final : public Workload {
   Path scratch_;
   const Progress& progress_;
   internal::Launch launch_;
-  // Of the last execution.
+  // These describe the last execution.
   std::string versions_;
   double microseconds_ = 0;
 };

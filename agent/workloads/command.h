@@ -7,7 +7,7 @@
 
 namespace reprofarm {
 
-// The program gave no outputs that can be used. The problem's kind says whose failure that is.
+// Thrown when the program gave no usable outputs. The problem's kind says whose failure that is.
 class CommandFailure : public Error {
  public:
   CommandFailure(v1::ProblemKind problem_kind, const std::string& reason,
@@ -22,8 +22,8 @@ class CommandFailure : public Error {
   std::vector<std::string> log_;
 };
 
-// `scratch` is this device's alone, and is emptied. Throws ErrorKind::kNotFound if `programs` lacks
-// the command.
+// `scratch` must belong to this device alone, as it is emptied. Throws ErrorKind::kNotFound if
+// `programs` lacks the command.
 std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device,
                                               const v1::CommandCase& command,
                                               const internal::Programs& programs,

@@ -121,11 +121,11 @@ void MakeRowOperation(const v1::OperationCase& spec, SingleInputs& inputs) {
     inputs.tensors.push_back(vectors.AsTensor());
   } else if (kind == v1::OPERATION_KIND_SOFTCAP) {
     inputs.operation =
-        Application{x, {.kind = Elementwise::Kind::kCap, .out = out, .constant = kCap}};
+        ElementwiseOperation{x, {.kind = Elementwise::Kind::kCap, .out = out, .constant = kCap}};
   } else {
     const Activation activation =
         kind == v1::OPERATION_KIND_GELU ? Activation::kGelu : Activation::kSilu;
-    inputs.operation = Application{
+    inputs.operation = ElementwiseOperation{
         x, {.kind = Elementwise::Kind::kActivate, .out = out, .activation = activation}};
   }
 }

@@ -17,10 +17,10 @@ struct SingleInputs {
   std::vector<Tensor> tensors;  // What the input digest covers.
 };
 
-// Generates them, or reads them from the file in `uploads` that the case names.
+// Generates the inputs, or reads them from the file in `uploads` that the case names.
 SingleInputs MakeInputs(Backend& backend, const v1::Case& spec, const Path& uploads);
 
-// Of a product's x. Stream 0 is the case's own.
+// Returns the generator of a product's x. Stream 0 gives the case's own x; soaks use others.
 Generator ActivationGenerator(const v1::GemmCase& gemm, uint64_t stream);
 
 }  // namespace reprofarm

@@ -1,3 +1,4 @@
+// Executes a case that is a model.
 #include <algorithm>
 
 #include "agent/probes/mismatch_capture.h"
@@ -19,7 +20,7 @@ v1::Transcript TranscriptOf(const Generation& generation) {
   return transcript;
 }
 
-// How far the largest logit lies above the next.
+// Returns the gap between the two largest logits.
 float Margin(std::vector<float> logits) {
   if (logits.size() < 2 || !std::ranges::all_of(logits, IsFinite)) return 0;
   std::partial_sort(logits.begin(), logits.begin() + 2, logits.end(), std::greater());
@@ -51,8 +52,7 @@ class ModelWorkload final : public TracedWorkload {
 
   bool HoldsInputs() const override { return model_.StreamedLayers() == 0; }
 
-  // One pass over one token, whose logits nobody reads. A model that streams is too slow to need
-  // it.
+  // Runs one pass over one token. A model that streams its layers is too slow to need a warm-up.
   double WarmUp() override {
     if (model_.StreamedLayers() > 0) return 0;
     Decoder decoder(model_, {.rows = 1, .sequences = 1, .positions = 1, .slots = kKeyBlock}, {});
@@ -68,8 +68,8 @@ class ModelWorkload final : public TracedWorkload {
                                  uint64_t fingerprint) {
       if (!capture_) return;
       const int64_t position = std::ssize(request.prompts[sequence]) - 1 + step;
-      capture_->See({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
-                    fingerprint);
+      capture_->Compare({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
+                        fingerprint);
       tally.AddKept(capture_->Take());
     };
     const Generation generation = Generate(model_, request);
@@ -111,7 +111,8 @@ class ModelWorkload final : public TracedWorkload {
     return undisturbed_;
   }
 
-  // A drill acts first, so that a tracer sees what a faulty device would have computed.
+  // Starts an execution, and returns its request. The drill acts before the tracer, so that the
+  // tracer sees what a faulty device would have computed.
   GenerationRequest Begin(Drill& drill, const Tracer& tracer) const {
     drill.BeginExecution();
     Backend& backend = model_.backend();

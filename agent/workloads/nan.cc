@@ -12,7 +12,7 @@ namespace {
 // A value is a NaN if its bits under `mask` lie from `least` to `most`.
 struct NanFormat {
   std::string_view type;
-  size_t bytes;  // Of a real number, of which a complex one has two.
+  size_t bytes;  // The size of a real number. A complex one is two of them.
   uint64_t mask;
   uint64_t least;
   uint64_t most;
@@ -59,7 +59,7 @@ bool AnyIsNan(const NanFormat& format, std::string_view bytes) {
 bool HoldsNan(std::string_view type, std::string_view bytes, bool is_big_endian) {
   const auto* format = std::ranges::find(kNanFormats, type, &NanFormat::type);
   if (format == kNanFormats.end()) return false;
-  // Reversing it all turns each element round, and their order does not matter.
+  // Reversing all the bytes swaps those of each element, and the elements' order does not matter.
   if (is_big_endian) return HoldsNan(type, std::string(bytes.rbegin(), bytes.rend()));
   switch (format->bytes) {
     case sizeof(uint8_t):

@@ -5,7 +5,7 @@
 
 namespace reprofarm {
 
-// `type` is a name of safetensors, or "C128". The bytes are whole elements. Integers and the floats
+// `type` is a safetensors type name, or "C128". `bytes` must be whole elements. Integers and floats
 // of under eight bits have no NaN.
 bool HoldsNan(std::string_view type, std::string_view bytes, bool is_big_endian = false);
 

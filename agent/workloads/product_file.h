@@ -20,10 +20,10 @@ class ProductFile {
   int64_t k() const { return file_.Get("x").shape[1]; }
   DType weight_type() const { return file_.FloatType(file_.Get("w")); }
 
-  // A line for each tensor that is not read, since it may be a misspelt bias.
+  // Returns a warning for each tensor that is not read, since it may be a misspelt bias.
   std::vector<std::string> Warnings() const;
 
-  // Its y has a shape, but no memory.
+  // Loads the operands onto the runner's device. The product's y has a shape, but no memory yet.
   Product Load(OperationRunner& runner) const;
 
  private:

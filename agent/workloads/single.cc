@@ -16,7 +16,7 @@ namespace {
 // a wrong one is still there to be read.
 class Round {
  public:
-  // With `fresh_depth`, each launch of a product has an x of its own too.
+  // If `fresh_depth` is not 0, each launch of a product also has its own x, with that many columns.
   Round(Backend& backend, const Operation& operation, int64_t count, int64_t fresh_depth)
       : operation_(operation),
         count_(count),
@@ -91,7 +91,7 @@ class SingleWorkload final : public TracedWorkload {
   double Execute(Drill& drill, Tally& tally) override {
     const Digest digest = Observe(drill, {}).digest();
     AddDigest(tally, digest);
-    if (capture_) tally.AddKept(capture_->See(PointOf(0), digest));
+    if (capture_) tally.AddKept(capture_->Compare(PointOf(0), digest));
     if (checks_itself_) TallySelfChecks(tally, /*first_stream=*/0);
     return microseconds_;
   }
@@ -129,16 +129,16 @@ class SingleWorkload final : public TracedWorkload {
   }
 
  private:
-  // Only a user's own tensors are searched for a NaN. Generated ones have the bits that they must.
+  // Hashes y. It searches y for a NaN only if the inputs are a user's own tensors.
   Digest DigestOf(const Matrix& y) {
     constexpr int64_t kElementsPerDownload = int64_t{16} << 20;
-    const bool is_the_users = !spec_.gemm().tensors().empty();
+    const bool has_user_tensors = !spec_.gemm().tensors().empty();
     Sha256 hash;
     for (int64_t first = 0; first < y.Elements(); first += kElementsPerDownload) {
       const int64_t count = std::min(kElementsPerDownload, y.Elements() - first);
       const std::vector<float> values = Download(backend_, {y.data + first, 1, count});
       hash.Add(BytesOf(values));
-      has_seen_nan_ = has_seen_nan_ || (is_the_users && HoldsNan("F32", BytesOf(values)));
+      has_seen_nan_ = has_seen_nan_ || (has_user_tensors && HoldsNan("F32", BytesOf(values)));
     }
     return hash.Finish();
   }
@@ -157,7 +157,7 @@ class SingleWorkload final : public TracedWorkload {
     return {.operation = inputs_.name, .operands = operation, .output = OutputOf(operation)};
   }
 
-  // A soak's round is long enough to hide the wait at its end.
+  // Makes the round long enough for a soak, so that the wait at its end costs little.
   void LengthenRound() {
     constexpr double kRoundMicroseconds = 50'000;
     constexpr int64_t kMaxRoundBytes = int64_t{1} << 30;
@@ -183,7 +183,7 @@ class SingleWorkload final : public TracedWorkload {
       const bool is_new = digest.empty();
       if (is_new) digest = DigestOf(PointOf(i).output);
       AddDigest(tally, digest);
-      if (is_new && capture_) tally.AddKept(capture_->See(PointOf(i), digest));
+      if (is_new && capture_) tally.AddKept(capture_->Compare(PointOf(i), digest));
     }
   }
 
@@ -199,10 +199,10 @@ class SingleWorkload final : public TracedWorkload {
   std::optional<v1::Kept> CompareWithRelaunch(int64_t launch) {
     const TracePoint point = PointOf(launch);
     OutputCapture capture(backend_, spec_.arithmetic());
-    capture.See(point, DigestOf(point.output));
+    capture.Compare(point, DigestOf(point.output));
     Poison(backend_, point.output);
     inputs_.runner.Run(point.operands);
-    return capture.See(point, DigestOf(point.output));
+    return capture.Compare(point, DigestOf(point.output));
   }
 
   Backend& backend_;
@@ -217,7 +217,7 @@ class SingleWorkload final : public TracedWorkload {
 
   bool is_soaking_ = false;
   uint64_t next_stream_ = Mix(std::random_device()());
-  std::map<std::vector<uint64_t>, Digest> digests_;  // By the fingerprints of their rows.
+  std::map<std::vector<uint64_t>, Digest> digests_;  // Keyed by the output's row fingerprints.
 };
 
 }  // namespace

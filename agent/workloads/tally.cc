@@ -46,7 +46,7 @@ void Tally::NoteChangedInputs() {
   Announce();
 }
 
-// The whole outcome is synced to disk and sent each time, so a large one waits longer.
+// The whole outcome is synced to disk and sent each time, so a large one is announced less often.
 void Tally::Announce() {
   constexpr size_t kBytesPerSecond = 1 << 20;
   on_news_();

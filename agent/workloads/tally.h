@@ -1,4 +1,4 @@
-// What a task's checked launches came to so far.
+// Collects the results of a task's checked launches.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace reprofarm {
 // Whether the device has differed from itself, failed a self-check or changed its inputs.
 bool HasMismatch(const v1::Outcome& outcome);
 
-// It writes straight into the outcome, so that a later failure loses nothing.
+// A Tally writes straight into the outcome, so that a later failure loses nothing.
 class Tally {
  public:
   // `on_news` is called when the outcome gets a digest that it lacked or other new evidence, and
@@ -24,14 +24,14 @@ class Tally {
   Tally(v1::Outcome& outcome, std::function<void()> on_news)
       : outcome_(outcome), on_news_(std::move(on_news)) {}
 
-  // These two keep the first that there is. Call them before AddDigest for the same execution.
+  // These two keep only the first value. Call them before AddDigest for the same execution.
   void AddTranscript(v1::Transcript transcript);
   void AddNanOutput(const std::string& name);
 
   void AddDigest(const Digest& digest);
-  // Keeps the first that there is.
+  // Keeps only the first captured mismatch.
   void AddKept(std::optional<v1::Kept> kept);
-  // `stream` is the generator's for that launch's x.
+  // `stream` is the generator stream of that launch's x.
   void AddSelfCheck(bool passed, uint64_t stream);
   void NoteChangedInputs();
 

@@ -14,7 +14,7 @@
 
 namespace reprofarm {
 
-// What it was made from must outlive it.
+// The arguments that a Workload was made from must outlive it.
 class Workload {
  public:
   Workload() = default;
@@ -22,18 +22,18 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
-  // The vendor's library, if its arithmetic is one of theirs; or the versions that a command last
-  // gave.
+  // The vendor's library, under a vendor's arithmetic, or the versions that a command last
+  // reported.
   virtual std::string Library() const = 0;
-  // Those of a CPU back end that it runs on; else 0.
+  // The number of threads, if it runs on a CPU back end, and otherwise 0.
   virtual int Threads(const Backend& /*backend*/) const { return 0; }
-  // Of the inputs as they now lie in the device's memory.
+  // Hashes the inputs as they now are in the device's memory.
   virtual Digest InputDigest() = 0;
-  // Whether the inputs stay there between executions, and so can be found changed.
+  // Whether the inputs stay in memory between executions, so that a change to them can be detected.
   virtual bool HoldsInputs() const { return true; }
-  // Enough work to load the kernels. Returns its microseconds.
+  // Does enough work to load the kernels. Returns the microseconds that it took.
   virtual double WarmUp() = 0;
-  // One checked execution. Returns its microseconds.
+  // Runs one checked execution. Returns the microseconds that it took.
   virtual double Execute(Drill& drill, Tally& tally) = 0;
   // One round of a soak: as many checked launches as suit the device between two reports.
   virtual void Soak(Drill& drill, Tally& tally) { Execute(drill, tally); }
@@ -41,7 +41,7 @@ class Workload {
   virtual v1::ProbeResult Probe(Backend& backend, const v1::Task& task, Drill& drill) = 0;
 };
 
-// One that runs on a back end, whose operations can be traced.
+// A workload that runs on a back end, so that its operations can be traced.
 class TracedWorkload : public Workload {
  public:
   int Threads(const Backend& backend) const final {
@@ -49,7 +49,8 @@ class TracedWorkload : public Workload {
   }
   v1::ProbeResult Probe(Backend& backend, const v1::Task& task, Drill& drill) final;
 
-  // One execution for a probe. Returns its digest, and of a model its transcript with margins.
+  // Runs one execution for a probe. Returns its digest and, for a model, its transcript with
+  // margins.
   virtual v1::Sighting Observe(Drill& drill, const Tracer& tracer) = 0;
   virtual OutputChunker chunker() const { return {}; }
 };

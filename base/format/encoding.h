@@ -8,7 +8,7 @@
 
 namespace reprofarm {
 
-// Changes A to Z alone, whatever the locale.
+// Changes only A to Z, whatever the locale.
 inline std::string LowerCase(std::string_view text) {
   std::string out(text);
   for (char& character : out) {

@@ -8,7 +8,7 @@
 namespace reprofarm {
 
 std::string Hex(std::string_view bytes);
-// None unless the text is pairs of hex digits.
+// Returns nothing unless the text is pairs of hex digits.
 std::optional<std::string> FromHex(std::string_view text);
 // The first twelve hex digits, enough to tell digests apart by eye.
 std::string ShortHex(std::string_view bytes);

@@ -12,7 +12,7 @@ bool IsUtf8(std::string_view text);
 // for a protobuf string. Other bytes are written as \xNN.
 std::string Printable(std::string_view text, size_t limit = std::string::npos);
 
-// The same, but line breaks stay.
+// Like Printable, but keeps line breaks.
 std::string PrintableLines(std::string_view text, size_t limit = std::string::npos);
 
 }  // namespace reprofarm

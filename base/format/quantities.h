@@ -17,7 +17,7 @@ std::string FormatMicroseconds(double microseconds);
 
 // "250ms", "30s", "1.5h", "1h30m", "3d". Throws ErrorKind::kBadInput for anything else.
 Duration ParseDuration(std::string_view text);
-// What that reads back: "1h30m", "250ms".
+// Formats a duration so that ParseDuration can read it: "1h30m", "250ms".
 std::string FormatDuration(Duration duration);
 
 // "12GB", "1.5 GiB", "4096". Throws ErrorKind::kBadInput for anything else.

@@ -1,4 +1,4 @@
-// Helps with a word that was probably mistyped.
+// Suggests a correction for a word that was probably mistyped.
 #pragma once
 
 #include <span>

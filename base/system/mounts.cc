@@ -14,7 +14,7 @@ constexpr auto kNetworkTypes = std::to_array<std::string_view>(
      "glusterfs", "gpfs",   "juicefs",   "lustre", "mountpoint-s3", "nfs",   "nfs4",    "ocfs2",
      "panfs",     "rclone", "s3fs",      "smb3",   "smbfs",         "sshfs", "wekafs"});
 
-// A space, for one, is written \040.
+// Decodes mountinfo's octal escapes, such as \040 for a space.
 std::string Unescape(std::string text) {
   for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 1)) {
     const std::string digits = text.substr(at + 1, 3);

@@ -26,7 +26,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* kParentVariable = "REPROFARM_PARENT";
 
-// A process stuck in a GPU driver can outlast SIGKILL for good.
+// A process that is stuck in a GPU driver may never die of SIGKILL.
 constexpr Duration kWaitAfterKill = 5s;
 
 }  // namespace

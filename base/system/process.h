@@ -26,12 +26,12 @@ struct ExitStatus {
   std::string Describe() const;
 };
 
-// As exec takes them.
+// Returns the strings as a null-terminated array of pointers, as exec takes them.
 std::vector<char*> NullTerminated(std::vector<std::string>& strings);
 
-// Another process of this same binary, even if an upgrade has replaced the file. It is spawned and
-// never forked, which neither gRPC, SQLite nor CUDA would survive. It dies with the thread that
-// started it, and is killed when this object goes.
+// Another process of this same binary, even if an upgrade has replaced the file. It is spawned,
+// since gRPC, SQLite and CUDA do not survive a fork. It dies with the thread that started it, and
+// the destructor kills it.
 class ChildProcess {
  public:
   // The descriptor under which the child finds `channel`.
@@ -42,11 +42,11 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  // Asks it to stop.
+  // Sends SIGTERM.
   void Terminate();
-  // Ends it at once, and waits a few seconds for it to be gone.
+  // Sends SIGKILL, and waits a few seconds for the process to end.
   void Kill();
-  // None if it is still running after `timeout`.
+  // Returns the exit status, or nothing if the process is still running after `timeout`.
   std::optional<ExitStatus> Wait(Duration timeout);
 
  private:
@@ -55,7 +55,8 @@ class ChildProcess {
   std::optional<ExitStatus> status_;
 };
 
-// The child's half of ChildProcess. Call it first in main; it does nothing in other processes.
+// Makes a ChildProcess die with its parent. Call it first in main; in other processes it is a
+// no-op.
 void FollowParent();
 
 // Turns SIGINT and SIGTERM into something to wait for. Create it before any thread starts. The

@@ -57,7 +57,7 @@ class FarmClient {
   v1::Token RevokeToken(const v1::TokenRequest& request);
   v1::TokenList ListTokens();
   v1::BaselineList ExportBaselines();
-  // It takes as long as it takes.
+  // Streams a backup to `receive`. Unlike the other calls, it has no deadline.
   void Backup(const std::function<void(const v1::BackupPart&)>& receive);
 
   const Credentials& credentials() const;

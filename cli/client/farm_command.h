@@ -1,4 +1,4 @@
-// The frame of the commands that make a call or two to a coordinator and print the answer.
+// The base class of commands that make a call or two to a coordinator and print the answer.
 #pragma once
 
 #include <iostream>
@@ -37,10 +37,10 @@ class FarmCommand : public Command {
   bool json_ = false;
 };
 
-// --reason and --by, which fill in `note`.
+// Declares --reason and --by, which fill in `note`.
 void DeclareNote(Flags& flags, v1::Note& note);
 
-// The argument FINDING.
+// Declares the argument FINDING.
 void DeclareFinding(Flags& flags, v1::FindingRequest& request);
 
 ExitCode ExitCodeOf(v1::Verdict verdict);

@@ -1,4 +1,4 @@
-// Which of this machine's GPUs can be tested, and which cannot.
+// Finds which of the host's GPUs can be tested, and which cannot.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ GpuCensus TakeGpuCensus();
 // NVIDIA GPUs as the kernel shows them below `root`, which needs no working CUDA.
 struct GpuHardware {
   int on_the_bus = 0;    // In a container, these may be the host's and out of its reach.
-  int device_nodes = 0;  // Those that this process is not barred from.
+  int device_nodes = 0;  // The /dev/nvidiaN that this process is not barred from.
 };
 GpuHardware CountGpuHardware(const Path& root = "/");
 

@@ -12,7 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kConnectLimit = 3min;
-// A device's name may get a suffix, if the history holds another device of that name.
+// Agents are matched by this label, as a name gets a suffix if the history has it for another
+// device.
 constexpr const char* kDeviceLabel = "local-device";
 
 }  // namespace
@@ -74,7 +75,7 @@ LocalAgents::Arrivals LocalAgents::WaitUntilConnected(FarmClient& client, const 
   return arrivals;
 }
 
-bool LocalAgents::HasLostOne() {
+bool LocalAgents::AnyHasExited() {
   return std::ranges::any_of(agents_,
                              [](auto& entry) { return entry.second.Wait(0ms).has_value(); });
 }

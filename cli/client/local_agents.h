@@ -1,5 +1,4 @@
-// The agents that `local` starts, each a process of its own. They are stopped when this object
-// goes.
+// The agent processes that `local` starts. The destructor stops them.
 #pragma once
 
 #include <map>
@@ -19,7 +18,7 @@ class LocalAgents {
     Path config;  // None if empty.
     std::vector<Path> model_roots;
     std::optional<double> cost_cap;
-    int64_t memory_limit = 0;  // Of each, in bytes; none if 0.
+    int64_t memory_limit = 0;  // For each agent, in bytes; none if 0.
   };
 
   struct Arrivals {
@@ -35,7 +34,7 @@ class LocalAgents {
   void Start(const std::string& device);
   // Waits for each agent to connect or to exit, and forgets those that did not connect.
   Arrivals WaitUntilConnected(FarmClient& client, const StopSignal& stop);
-  bool HasLostOne();
+  bool AnyHasExited();
 
  private:
   std::vector<std::string> shared_arguments_;

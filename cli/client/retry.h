@@ -1,4 +1,4 @@
-// Riding out a coordinator that is away for a time.
+// Retries calls to a coordinator that is temporarily unreachable.
 #pragma once
 
 #include <type_traits>
@@ -9,11 +9,11 @@
 
 namespace reprofarm {
 
-// Long enough for a restart.
+// This is long enough for a coordinator to restart.
 inline constexpr Duration kRetryTime = std::chrono::seconds(30);
 
-// Makes the call, which must be safe to repeat, until it reaches the coordinator. It throws the
-// last failure at a stop signal, and once it is time to give up.
+// Makes the call, which must be safe to repeat, until it reaches the coordinator. It rethrows the
+// last failure at a stop signal or at `give_up_at`.
 template <typename Call>
 std::invoke_result_t<Call> WithRetries(const StopSignal& stop, Call call,
                                        SteadyClock::time_point give_up_at = SteadyClock::now() +
@@ -23,9 +23,9 @@ std::invoke_result_t<Call> WithRetries(const StopSignal& stop, Call call,
       return call();
     } catch (const Error& error) {
       // gRPC reports some broken connections as internal errors.
-      const bool may_pass =
+      const bool is_transient =
           error.kind() == ErrorKind::kUnavailable || error.kind() == ErrorKind::kInternal;
-      if (!may_pass || SteadyClock::now() >= give_up_at || stop.Wait(Duration(300))) throw;
+      if (!is_transient || SteadyClock::now() >= give_up_at || stop.Wait(Duration(300))) throw;
     }
   }
 }

@@ -30,7 +30,7 @@ void ShareSoak(Duration total, v1::Suite& suite) {
   }
 }
 
-// `key` is the submission's.
+// Polls the run until it ends, and returns its report. `key` is the submission key.
 v1::Report Follow(FarmClient& client, v1::Run run, const std::string& key, const StopSignal& stop,
                   const std::function<bool()>& should_cancel, SteadyClock::time_point give_up_at) {
   const auto ask = [&](const auto& call) { return WithRetries(stop, call, give_up_at); };
@@ -131,7 +131,7 @@ v1::Report SubmitAndFollow(FarmClient& client, const v1::SubmitRunRequest& reque
   try {
     return Follow(client, run, request.submission_key(), stop, should_cancel, give_up_at);
   } catch (const Error& error) {
-    // A run that is gone has no answer, which is no mistake of the user's.
+    // A run that has vanished is not the user's mistake, so it must not exit as bad input.
     if (error.kind() != ErrorKind::kNotFound) throw;
     throw Error(ErrorKind::kUnavailable, error.what());
   }

@@ -18,7 +18,8 @@ class SuiteFlags {
   void Declare(Flags& flags);
   LoadedSuite Load(bool needs_weights) const;
   v1::SubmitRunRequest Request(const v1::Suite& suite) const;
-  // A failure is only a warning, so that it never takes the place of the verdict.
+  // Writes the findings' bundles for --bundles. A failure only warns, so it never hides the
+  // verdict.
   void SaveBundles(FarmClient& client, const v1::Report& report) const;
 
  private:
@@ -29,11 +30,11 @@ class SuiteFlags {
   std::string bundles_;
 };
 
-// Sends the coordinator what it lacks of the suite's own tensors.
+// Uploads the suite's own tensor files, or the parts of them that the coordinator lacks.
 void UploadTensors(FarmClient& client, const LoadedSuite& loaded, const StopSignal& stop);
 
-// Shows the run's progress until it ends, and rides out a coordinator that is away for a time. The
-// run is cancelled at a stop signal, or once `should_cancel` says so.
+// Submits a run and shows its progress until it ends, retrying while the coordinator is
+// unreachable. The run is cancelled at a stop signal, or once `should_cancel` returns true.
 v1::Report SubmitAndFollow(FarmClient& client, const v1::SubmitRunRequest& request,
                            const StopSignal& stop,
                            const std::function<bool()>& should_cancel = nullptr);

@@ -5,7 +5,7 @@
 namespace reprofarm {
 namespace {
 
-// Reads what AdmissionCheck::IsOpen writes.
+// The internal command that AdmissionCheck::Admits starts. Its flags must match those passed there.
 class AdmissionCheckCommand final : public Command {
  public:
   Help Describe() const override {

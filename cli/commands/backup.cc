@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Gathers the files beside the target, which appears once they are all checked and on the disk.
+// Writes a backup into a temporary folder, and renames that once all files are checked and synced.
 class BackupWriter {
  public:
   explicit BackupWriter(Path target)
@@ -41,7 +41,7 @@ class BackupWriter {
     file_.reset();
   }
 
-  // Returns its bytes.
+  // Moves the backup into place, and returns its size in bytes.
   int64_t Finish() {
     SyncFolder(partial_);
     fs::rename(partial_, target_);

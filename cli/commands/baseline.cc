@@ -30,7 +30,7 @@ std::string FormatApprovals(const v1::ApprovalList& list) {
   return text.empty() ? "No baselines yet; `reprofarm baseline approve` makes them.\n" : text;
 }
 
-// A date lasts to its end, in UTC.
+// A date without a time means the end of that day, in UTC.
 google::protobuf::Timestamp ParseUntil(const std::string& text) {
   constexpr size_t kDateLength = 10;
   const std::string full = text.size() == kDateLength ? text + "T23:59:59Z" : text;

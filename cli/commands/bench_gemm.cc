@@ -82,7 +82,7 @@ class GemmTimings {
   }
 
  private:
-  // Of our speed over a peer's.
+  // Summarises our speed relative to one peer's, over all shapes.
   struct Summary {
     double mean = 1;
     double worst = INFINITY;

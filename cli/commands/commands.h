@@ -1,4 +1,4 @@
-// One file in this folder makes each.
+// The factories of all commands. Each is defined in the file of this folder that is named for it.
 #pragma once
 
 #include <memory>
@@ -32,7 +32,7 @@ std::unique_ptr<Command> MakeTokenizeCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();
 std::unique_ptr<Command> MakeBenchModelCommand();
 
-// These have several commands under one word.
+// Each function below adds a group of commands that share their first word.
 using Commands = std::vector<std::unique_ptr<Command>>;
 void AddBaselineCommands(Commands& commands);
 void AddDeviceCommands(Commands& commands);

@@ -16,7 +16,7 @@ using Table = std::vector<std::vector<std::string>>;
 // The terminal shows this many rows of each table; --json has them all.
 constexpr int64_t kMostRows = 20;
 
-// Empty if there is only the heading.
+// Formats a titled table, or returns an empty text if the table has only its heading row.
 std::string Section(std::string_view title, Table table) {
   const int64_t more = std::ssize(table) - 1 - kMostRows;
   if (table.size() == 1) return "";
@@ -31,7 +31,7 @@ std::string DigestsText(const google::protobuf::RepeatedPtrField<std::string>& d
   return ListSome(texts, 2);
 }
 
-// The slowest first.
+// Makes a table of timing ratios, the slowest first.
 Table RatioTable(const std::string& of,
                  const google::protobuf::RepeatedPtrField<v1::TimingRatio>& ratios) {
   std::vector<v1::TimingRatio> sorted(ratios.begin(), ratios.end());

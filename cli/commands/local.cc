@@ -45,7 +45,8 @@ class LocalCommand final : public Command {
   ExitCode Run() override {
     if (http_ && !serve_) throw BadInput("--http needs --serve");
     if (is_public_ && !serve_) throw BadInput("--public-status needs --serve");
-    if (!config_.empty()) ReadAgentConfig(config_);  // Its errors come once, and at once.
+    // This reports its errors once, before any agent starts.
+    if (!config_.empty()) ReadAgentConfig(config_);
     const LoadedSuite loaded = suite_.Load(/*needs_weights=*/true);
     const StopSignal stop;
     SetUpLog("local", Severity::kWarning);
@@ -92,7 +93,8 @@ class LocalCommand final : public Command {
     request.set_shares_processor(true);
     request.mutable_untested()->Add(arrivals.failures.begin(), arrivals.failures.end());
     UploadTensors(client, loaded, stop);
-    v1::Report report = SubmitAndFollow(client, request, stop, [&] { return agents.HasLostOne(); });
+    v1::Report report =
+        SubmitAndFollow(client, request, stop, [&] { return agents.AnyHasExited(); });
     suite_.SaveBundles(client, report);
     return report;
   }

@@ -16,7 +16,7 @@
 namespace reprofarm {
 namespace {
 
-// The bundle's operation on one device.
+// Runs a bundle's operation on one device.
 class Replay {
  public:
   Replay(Backend& backend, const v1::Bundle& bundle, Drill drill)
@@ -29,7 +29,7 @@ class Replay {
     backend.Repack(output_.AsTensor(), initial_.AsTensor());
   }
 
-  // Returns what was wrong; empty if nothing was.
+  // Runs the operation once. Returns what was wrong, or an empty text if nothing was.
   std::string Launch() {
     Backend& backend = runner_.backend();
     drill_.BeginExecution();
@@ -45,7 +45,7 @@ class Replay {
   }
 
  private:
-  // Of the output's rows, only the disputed one has a known position.
+  // Applies the drill. An aimed one can hit only the disputed row, as no other's position is known.
   void Corrupt() const {
     const v1::Explanation& explanation = bundle_.explanation();
     const TokenId token{.position = static_cast<int32_t>(explanation.elements(0).row())};
@@ -56,7 +56,8 @@ class Replay {
                                        .tokens = {&token, 1}});
   }
 
-  // A vendor's product has no right bits, so it fails only by giving all of the suspect's.
+  // A vendor's product has no defined bits, so it fails only if it repeats all of the suspect's
+  // bits.
   std::string CheckElements() const {
     const std::vector<uint32_t> bits = ReadPlaces(runner_.backend(), output_, bundle_.record());
     bool are_all_the_suspects = true;
@@ -64,7 +65,8 @@ class Replay {
       const v1::Element& element = bundle_.explanation().elements(i);
       const v1::Value value = kBinary32.ValueOf(bits[i]);
       are_all_the_suspects = are_all_the_suspects && value.bits() == element.suspect().bits();
-      if (!IsDefined(bundle_.record()) || value.bits() == element.reference().bits()) continue;
+      if (!HasPromisedBits(bundle_.record()) || value.bits() == element.reference().bits())
+        continue;
       return Cat("element ", element.row(), ", ", element.column(), " is ", ValueText(value),
                  ", and must be ", ValueText(element.reference()));
     }

@@ -45,7 +45,8 @@ class RunCommand final : public Command {
   }
 
  private:
-  // One that has since been drained or retired is left out, and `compare` then finds it missing.
+  // A device that has since been drained or retired is left out, and `compare` reports it as
+  // missing.
   void TakeEarlierRoster(FarmClient& client, const StopSignal& stop,
                          v1::SubmitRunRequest& request) const {
     const v1::Report earlier = WithRetries(stop, [&] { return client.GetReport(earlier_run_); });

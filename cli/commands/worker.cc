@@ -6,7 +6,7 @@
 namespace reprofarm {
 namespace {
 
-// Reads what WorkerOptions::Arguments writes.
+// The internal command that runs a worker. Its flags must match WorkerOptions::Arguments.
 class WorkerCommand final : public Command {
  public:
   Help Describe() const override {

@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// They travel as one argument, which Linux limits to 128 KiB.
+// The programs reach the worker as one argument, which Linux limits to 128 KiB.
 constexpr size_t kMaxProgramsBytes = 120 << 10;
 constexpr Duration kDefaultTimeout = 10min;
 constexpr int64_t kDefaultMaxOutput = int64_t{1} << 30;

@@ -7,7 +7,8 @@
 
 namespace reprofarm {
 
-// Returns them as WorkerOptions takes them. Throws ErrorKind::kBadInput with the file and the line.
+// Returns the programs in the form of WorkerOptions::programs. Throws ErrorKind::kBadInput with the
+// file and the line.
 std::string ReadAgentConfig(const Path& path);
 
 }  // namespace reprofarm

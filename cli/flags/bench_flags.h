@@ -16,8 +16,8 @@ class BenchFlags {
   void Declare(Flags& flags);
 
   std::unique_ptr<Backend> Open() const { return device_.Open(); }
-  // Those that were asked for, or else all that the device has. The first is the one to compare
-  // with the others.
+  // Returns the arithmetics that were asked for, or else all that the device has. The first is
+  // compared with the others.
   std::vector<std::string> ArithmeticsOn(Backend& backend) const;
   bool json() const { return json_; }
 
@@ -27,7 +27,7 @@ class BenchFlags {
   bool json_ = false;
 };
 
-// A comma-separated list of sizes.
+// Declares a flag that takes a comma-separated list of sizes.
 void DeclareSizes(Flags& flags, const std::string& name, const std::string& help,
                   std::vector<int64_t>& sizes);
 

@@ -66,7 +66,8 @@ nlohmann::json HelpAsJson(const CLI::App& app) {
           {"commands", commands}};
 }
 
-// A misspelt word is a better thing to report than the required flag that it leaves missing.
+// Reports a misspelt word, which helps more than reporting the required flag that it leaves
+// missing.
 void RefuseUnknownWords(const CLI::App& root) {
   const CLI::App& app = Chosen(root);
   const std::vector<std::string> unknown = root.remaining(/*recurse=*/true);

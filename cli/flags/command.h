@@ -22,11 +22,11 @@ namespace reprofarm {
 
 enum class ExitCode { kPass = 0, kFail = 1, kBadInput = 2, kIncomplete = 3 };
 
-// A name without dashes is a positional argument. A variable's value at its declaration is shown as
-// the default.
+// Declares a command's flags. A name without dashes is a positional argument. The help shows a
+// variable's value at the time of the declaration as the default.
 class Flags {
  public:
-  // Takes each value, in the order of the command line. Its Error is shown with the flag's name.
+  // A Reader is called with each value, in command-line order. Its errors get the flag's name.
   using Reader = std::function<void(const std::string&)>;
 
   class Flag {
@@ -76,7 +76,7 @@ class Command {
     std::string name;     // "gemm", or "bench gemm".
     std::string summary;  // Empty for a command that users never run.
     std::string example;
-    std::string group_summary;  // Of "bench", in the first of its commands.
+    std::string group_summary;  // The summary of "bench", set by the group's first command.
   };
 
   Command() = default;

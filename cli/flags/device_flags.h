@@ -1,3 +1,4 @@
+// --device, --threads, --memory-limit and --arithmetic, for the commands that compute with no farm.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,6 @@
 
 namespace reprofarm {
 
-// --device, --threads, --memory-limit and --arithmetic, for the commands that compute with no farm.
 class DeviceFlags {
  public:
   void Declare(Flags& flags);
@@ -25,7 +25,7 @@ class DeviceFlags {
   std::string arithmetic_;
 };
 
-// Leaves `bytes` alone if the flag is not given.
+// Declares --memory-limit. `bytes` is unchanged if the flag is not given.
 void DeclareMemoryLimit(Flags& flags, int64_t& bytes);
 
 // --cost-cap, for the commands that start agents.

@@ -1,3 +1,4 @@
+// --prompt, --tokens, and --prompts-file with its settings.
 #pragma once
 
 #include <string>
@@ -8,12 +9,11 @@
 
 namespace reprofarm {
 
-// --prompt, --tokens, and --prompts-file with its settings.
 class PromptFlags {
  public:
   void Declare(Flags& flags);
 
-  // In the order of the command line, and then the file's. There is at least one.
+  // Returns the command line's prompts in order, and then the file's. Throws if there are none.
   std::vector<Prompt> Read() const;
 
  private:

@@ -1,3 +1,4 @@
+// --json, --junit, --markdown and --html, for the commands that end in a report.
 #pragma once
 
 #include <string>
@@ -9,7 +10,6 @@
 
 namespace reprofarm {
 
-// --json, --junit, --markdown and --html, for the commands that end in a report.
 class ReportFlags {
  public:
   void Declare(Flags& flags);

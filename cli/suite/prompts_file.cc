@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMaxPromptsFileBytes = int64_t{256} << 20;
 constexpr size_t kMaxLineBytes = size_t{8} << 20;
-constexpr size_t kMaxTakenBytes = size_t{32} << 20;  // Of the lines that become prompts.
+constexpr size_t kMaxTakenBytes = size_t{32} << 20;  // The total size of the lines that are used.
 constexpr int64_t kMaxPrompts = 1'000'000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -33,7 +33,7 @@ std::string_view TakeLine(std::string_view& text) {
                         std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; }));
   text.remove_prefix(line.size());
   text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-  // Files that were joined have a mark at the start of each.
+  // Concatenated files may have a byte order mark at the start of each.
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   return line;
 }

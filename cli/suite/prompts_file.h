@@ -22,7 +22,7 @@ struct PromptsFile {
   // The key of each line's prompt, which is a text or a list of token ids. With a field, or a name
   // that ends in .jsonl, .ndjson or .json, the file is JSON Lines. The default field is "prompt".
   std::string field;
-  int64_t limit = 0;  // Only the first so many prompts; all if 0.
+  int64_t limit = 0;  // The most prompts to read; all if 0.
 };
 
 // Passes over a byte order mark and blank lines, and takes any kind of line end. Throws

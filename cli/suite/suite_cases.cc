@@ -14,7 +14,7 @@
 namespace reprofarm {
 namespace {
 
-// Multiplies `messages` out by the values of `key`, if the table has it.
+// Replaces each message by one copy for each value of `key`, if the table has that key.
 template <typename Message>
 void MultiplyOut(std::vector<Message>& messages, const TomlValue& table, std::string_view key,
                  const std::function<void(Message&, const TomlValue&)>& set) {
@@ -45,7 +45,7 @@ Enum ReadWord(const TomlValue& value) {
   return value.Blame([&] { return FromWord<Enum>(word); });
 }
 
-// The keys of generated inputs. `part` is the case's workload.
+// Expands the cases by the keys of generated inputs. `part` selects the case's workload.
 template <typename Workload>
 void MultiplyByInputs(std::vector<v1::Case>& cases, const TomlValue& table,
                       Workload* (v1::Case::*part)()) {

@@ -1,4 +1,4 @@
-// Multiplies a suite's tables out into cases and variations.
+// Expands a suite's tables into cases and variations, one for each combination of listed values.
 #pragma once
 
 #include <map>
@@ -22,10 +22,10 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
 std::vector<v1::Case> ReadOperationCases(const TomlValue& table);
 std::vector<v1::Case> ReadCommandCases(const TomlValue& table);
 
-// The file or folder that a value names. The system would take a NUL for its end, and open another.
+// Returns the path that a value names. It refuses a NUL, at which the system would cut the path.
 std::string ReadPath(const TomlValue& value);
 
-// Throws if the table has that key, which only cases with a user's own outputs take.
+// Throws if the table has "allow_nan", which is only for commands and a user's own tensors.
 void RefuseAllowNan(const TomlValue& table);
 
 }  // namespace reprofarm

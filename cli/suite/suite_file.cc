@@ -34,7 +34,7 @@ v1::Agreement ReadAgreement(const TomlValue& table, bool is_command) {
                    R"( or "everywhere", not ")", name, '"');
 }
 
-// Zero if the table lacks the key.
+// Returns 0 if the table lacks the key.
 int64_t ReadMilliseconds(const TomlValue& table, std::string_view key) {
   const std::optional<TomlValue> value = table.Find(key);
   if (!value) return 0;
@@ -53,7 +53,7 @@ double ReadPercentage(const TomlValue& value) {
   return percent / 100;
 }
 
-// A misspelt one could never be met, and the run would wait until its deadline.
+// Checks the name, since a misspelt architecture would make the run wait until its deadline.
 std::string ReadArchitecture(const TomlValue& value) {
   const std::vector<std::string> cpus = {"x86_64-scalar", "x86_64-avx2", "x86_64-avx512",
                                          "aarch64-scalar", "aarch64-neon"};
@@ -138,8 +138,7 @@ class SuiteReader {
     AddCases(table, cases);
   }
 
-  // A case that comes twice is one case, with the variations of both, and the larger repeats and
-  // soak.
+  // A case that comes twice is merged, with the variations of both and the larger repeats and soak.
   void AddCases(const TomlValue& table, const std::vector<v1::Case>& cases) {
     const std::optional<TomlValue> repeats_key = table.Find("repeats");
     const auto repeats =
@@ -184,7 +183,7 @@ class SuiteReader {
   const Path& path_;
   SuiteModels models_;
   LoadedSuite loaded_;
-  int64_t combinations_ = 0;  // Of cases and variations, counting those that come twice.
+  int64_t combinations_ = 0;  // Cases times variations, including duplicates.
   std::map<Digest, v1::SuiteCase*> cases_;
   std::set<std::pair<Digest, std::string>> variations_;
 };

@@ -1,4 +1,4 @@
-// From a suite's TOML to the message that is submitted. docs/suites.md describes the format.
+// Turns a suite's TOML into the message that is submitted. docs/suites.md describes the format.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ namespace reprofarm {
 
 struct LoadedSuite {
   v1::Suite suite;
-  std::vector<Path> model_roots;  // With these, an agent on this machine finds its checkpoints.
+  std::vector<Path> model_roots;        // The folders in which local agents find its checkpoints.
   std::map<Digest, Path> tensor_files;  // To be uploaded, by hash.
 };
 

@@ -16,7 +16,8 @@ namespace reprofarm {
 namespace {
 
 constexpr int64_t kMaxPemBytes = 1 << 20;
-// No clock is so wrong that its node cannot connect. The second means no end, by RFC 5280.
+// Certificates are valid at all times, so that a wrong clock locks no node out. The second date
+// means no end, by RFC 5280.
 constexpr const char* kValidFrom = "19700101000000Z";
 constexpr const char* kValidUntil = "99991231235959Z";
 
@@ -111,7 +112,7 @@ Certificate Issue(const std::string& name, const Key& key, const std::vector<Ext
   return certificate;
 }
 
-// ca.pem comes last, so a crash in between leaves a folder that starts afresh.
+// ca.pem is written last, so after a crash in between the next start makes both files again.
 void CreateAuthority(const Path& folder) {
   const Key key = NewKey();
   const Certificate certificate = Issue(Cat("reprofarm authority ", RandomHex(4)), key,

@@ -8,15 +8,15 @@
 
 namespace reprofarm {
 
-// All in PEM.
+// What the server needs for TLS. The certificates and the key are in PEM.
 struct ServerIdentity {
   std::string authority;
   std::string certificate;
   std::string private_key;
-  std::string name;  // That clients check.
+  std::string name;  // The name that clients check.
 };
 
-// In PEM. The certificate may be followed by those of intermediate authorities.
+// The site's own PEM files. The certificate may be followed by those of intermediate authorities.
 struct SiteCertificate {
   Path authority;
   Path certificate;

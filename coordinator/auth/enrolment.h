@@ -1,4 +1,4 @@
-// Who may speak for a device.
+// Enrolment, by which an agent gets the secret that lets it act for a device.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@ namespace reprofarm {
 
 inline constexpr int64_t kMaxDevices = 200'000;
 
-// Throws ErrorKind::kBadInput for one that is malformed, or of a protocol that this release lacks.
+// Throws ErrorKind::kBadInput if the Hello is malformed, or of a protocol that this release lacks.
 void CheckHello(const v1::Hello& hello);
 
 Error AlreadyHeld(const std::string& name);

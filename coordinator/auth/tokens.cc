@@ -39,7 +39,7 @@ v1::IssuedToken IssueToken(Store& store, const v1::TokenRequest& request, Time n
   v1::IssuedToken issued;
   issued.set_secret(RandomHex(32));
   const int64_t id =
-      store.tokens().AddToken(issued.secret(), request.role(), Stamped(request.note(), now));
+      store.tokens().AddToken(issued.secret(), request.role(), CheckedNote(request.note(), now));
   *issued.mutable_token() = DescribeToken(store, id);
   LogInfo(request.note().by(), " issued token ", id, ", for the role ", Word(request.role()));
   return issued;
@@ -47,7 +47,7 @@ v1::IssuedToken IssueToken(Store& store, const v1::TokenRequest& request, Time n
 
 v1::Token RevokeToken(Store& store, const v1::TokenRequest& request, Time now) {
   const int64_t id = DescribeToken(store, request.token()).id();
-  store.tokens().RevokeToken(id, Stamped(request.note(), now));
+  store.tokens().RevokeToken(id, CheckedNote(request.note(), now));
   LogInfo(request.note().by(), " revoked token ", id);
   return DescribeToken(store, id);
 }

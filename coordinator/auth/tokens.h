@@ -1,4 +1,4 @@
-// Who may call, and issuing and revoking their tokens.
+// Checks, issues and revokes the tokens that callers present.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ int64_t Authorize(Store& store, const std::string& token, v1::Role role);
 
 v1::IssuedToken IssueToken(Store& store, const v1::TokenRequest& request, Time now);
 
-// Its devices are the caller's to cut off.
+// The caller must void the secrets of the token's devices, and disconnect them.
 v1::Token RevokeToken(Store& store, const v1::TokenRequest& request, Time now);
 
 }  // namespace reprofarm

@@ -12,14 +12,14 @@ namespace reprofarm {
 
 // How bytes are read as numbers.
 struct ElementType {
-  // By its name in safetensors. Null for one that is shown as its bytes.
+  // Finds a type by its name in safetensors. Returns null for one that is shown as its bytes.
   static const ElementType* Named(const std::string& name);
 
   v1::Value ValueOf(uint64_t bits) const;
 
   int bytes = 1;
   bool is_signed = false;
-  int fraction_bits = 0;  // None for an integer.
+  int fraction_bits = 0;  // It is 0 for an integer.
 };
 
 inline constexpr ElementType kBinary32 = {4, true, 23};
@@ -37,7 +37,7 @@ struct OutputSize {
 };
 
 // Sets the explanation's count, extents, first elements and map, from at least one difference. The
-// map is as large as `size`, or as they need.
+// map covers `size`, or more if a difference lies outside it.
 void DescribeElements(const std::vector<PlacedDifference>& differences, const ElementType& type,
                       OutputSize size, v1::Explanation& explanation);
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxTextBytes = 16 << 10;
 
-// At the earliest step, and of those in the first sequence.
+// Finds the earliest step at which a token differs, and the first sequence that differs there.
 std::optional<v1::TokenSplit> FindTokenSplit(const v1::Transcript& suspect,
                                              const v1::Transcript& peer) {
   std::optional<v1::TokenSplit> first;
@@ -80,7 +80,8 @@ std::string WhyNoRuling(const v1::Case& spec, const internal::Diagnosis& diagnos
   }
   if (record.arithmetic() != spec.arithmetic() ||
       record.places_size() > diagnosis.explanation().elements_size() ||
-      Narrow(record).SerializeAsString() != Narrow(diagnosis.peer().record()).SerializeAsString()) {
+      KeepNeededRows(record).SerializeAsString() !=
+          KeepNeededRows(diagnosis.peer().record()).SerializeAsString()) {
     return "The sides gave this operation different inputs, though all earlier outputs agree. "
            "Suspect the weights or the KV cache in one side's memory.";
   }
@@ -135,7 +136,7 @@ void DescribeDifferences(const v1::Case& spec, internal::Diagnosis& diagnosis) {
   DescribeTexts(suspect.transcript(), peer.transcript(), explanation);
 }
 
-void Rule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
+void RecomputeAndRule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
   DescribeDifferences(spec, diagnosis);
   v1::Explanation& explanation = *diagnosis.mutable_explanation();
   explanation.set_state(v1::EXPLANATION_STATE_EXPLAINED);
@@ -150,7 +151,7 @@ void Rule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
         [](uint32_t bits) { return kBinary32.ValueOf(bits).bits(); },
         [&](const v1::Element& it) { return (it.*side)().bits(); });
   };
-  const bool is_defined = IsDefined(diagnosis.suspect().record());
+  const bool is_defined = HasPromisedBits(diagnosis.suspect().record());
   if (is_defined && !is_wrong(&v1::Element::suspect)) SwapSides(spec, diagnosis);
   for (int i = 0; i < std::ssize(right); ++i) {
     *explanation.mutable_elements(i)->mutable_reference() = kBinary32.ValueOf(right[i]);

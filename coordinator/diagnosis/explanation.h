@@ -1,4 +1,4 @@
-// From two sightings of one operation to an explanation, and a ruling. These are pure functions.
+// Turns two sides' values of one operation into an explanation and a ruling, in pure functions.
 #pragma once
 
 #include "proto/diagnosis.pb.h"
@@ -6,11 +6,11 @@
 
 namespace reprofarm {
 
-// Fills in where the sides' sightings differ.
+// Fills in the explanation with where the two sides' values differ.
 void DescribeDifferences(const v1::Case& spec, internal::Diagnosis& diagnosis);
 
-// Does that too, and computes the first elements again from the sides' records, if those agree. The
-// sides change places if the peer alone is wrong.
-void Rule(const v1::Case& spec, internal::Diagnosis& diagnosis);
+// Calls DescribeDifferences, and recomputes the first elements from the sides' records, if those
+// agree. The sides change places if the peer alone is wrong.
+void RecomputeAndRule(const v1::Case& spec, internal::Diagnosis& diagnosis);
 
 }  // namespace reprofarm

@@ -12,7 +12,7 @@
 namespace reprofarm {
 namespace {
 
-// The first axis takes whatever is left, so that no shape that an agent sends can do harm.
+// Turns a flat index into one for each axis. The first axis is unbounded, so any shape is safe.
 std::vector<int64_t> Unravel(int64_t index, const std::vector<int64_t>& shape) {
   std::vector<int64_t> place(std::max<size_t>(shape.size(), 1));
   for (size_t axis = place.size() - 1; axis > 0; --axis) {
@@ -24,7 +24,7 @@ std::vector<int64_t> Unravel(int64_t index, const std::vector<int64_t>& shape) {
   return place;
 }
 
-// The last axis is the columns.
+// The last axis gives the columns, and all the others together the rows.
 OutputSize SizeOf(const std::vector<int64_t>& shape) {
   if (shape.empty()) return {};
   double rows = 1;
@@ -44,7 +44,7 @@ v1::Output Bounded(v1::Output output) {
 
 }  // namespace
 
-std::string DescribeMisfit(internal::Diagnosis& diagnosis) {
+std::string DescribeShapeMismatch(internal::Diagnosis& diagnosis) {
   const std::vector<OutputPair> pairs = FindDifferingOutputs(
       diagnosis.suspect().sighting().transcript(), diagnosis.peer().sighting().transcript());
   if (pairs.empty()) return "";

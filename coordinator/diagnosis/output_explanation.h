@@ -1,4 +1,4 @@
-// From two sightings of a command to an explanation. These are pure functions.
+// Turns two sides' outputs of a command into an explanation. The functions are pure.
 #pragma once
 
 #include <string>
@@ -7,9 +7,9 @@
 
 namespace reprofarm {
 
-// If a side lacks the first output that differs, or has it in another type or shape, names it in
-// the explanation and says so. Else empty.
-std::string DescribeMisfit(internal::Diagnosis& diagnosis);
+// If a side lacks the first output that differs, or has it in another type or shape, this names it
+// in the explanation and returns a sentence that says so. Otherwise it returns "".
+std::string DescribeShapeMismatch(internal::Diagnosis& diagnosis);
 
 // Fills in the elements in which the sides' pieces differ. Returns whether there are any.
 bool DescribeOutputDifferences(internal::Diagnosis& diagnosis);

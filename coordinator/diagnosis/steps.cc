@@ -13,7 +13,7 @@
 namespace reprofarm {
 namespace {
 
-// What an agent sends is only taken within bounds, so that no arithmetic on it can go wrong.
+// Drops the pieces if an agent sent any out of range or out of order, so that using them is safe.
 v1::Sighting Bounded(v1::Sighting sighting) {
   sighting.set_operation(Printable(sighting.operation(), kMaxOutputNameBytes));
   const bool is_sound =
@@ -31,7 +31,7 @@ v1::Sighting Bounded(v1::Sighting sighting) {
   return sighting;
 }
 
-// The first in which the two differ; 0 if they cannot tell.
+// Returns the first sequence whose fingerprints differ, or 0 if none does.
 int64_t FirstDifferingSequence(const v1::Transcript& first, const v1::Transcript& second) {
   const auto same = [](const v1::Continuation& a, const v1::Continuation& b) {
     return std::ranges::equal(a.fingerprints(), b.fingerprints());
@@ -52,7 +52,7 @@ class Steps {
     if (kept && kept->has_record() && TakeKept()) {
       *diagnosis_.mutable_suspect()->mutable_record() = kept->record();
       *diagnosis_.mutable_peer()->mutable_record() = kept->record();
-      Rule(spec_, diagnosis_);
+      RecomputeAndRule(spec_, diagnosis_);
       return Close();
     }
     if (!can_probe)
@@ -101,7 +101,7 @@ class Steps {
     explanation_.set_tries(explanation_.tries() + std::clamp(result.tries(), 0, 1000));
     if (suspect.digest() == peer.digest()) return EndUnseen();
     if (KindOf(spec_).IsUsersProgram()) {
-      const std::string misfit = DescribeMisfit(diagnosis_);
+      const std::string misfit = DescribeShapeMismatch(diagnosis_);
       if (!misfit.empty()) return End(v1::EXPLANATION_STATE_EXPLAINED, misfit);
     }
     if (!suspect.pieces().empty()) {
@@ -141,11 +141,11 @@ class Steps {
     side.set_has_recorded(true);
     if (result.has_record()) *side.mutable_record() = result.record();
     if (!diagnosis_.suspect().has_recorded() || !diagnosis_.peer().has_recorded()) return {};
-    Rule(spec_, diagnosis_);
+    RecomputeAndRule(spec_, diagnosis_);
     return Close();
   }
 
-  // Makes the two executions that the suspect's worker kept the sides. Returns whether they differ.
+  // Takes the suspect's two captured executions as the two sides. Returns whether they differ.
   bool TakeKept() {
     const v1::Sighting later = Bounded(diagnosis_.kept().later());
     const v1::Sighting first = Bounded(diagnosis_.kept().first());

@@ -3,9 +3,8 @@
 //   1. The peer traces the case.
 //   2. The suspect runs it until it differs, and sends the first operation's differing pieces.
 //   3. The peer sends its own values for them.
-//   4. Both send the inputs of the first differing elements, which are then computed again. A
-//   command
-//      has no such step.
+//   4. Both send the inputs of the first differing elements, which are then computed again.
+//      A command has no such step.
 #pragma once
 
 #include <optional>
@@ -21,9 +20,9 @@ struct ProbeRequest {
   v1::Probe probe;
 };
 
-// Each returns the probes to send. The inquiry is over once its explanation is no longer pending.
-// It comes with its sides, and the explanation's case and parties. What was `kept` of a single
-// operation settles it at once.
+// Each returns the probes to send. The diagnosis is over once its explanation is no longer pending.
+// The caller of BeginDiagnosis sets the sides, and the explanation's case and parties. If `kept`, a
+// captured mismatch, has an operation's record, no probe is needed.
 std::vector<ProbeRequest> BeginDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,
                                          const std::optional<v1::Kept>& kept, bool can_probe);
 std::vector<ProbeRequest> ContinueDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,

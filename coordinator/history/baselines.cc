@@ -11,7 +11,7 @@
 namespace reprofarm {
 namespace {
 
-// By group's name.
+// The case's approvable digests by group name, which is empty if the case has no groups.
 std::map<std::string, Digest> ApprovableIn(const v1::CaseReport& case_report) {
   std::map<std::string, Digest> digests = {{"", case_report.approvable()}};
   for (const v1::Group& group : case_report.groups()) {
@@ -46,7 +46,7 @@ void CloseRegressions(Store& store, const v1::Approval& approval, Time now) {
 v1::Approval ApproveRun(Store& store, const v1::ApprovalRequest& request, Time now) {
   v1::Approval approval;
   approval.set_run(store.runs().DescribeRun(request.run()).id());
-  *approval.mutable_note() = Stamped(request.note(), now);
+  *approval.mutable_note() = CheckedNote(request.note(), now);
   if (!store.runs().HasReport(approval.run()))
     throw BadInput("run ", approval.run(), " is still running; approve it once it has ended");
   // Its digests may have been refuted since, and its witnesses proved faulty.
@@ -77,7 +77,7 @@ v1::Approval ApproveRun(Store& store, const v1::ApprovalRequest& request, Time n
 
 v1::Approval ImportBaselines(Store& store, const v1::ImportBaselinesRequest& request, Time now) {
   v1::Approval approval;
-  *approval.mutable_note() = Stamped(request.note(), now);
+  *approval.mutable_note() = CheckedNote(request.note(), now);
   if (request.baselines().empty()) throw BadInput("there is no baseline to import");
   std::map<Digest, std::map<std::string, Digest>> digests;
   for (const v1::Baseline& it : request.baselines()) {
@@ -110,7 +110,7 @@ v1::Approval UndoApproval(Store& store, const v1::ApprovalRequest& request, Time
   }
   if (found->has_undone()) throw BadInput("approval ", found->id(), " is undone already");
   v1::Approval approval = *found;
-  *approval.mutable_undone() = Stamped(request.note(), now);
+  *approval.mutable_undone() = CheckedNote(request.note(), now);
   store.baselines().UndoApproval(approval);
   return approval;
 }

@@ -36,11 +36,11 @@ class ConfirmationCheck {
   }
 
  private:
-  // A fault that is on the list already can wait for all the results that name its kind.
+  // A fault that is listed already is not announced early, as more results may change its kind.
   bool IsKnown(const v1::Finding& shown, const v1::Suspect& suspect) const {
     return std::ranges::any_of(open_, [&](const v1::Finding& it) {
       const v1::Suspect* known = FindSuspect(it, suspect.device_id());
-      return AreOfOneMatter(it, shown) && known != nullptr && known->is_blamed() &&
+      return HaveSameTopicAndScope(it, shown) && known != nullptr && known->is_blamed() &&
              !known->has_cleared() && (known->is_proved() || !suspect.is_proved());
     });
   }

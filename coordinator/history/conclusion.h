@@ -10,14 +10,14 @@
 
 namespace reprofarm {
 
-// Announces those findings of an open run that are confirmed. If `is_settled`, no device that is
-// there has anything left to add, and that goes for all of them.
+// Announces those findings of an open run that are confirmed. `is_settled` means that no connected
+// device has work left, which confirms every finding that is not about speed.
 void AnnounceSoFar(Store& store, int64_t run, const std::vector<StoredFinding>& findings,
                    bool is_settled, Time now);
 
 v1::Verdict Conclude(Store& store, int64_t run, Time now);
 
-// After a late result or a new proof. Those cannot make the run pass, but they can make it fail.
+// Judges an ended run after a late result or a new proof. That can make it fail, but never pass.
 void JudgeAgain(Store& store, int64_t run, Time now);
 
 // Ends a run that cannot be judged, if it is open, and leaves it a report that is no pass.

@@ -15,7 +15,7 @@ v1::Note CoordinatorsNote(const std::string& reason, Time now) {
   v1::Note note;
   note.set_by("the coordinator");
   note.set_reason(reason);
-  return Stamped(note, now);
+  return CheckedNote(note, now);
 }
 
 bool IsOnlyOf(int64_t run, const auto& it) { return it.first_run() == run && it.last_run() == run; }
@@ -28,14 +28,14 @@ void AddMissing(auto& all, const auto& more) {
   }
 }
 
-// Whether `shown` holds more against the device than its run had announced.
+// Whether `shown` has more evidence against the device than its run had announced.
 bool IsNews(const v1::Suspect& shown, const v1::Finding& announced) {
   const v1::Suspect* before = FindSuspect(announced, shown.device_id());
   return before == nullptr || shown.wrong_in_run() > before->wrong_in_run() ||
          (shown.is_blamed() && !before->is_blamed()) || (shown.is_proved() && !before->is_proved());
 }
 
-// The clean executions in between belong to the rate at which the fault shows.
+// Records that a fault showed again. The clean executions in between count towards its rate.
 v1::Suspect Relapse(const v1::Suspect& earlier, v1::Suspect shown) {
   if (shown.case_id() == earlier.case_id() && earlier.clean_executions() > 0) {
     shown.set_executions(shown.executions() + earlier.clean_executions());
@@ -49,7 +49,7 @@ v1::Suspect Relapse(const v1::Suspect& earlier, v1::Suspect shown) {
   return CombineSuspects(earlier, std::move(shown));
 }
 
-// What only this run has said of a device, it may correct.
+// A run may correct a suspect that no other run has shown, but it may not drop a proof.
 v1::Suspect Merge(const v1::Suspect& earlier, v1::Suspect shown, bool is_news) {
   if (!IsOnlyOf(shown.last_run(), earlier)) return is_news ? Relapse(earlier, shown) : earlier;
   if (earlier.is_proved() && !shown.is_proved()) return earlier;
@@ -60,17 +60,17 @@ v1::Suspect Merge(const v1::Suspect& earlier, v1::Suspect shown, bool is_news) {
   return shown;
 }
 
-// A later night takes the place of an earlier one only where it shows the same case. It erases no
-// case, kind or explanation.
-void TakeAccount(const StoredFinding& tonight, StoredFinding& stored) {
+// Merges a run's finding into the stored one. It replaces the description only if it is no older
+// and shows the same case, and erases no case, kind or explanation of another run.
+void MergeIntoStored(const StoredFinding& latest, StoredFinding& stored) {
   const StoredFinding earlier = stored;
   const v1::Finding& before = earlier.finding;
-  const v1::Finding& shown = tonight.finding;
+  const v1::Finding& shown = latest.finding;
   v1::Finding& finding = stored.finding;
   const bool is_own = IsOnlyOf(shown.last_run(), before);
   if (is_own || (before.last_run() <= shown.last_run() &&
                  std::ranges::count(shown.cases(), before.case_()) > 0)) {
-    stored = tonight;
+    stored = latest;
     *finding.mutable_suspects() = before.suspects();
     finding.clear_waiver();
     if (before.has_waiver()) *finding.mutable_waiver() = before.waiver();
@@ -78,7 +78,7 @@ void TakeAccount(const StoredFinding& tonight, StoredFinding& stored) {
   }
   if (is_own) return;
 
-  for (const StoredFinding* it : {&earlier, &tonight}) {
+  for (const StoredFinding* it : {&earlier, &latest}) {
     const v1::Finding& other = it->finding;
     AddMissing(*finding.mutable_cases(), other.cases());
     AddMissing(*finding.mutable_subjects(), other.subjects());
@@ -98,9 +98,9 @@ void TakeAccount(const StoredFinding& tonight, StoredFinding& stored) {
   }
 }
 
-class Entry {
+class FindingRecorder {
  public:
-  Entry(Store& store, int64_t run, const std::vector<StoredFinding>& shown, Time now)
+  FindingRecorder(Store& store, int64_t run, const std::vector<StoredFinding>& shown, Time now)
       : store_(store),
         run_(run),
         shown_(shown),
@@ -110,21 +110,21 @@ class Entry {
   }
 
   FindingChanges Enter() && {
-    for (const StoredFinding& tonight : shown_) {
+    for (const StoredFinding& latest : shown_) {
       if (std::optional<StoredFinding> stored =
-              store_.findings().FindFinding(tonight.finding.id())) {
-        Continue(tonight, *stored);
+              store_.findings().FindFinding(latest.finding.id())) {
+        Continue(latest, *stored);
       } else {
-        store_.findings().SaveFinding(tonight);
-        changes_.opened.push_back(tonight.finding);
+        store_.findings().SaveFinding(latest);
+        changes_.opened.push_back(latest.finding);
       }
-      announced_.erase(tonight.finding.id());
+      announced_.erase(latest.finding.id());
     }
     for (const auto& [id, gone] : announced_) {
       std::optional<StoredFinding> stored = store_.findings().FindFinding(id);
       if (!stored || stored->finding.has_closed()) continue;
       MergeSuspects(v1::Finding(), gone, stored->finding);
-      Settle(stored->finding, withdrawal_);
+      RefreshFinding(stored->finding, withdrawal_);
       store_.findings().SaveFinding(*stored);
       if (stored->finding.has_closed()) changes_.withdrawn.push_back(stored->finding);
     }
@@ -132,18 +132,18 @@ class Entry {
   }
 
  private:
-  void Continue(const StoredFinding& tonight, StoredFinding& stored) {
-    const v1::Finding& shown = tonight.finding;
+  void Continue(const StoredFinding& latest, StoredFinding& stored) {
+    const v1::Finding& shown = latest.finding;
     const v1::Finding& announced = announced_[shown.id()];
     const v1::Finding before = stored.finding;
     const bool has_news = std::ranges::any_of(
         shown.suspects(), [&](const v1::Suspect& it) { return IsNews(it, announced); });
-    TakeAccount(tonight, stored);
+    MergeIntoStored(latest, stored);
     v1::Finding& finding = stored.finding;
     MergeSuspects(shown, announced, finding);
     if (has_news) finding.clear_closed();
     if (has_news && (before.has_closed() || !WaiverCovers(before, shown))) finding.clear_waiver();
-    Settle(finding, withdrawal_);
+    RefreshFinding(finding, withdrawal_);
     store_.findings().SaveFinding(stored);
 
     const std::set<std::string> blamed(before.devices().begin(), before.devices().end());
@@ -183,7 +183,8 @@ class Entry {
   int64_t run_;
   const std::vector<StoredFinding>& shown_;
   v1::Note withdrawal_;
-  std::map<std::string, v1::Finding> announced_;  // By id; those that are still to be entered.
+  // By id; each is removed once it is entered again.
+  std::map<std::string, v1::Finding> announced_;
   FindingChanges changes_;
 };
 
@@ -197,7 +198,7 @@ StoredFinding WithDiagnosis(const v1::Finding& finding, const Judgement& judgeme
 
 FindingChanges EnterFindings(Store& store, int64_t run, const std::vector<StoredFinding>& shown,
                              Time now) {
-  return Entry(store, run, shown, now).Enter();
+  return FindingRecorder(store, run, shown, now).Enter();
 }
 
 void EnterRetests(Store& store, const std::vector<Retest>& retests, Time now,
@@ -217,14 +218,14 @@ void EnterRetests(Store& store, const std::vector<Retest>& retests, Time now,
       if (retest.why_cleared.empty()) continue;
       *suspect.mutable_cleared() = note = CoordinatorsNote(retest.why_cleared, now);
     }
-    Settle(stored->finding, note);
+    RefreshFinding(stored->finding, note);
     store.findings().SaveFinding(*stored);
     if (stored->finding.has_closed()) changes.closed.push_back(stored->finding);
   }
 }
 
-void Settle(v1::Finding& finding, const v1::Note& note) {
-  // Once some are blamed, those that were only in doubt keep nothing open.
+void RefreshFinding(v1::Finding& finding, const v1::Note& note) {
+  // Once some suspects are blamed, the others do not keep the finding open.
   const bool blames = std::ranges::any_of(finding.suspects(), &v1::Suspect::is_blamed);
   const bool is_over = std::ranges::all_of(finding.suspects(), [&](const v1::Suspect& it) {
     return it.has_cleared() || it.is_blamed() != blames;

@@ -11,14 +11,14 @@ namespace reprofarm {
 
 struct FindingChanges {
   std::vector<v1::Finding> opened;
-  std::vector<v1::Finding> spread;  // Of earlier runs, which now blame another device.
+  std::vector<v1::Finding> spread;  // Earlier runs' findings that now blame another device.
   std::vector<v1::Finding> closed;
   std::vector<v1::Finding> withdrawn;  // Announced by this run, whose later results undid them.
 };
 
 StoredFinding WithDiagnosis(const v1::Finding& finding, const Judgement& judgement);
 
-// Enters `shown`, which takes the place of what the run has announced so far.
+// Enters `shown` in the list of findings, in place of what the run has announced so far.
 FindingChanges EnterFindings(Store& store, int64_t run, const std::vector<StoredFinding>& shown,
                              Time now);
 
@@ -26,8 +26,8 @@ FindingChanges EnterFindings(Store& store, int64_t run, const std::vector<Stored
 void EnterRetests(Store& store, const std::vector<Retest>& retests, Time now,
                   FindingChanges& changes);
 
-// Brings `devices`, `fails` and `next_step` in line with the rest. With no suspect left to clear,
-// closes the finding with `note`.
-void Settle(v1::Finding& finding, const v1::Note& note);
+// Updates `devices`, `fails` and `next_step` from the finding's other fields. If no suspect is left
+// to clear, it closes the finding with `note`.
+void RefreshFinding(v1::Finding& finding, const v1::Note& note);
 
 }  // namespace reprofarm

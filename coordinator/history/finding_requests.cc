@@ -85,7 +85,7 @@ v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time n
   constexpr int64_t kYear9999 = 253'402'300'799;
   StoredFinding stored = FindOpen(store, request.finding());
   v1::Finding& finding = stored.finding;
-  const v1::Note note = Stamped(request.note(), now);
+  const v1::Note note = CheckedNote(request.note(), now);
   const int64_t until = request.until().seconds();
   if (until > kYear9999) throw BadInput("a waiver must end before the year 10000");
   if (until > note.at().seconds()) {
@@ -105,7 +105,7 @@ v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time n
 
 v1::Finding CloseFinding(Store& store, const v1::FindingRequest& request, Time now) {
   StoredFinding stored = FindOpen(store, request.finding());
-  *stored.finding.mutable_closed() = Stamped(request.note(), now);
+  *stored.finding.mutable_closed() = CheckedNote(request.note(), now);
   store.findings().SaveFinding(stored);
   return stored.finding;
 }
@@ -134,7 +134,7 @@ void ClearForReturn(Store& store, const StoredDevice& device, const v1::DeviceCh
       }
     }
     if (!has_changed) continue;
-    Settle(stored.finding, change.note());
+    RefreshFinding(stored.finding, change.note());
     store.findings().SaveFinding(stored);
   }
 }

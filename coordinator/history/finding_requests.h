@@ -9,8 +9,7 @@ namespace reprofarm {
 
 v1::FindingList ListFindings(Store& store, const v1::ListFindingsRequest& request);
 
-// These throw ErrorKind::kNotFound. The first two also know those of an open run that have not been
-// announced yet.
+// These throw ErrorKind::kNotFound. The first two also find an open run's unannounced findings.
 v1::Finding GetFinding(Store& store, const std::string& id, Time now);
 v1::Bundle GetBundle(Store& store, const std::string& id, Time now);
 v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time now);
@@ -18,8 +17,8 @@ v1::Finding CloseFinding(Store& store, const v1::FindingRequest& request, Time n
 
 void EndExpiredWaivers(Store& store, Time now);
 
-// For a device that is to return to service: clears each proved fault of its card whose soak it has
-// passed. Throws ErrorKind::kBadInput if there is another, unless the change is forced.
+// Before a device returns to service, this clears each proved fault of its card whose soak it has
+// passed. Throws ErrorKind::kBadInput if one is left, unless the change is forced.
 void ClearForReturn(Store& store, const StoredDevice& device, const v1::DeviceChange& change);
 
 }  // namespace reprofarm

@@ -1,3 +1,4 @@
+// Checks and dates the note that comes with an operator's decision.
 #pragma once
 
 #include "base/error.h"
@@ -7,9 +8,8 @@
 
 namespace reprofarm {
 
-// An operator's note, with the time set. Throws ErrorKind::kBadInput if it lacks a name or a
-// reason.
-inline v1::Note Stamped(v1::Note note, Time now) {
+// Returns the note with its time set. Throws ErrorKind::kBadInput if it lacks a name or a reason.
+inline v1::Note CheckedNote(v1::Note note, Time now) {
   constexpr size_t kMaxReasonBytes = 1000;
   CheckName("who decides", note.by());
   if (note.reason().find_first_not_of(' ') == std::string::npos ||

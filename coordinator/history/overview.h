@@ -1,10 +1,11 @@
+// The state of the whole farm: its suites, its open findings and its fleet.
 #pragma once
 
 #include "coordinator/store/store.h"
 
 namespace reprofarm {
 
-// Its findings are without their sides and explanations.
+// The overview's findings lack their sides and explanations.
 v1::Overview BuildOverview(Store& store, Time now);
 
 }  // namespace reprofarm

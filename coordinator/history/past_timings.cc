@@ -14,21 +14,21 @@ namespace {
 constexpr int kMostTimings = 6;
 constexpr int kMostSeries = 2 * kMaxSuiteVariations;
 
-struct Lap {
+struct CaseTime {
   int case_index;
   uint64_t key;
   double microseconds;
 };
 
-class LapFinder {
+class CaseTimeFinder {
  public:
-  explicit LapFinder(const v1::Suite& suite) : suite_(suite) {}
+  explicit CaseTimeFinder(const v1::Suite& suite) : suite_(suite) {}
 
   // For each case, the fastest comparable execution of its first variation.
-  std::vector<Lap> LapsOf(const Witness& witness) {
-    std::vector<Lap> laps;
+  std::vector<CaseTime> TimesOf(const RosterDevice& witness) {
+    std::vector<CaseTime> times;
     for (int index = 0; index < std::ssize(witness.cases); ++index) {
-      std::optional<Lap> best;
+      std::optional<CaseTime> best;
       for (const Attempt& attempt : witness.cases[index].attempts) {
         const std::optional<double> microseconds = ComparableMicroseconds(attempt.outcome);
         if (attempt.variation != 0 || !microseconds ||
@@ -36,9 +36,9 @@ class LapFinder {
           continue;
         best = {index, KeyOf(index, TimingLimits(attempt.outcome)), *microseconds};
       }
-      if (best) laps.push_back(*best);
+      if (best) times.push_back(*best);
     }
-    return laps;
+    return times;
   }
 
  private:
@@ -66,38 +66,38 @@ std::unordered_map<uint64_t, internal::TimingSeries*> ByKey(internal::PastTiming
 }  // namespace
 
 void RecallTimings(Store& store, Evidence& evidence) {
-  LapFinder finder(evidence.suite);
-  for (Witness& witness : evidence.witnesses) {
-    const std::vector<Lap> laps = finder.LapsOf(witness);
-    if (laps.empty()) continue;
+  CaseTimeFinder finder(evidence.suite);
+  for (RosterDevice& witness : evidence.witnesses) {
+    const std::vector<CaseTime> times = finder.TimesOf(witness);
+    if (times.empty()) continue;
     internal::PastTimings timings = store.results().LoadTimings(witness.device);
     auto by_key = ByKey(timings);
     std::vector<float> past;
-    for (const Lap& lap : laps) {
-      const internal::TimingSeries* series = by_key[lap.key];
+    for (const CaseTime& timed : times) {
+      const internal::TimingSeries* series = by_key[timed.key];
       past.clear();
       for (int i = 0; series != nullptr && i < series->runs_size(); ++i) {
         if (series->runs(i) < evidence.run) past.push_back(series->microseconds(i));
       }
       std::ranges::sort(past);
-      if (!past.empty()) witness.cases[lap.case_index].past_microseconds = past[past.size() / 2];
+      if (!past.empty()) witness.cases[timed.case_index].past_microseconds = past[past.size() / 2];
     }
   }
 }
 
 void RememberTimings(Store& store, const Evidence& evidence) {
-  LapFinder finder(evidence.suite);
-  for (const Witness& witness : evidence.witnesses) {
-    const std::vector<Lap> laps = finder.LapsOf(witness);
-    if (laps.empty()) continue;
+  CaseTimeFinder finder(evidence.suite);
+  for (const RosterDevice& witness : evidence.witnesses) {
+    const std::vector<CaseTime> times = finder.TimesOf(witness);
+    if (times.empty()) continue;
     internal::PastTimings timings = store.results().LoadTimings(witness.device);
     auto by_key = ByKey(timings);
-    for (const Lap& lap : laps) {
-      internal::TimingSeries* series = by_key[lap.key];
+    for (const CaseTime& timed : times) {
+      internal::TimingSeries* series = by_key[timed.key];
       if (series == nullptr) series = timings.add_series();
-      series->set_key(lap.key);
+      series->set_key(timed.key);
       series->add_runs(evidence.run);
-      series->add_microseconds(static_cast<float>(std::min(lap.microseconds, 1e15)));
+      series->add_microseconds(static_cast<float>(std::min(timed.microseconds, 1e15)));
       if (series->runs_size() <= kMostTimings) continue;
       series->mutable_runs()->erase(series->runs().begin());
       series->mutable_microseconds()->erase(series->microseconds().begin());

@@ -24,14 +24,14 @@ class Carrier {
     for (int index = 0; index < evidence.suite.cases_size(); ++index) {
       index_of_[CaseId(evidence.suite.cases(index).spec())] = index;
       if (!KindOf(evidence.suite.cases(index).spec()).IsUsersProgram()) continue;
-      for (const Witness& witness : evidence.witnesses) {
+      for (const RosterDevice& witness : evidence.witnesses) {
         for (const Attempt& attempt : witness.cases[index].attempts)
           programs_.emplace(index, attempt.outcome.input_digest(), attempt.outcome.library());
       }
     }
   }
 
-  void CarryFor(Witness& witness, const v1::Environment& environment) {
+  void CarryFor(RosterDevice& witness, const v1::Environment& environment) {
     std::set<int> wanted = WantedOf(witness);
     if (wanted.empty()) return;
     const int64_t id = store_.results().FindEnvironment(environment).value_or(0);
@@ -61,11 +61,11 @@ class Carrier {
  private:
   struct EarlierRun {
     v1::Suite suite;
-    std::vector<int> index_now;  // Of each case; -1 if this suite lacks it.
+    std::vector<int> index_now;  // Each case's index in this run's suite, or -1.
     std::set<std::string> blamed;
   };
 
-  std::set<int> WantedOf(const Witness& witness) const {
+  std::set<int> WantedOf(const RosterDevice& witness) const {
     const auto had_trouble = [](const CaseWork& it) {
       return std::ranges::any_of(it.attempts, IsTrouble);
     };
@@ -108,7 +108,7 @@ class Carrier {
     return earlier;
   }
 
-  // Makes them attempts of this suite's case. Returns whether they are as much as it asks for.
+  // Adapts earlier attempts to this suite's case, and returns whether they cover all that it asks.
   bool Fit(const v1::SuiteCase& before, int index, int64_t environment,
            std::vector<Attempt>& attempts) const {
     const v1::SuiteCase& now = evidence_.suite.cases(index);
@@ -127,7 +127,7 @@ class Carrier {
                         IsClean(outcome) && is_same_program &&
                         (outcome.nan_output().empty() || now.allow_nan());
       attempt.variation = fits ? found->second : -1;
-      if (fits && IsWhole(outcome) && !attempt.is_rerun) covered.insert(attempt.variation);
+      if (fits && CompletesTask(outcome) && !attempt.is_rerun) covered.insert(attempt.variation);
       outcome.clear_timing();
       outcome.clear_conditions();
       if (outcome.self_checks().failures() == 0) outcome.clear_self_checks();

@@ -5,8 +5,8 @@
 
 namespace reprofarm {
 
-// Adds them to the evidence, where they are compared like any other. docs/suites.md says which
-// qualify.
+// Adds the earlier results that qualify to the evidence, where they are compared like any other.
+// docs/suites.md says which qualify.
 void CarryRecentResults(Store& store, Evidence& evidence);
 
 }  // namespace reprofarm

@@ -11,16 +11,16 @@
 namespace reprofarm {
 namespace {
 
-void AddConditions(const Witness& witness, v1::Device& device) {
+void AddConditions(const RosterDevice& witness, v1::Device& device) {
   for (const CaseWork& work : witness.cases) {
     for (const Attempt& attempt : work.attempts) {
       if (attempt.outcome.has_conditions())
-        Widen(*device.mutable_conditions(), attempt.outcome.conditions());
+        MergeConditions(*device.mutable_conditions(), attempt.outcome.conditions());
     }
   }
 }
 
-bool HasIdleDrill(const Witness& witness) {
+bool HasIdleDrill(const RosterDevice& witness) {
   bool has_drill = false;
   for (const CaseWork& work : witness.cases) {
     for (const Attempt& attempt : work.attempts) {

@@ -49,7 +49,7 @@ const v1::Timing* FirstTiming(const std::vector<Attempt>& attempts) {
   return found == attempts.end() ? nullptr : &found->outcome.timing();
 }
 
-v1::DeviceRun SummarizeDevice(const Witness& witness, const Evidence& evidence,
+v1::DeviceRun SummarizeDevice(const RosterDevice& witness, const Evidence& evidence,
                               const v1::Report& report) {
   const auto column =
       static_cast<int>(std::ranges::find(report.architectures(), witness.architecture) -
@@ -63,7 +63,9 @@ v1::DeviceRun SummarizeDevice(const Witness& witness, const Evidence& evidence,
     if (work.assigned) summary.set_expected(summary.expected() + 1);
     if (work.attempts.empty() || work.carried_from != 0) continue;
     environment = work.attempts.back().environment;
-    const auto is_whole = [](const Attempt& it) { return IsWhole(it.outcome) && !it.is_rerun; };
+    const auto is_whole = [](const Attempt& it) {
+      return CompletesTask(it.outcome) && !it.is_rerun;
+    };
     if (std::ranges::count_if(work.attempts, is_whole) >=
         evidence.suite.cases(index).variations_size())
       summary.set_ran(summary.ran() + 1);
@@ -114,7 +116,7 @@ void WriteHistory(Store& store, const v1::Run& run, const Evidence& evidence,
   for (const v1::Finding& finding : report.findings()) {
     for (const std::string& device : finding.devices()) findings_of[device].push_back(finding.id());
   }
-  for (const Witness& witness : evidence.witnesses) {
+  for (const RosterDevice& witness : evidence.witnesses) {
     v1::DeviceRun summary = SummarizeDevice(witness, evidence, report);
     summary.set_run(run.id());
     summary.set_suite(run.suite());
@@ -131,7 +133,7 @@ std::vector<v1::DeviceRun> DeviceHistory(Store& store, int64_t device, RunRange 
   return runs;
 }
 
-// One more is read than is wanted, for the changes of the oldest.
+// One more run is read than is wanted, to find what changed in the oldest.
 std::vector<v1::DeviceCaseRun> DeviceCaseHistory(Store& store, int64_t device,
                                                  const Digest& case_id, RunRange range) {
   constexpr int64_t kMostRunsSearched = 2000;

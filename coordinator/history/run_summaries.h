@@ -18,8 +18,8 @@ std::vector<v1::DeviceRun> DeviceHistory(Store& store, int64_t device, RunRange 
 std::vector<v1::DeviceCaseRun> DeviceCaseHistory(Store& store, int64_t device,
                                                  const Digest& case_id, RunRange range);
 
-// What changed on the finding's devices between their runs before it and its first. For one that
-// blames nobody, those are the devices of its sides.
+// What changed on the finding's devices between their previous runs and the finding's first run. If
+// it blames nobody, the devices are those of its sides.
 std::vector<v1::EnvironmentChange> ChangesAtFirstSight(Store& store, const v1::Finding& finding);
 
 }  // namespace reprofarm

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kShownRuns = 14;
 constexpr std::chrono::days kDormancy(7);
 
-// A job that was due and was cancelled, by its CI server's time limit perhaps, is a missing result.
+// A cancelled run of a scheduled suite counts, since a CI server's time limit may have ended it.
 bool StandsForSuite(const v1::Run& run) {
   return !run.is_partial() && (run.state() == v1::RUN_STATE_FINISHED || run.every_ms() > 0 ||
                                run.verdict() == v1::VERDICT_FAIL);

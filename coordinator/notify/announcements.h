@@ -11,12 +11,12 @@ std::vector<v1::SuiteStatus> SuiteStatuses(Store& store, Time now);
 
 void AnnounceFindings(Store& store, const v1::Run& run, const FindingChanges& changes, Time now);
 
-// Takes in a run whose report has just been saved. `former` is the verdict that it had, if a late
-// result has made it be judged again.
+// Updates a suite after its run's report is saved, and announces any change. `former` is the
+// verdict that the run had, if it was judged again.
 void AnnounceRun(Store& store, const v1::Run& run, const v1::Report& report,
                  const FindingChanges& changes, std::optional<v1::Verdict> former, Time now);
 
-// Once for each run that a suite has missed.
+// Announces each run that a suite has missed, once.
 void AnnounceOverdue(Store& store, Time now);
 
 }  // namespace reprofarm

@@ -21,7 +21,7 @@ constexpr Duration kAnswerLimit = 10s;
 // Slack takes 3,000 characters in a section, and escaping can make one into five.
 constexpr size_t kMaxSlackBytes = 590;
 
-// These three are all that Slack reads as links and mentions.
+// Escapes &, < and >, the only characters with which Slack makes links and mentions.
 std::string SlackText(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
@@ -98,7 +98,7 @@ bool Notifier::SendNext() {
       request.headers["Authorization"] = request.url.BasicAuthorization();
     const int status = HttpCall(request).status();
     const std::string answer = Cat(webhook_.url.Origin(), " answered HTTP ", status);
-    // These fault the message itself, which would then hold up all later ones for good.
+    // These statuses reject the message itself, so retrying it would block all later ones for good.
     if (status == 400 || status == 413 || status == 422) {
       LogWarning("webhook: ", answer, ", so this is left out: ", next->second.text());
     } else if (status / 100 != 2) {

@@ -30,13 +30,13 @@ class Notifier {
 
  private:
   void Serve(const std::stop_token& stop);
-  // Returns whether there was one.
+  // Returns whether there was an event to send.
   bool SendNext();
 
   Webhook webhook_;
   CommitQueue& queue_;
   FarmReader& reader_;
-  int64_t unrecorded_ = 0;  // An event that was taken, which the database has yet to learn.
+  int64_t unrecorded_ = 0;  // An event that was delivered, but is not yet marked so in the store.
   std::jthread thread_;
 };
 

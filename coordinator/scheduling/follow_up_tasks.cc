@@ -10,8 +10,8 @@
 namespace reprofarm {
 namespace {
 
-// In one run. They bound what a fleet that is wrong everywhere can cost.
-constexpr int64_t kMostLeads = 64;
+// These limits on one run bound what a fleet that is wrong everywhere can cost.
+constexpr int64_t kMostFollowUps = 64;
 constexpr int64_t kMostDiagnoses = 32;
 
 v1::Party PartyOf(const std::vector<StoredDevice>& roster, const v1::SuiteCase& suite_case,
@@ -99,7 +99,7 @@ bool OpenDiagnosis(Store& store, const StoredRun& run, const FollowUp& follow_up
 bool ScheduleFollowUps(Store& store, const StoredRun& run,
                        const std::vector<FollowUp>& follow_ups) {
   bool is_new = false;
-  for (const FollowUp& follow_up : follow_ups | std::views::take(kMostLeads)) {
+  for (const FollowUp& follow_up : follow_ups | std::views::take(kMostFollowUps)) {
     for (const RerunTarget& target : follow_up.reruns) {
       is_new |= store.tasks().AddConfirmation({.run = run.id,
                                                .device = target.device,

@@ -1,5 +1,5 @@
-// Follows a run's findings up: it has mismatches run again, and narrows them down. It is used
-// inside the writer's transactions.
+// Adds the tasks that follow a finding up: each mismatch is rerun, and then traced to its first
+// differing operation. It is used inside the writer's transactions.
 #pragma once
 
 #include <vector>
@@ -9,13 +9,13 @@
 
 namespace reprofarm {
 
-// The checked executions of a confirmation.
+// The number of checked executions in a rerun that confirms a mismatch.
 inline constexpr int kConfirmations = 4;
 
 // Returns whether there was anything new to do.
 bool ScheduleFollowUps(Store& store, const StoredRun& run, const std::vector<FollowUp>& follow_ups);
 
-// Takes a probe's last outcome, and adds the next probes.
+// Passes a probe's final outcome to its diagnosis, and adds the next probes.
 void ContinueWithProbe(Store& store, const StoredRun& run, const StoredTask& task,
                        const v1::Outcome& outcome);
 

@@ -1,3 +1,4 @@
+// The digests that ship in the binary.
 #pragma once
 
 #include "base/crypto.h"

@@ -15,15 +15,14 @@ class MismatchWatch {
   void See(Store& store, const v1::SuiteCase& suite_case, const StoredTask& task,
            const v1::Result& result);
 
-  // For results that it has not seen, as after a restart.
+  // Call it if there may be results that See was not given, as after a restart.
   void AssumeMismatch() { has_mismatch_ = true; }
 
   bool has_mismatch() const { return has_mismatch_; }
 
  private:
   bool has_mismatch_ = false;
-  // The first input and digest of each case. If it is judged by group, of each variation on each
-  // model of device.
+  // The first input digest and digest seen, by case, and for groups by variation and device model.
   std::map<std::tuple<int, int, std::string>, std::string> first_;
 };
 

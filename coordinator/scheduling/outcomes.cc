@@ -11,10 +11,10 @@ namespace reprofarm {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 1000;
-// More launches than the longest soak makes, and few enough to add up.
+// This is more launches than the longest soak makes, yet small enough that sums cannot overflow.
 constexpr int64_t kMaxCount = int64_t{1} << 46;
 
-bool IsBehind(const v1::Transcript& transcript, const Digest& digest) {
+bool MatchesDigest(const v1::Transcript& transcript, const Digest& digest) {
   if (transcript.outputs().empty()) return IsTranscriptOf(transcript, digest);
   const auto is_plain = [](const v1::Output& output) {
     return Printable(output.name(), kMaxOutputNameBytes) == output.name() &&
@@ -61,8 +61,9 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
   outcome.set_nan_output(Printable(outcome.nan_output(), kMaxOutputNameBytes));
   if (outcome.has_problem()) Tidy(*outcome.mutable_problem());
   outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
-  // One transcript serves for every result with its digest, so no agent's word is taken for it.
-  if (outcome.digests().empty() || !IsBehind(outcome.transcript(), outcome.digests(0).digest())) {
+  // One transcript serves every result with its digest, so it is checked against that digest.
+  if (outcome.digests().empty() ||
+      !MatchesDigest(outcome.transcript(), outcome.digests(0).digest())) {
     outcome.clear_transcript();
   }
   const v1::Timing& timing = outcome.timing();

@@ -1,11 +1,11 @@
+// Validates the outcomes that agents send.
 #pragma once
 
 #include "proto/task.pb.h"
 
 namespace reprofarm {
 
-// Bounds what an agent sent. An outcome that could pass for evidence without being any becomes a
-// failure.
+// Limits the size of what an agent sent, and turns a malformed outcome into a failure.
 void Sanitize(v1::Outcome& outcome, bool is_probe);
 
 }  // namespace reprofarm

@@ -7,7 +7,7 @@
 
 namespace reprofarm {
 
-// Of all its devices together, at its submission.
+// The most tasks that a run may have at its submission, over all its devices.
 inline constexpr int64_t kMaxRunTasks = 2'000'000;
 
 struct Roster {
@@ -24,7 +24,7 @@ bool Selects(const v1::Suite& suite, const v1::Hello& hello);
 // A quarantined device works only where it is named.
 bool MayWork(const StoredRun& run, const StoredDevice& device);
 
-// The indices of those that exist on the device, and are within its cost cap.
+// The indices of the cases that the device can run, and that are within its cost cap.
 std::vector<int> CasesFor(const v1::Suite& suite, const v1::Hello& hello);
 
 }  // namespace reprofarm

@@ -53,7 +53,7 @@ bool AskForTheSame(const v1::SubmitRunRequest& first, const v1::SubmitRunRequest
          std::ranges::equal(first.only(), second.only());
 }
 
-// Roughly, on one GPU.
+// Estimates how long the suite takes on one GPU.
 double SecondsOf(const v1::Suite& suite) {
   constexpr double kMultiplyAddsPerSecond = 1e12;
   constexpr double kCommandSeconds = 60;
@@ -133,7 +133,7 @@ v1::Device Scheduler::ChangeDevice(v1::DeviceChange change) {
     throw BadInput("this release does not know that state of a device");
   }
   change.set_device(device.hello.name());
-  *change.mutable_note() = Stamped(change.note(), clock_());
+  *change.mutable_note() = CheckedNote(change.note(), clock_());
   if (change.state() == v1::DEVICE_STATE_IN_SERVICE && device.state != change.state())
     ClearForReturn(store_, device, change);
   store_.devices().ChangeDevice(device.id, change);
@@ -154,7 +154,7 @@ void Scheduler::Enlist(OpenRun& run, const StoredDevice& device) {
   run.NoteChange();
 }
 
-// Who is there decides which reruns can be made, and whose earlier results stand in.
+// Which devices are available decides which reruns can be made, and whose earlier results stand in.
 void Scheduler::NoteAvailability() {
   for (auto& [id, run] : open_) {
     run.look.End();
@@ -202,8 +202,8 @@ bool Scheduler::IsWanted(const v1::Lease& lease) const {
   return std::ranges::any_of(open_, is_its_run) && !store_.tasks().IsWithdrawn(lease.task());
 }
 
-// A device's results may turn out to differ when its peers have theirs. It is kept for that no
-// longer than a lease, since on a large fleet some peer is always at work.
+// A device's results may turn out to differ when its peers have theirs. It is kept waiting for that
+// no longer than a lease, since on a large fleet some peer is always at work.
 bool Scheduler::MayFollowUp(int64_t device, Duration idle) const {
   return std::ranges::any_of(open_, [&](const auto& entry) {
     const auto& [id, run] = entry;
@@ -292,7 +292,7 @@ void Scheduler::Advance() {
       run.look.Begin(clock_(), kLookInterval);
     });
   }
-  // One at a time, as a new proof may send many runs here at once.
+  // Only one ended run is judged again at a time, as a new proof may affect many at once.
   const auto late = std::ranges::find_if(
       late_, [&](const auto& entry) { return !entry.second.gathering.Lasts(clock_()); });
   if (late != late_.end()) {
@@ -324,7 +324,7 @@ Scheduler::Interim& Scheduler::JudgeSoFar(OpenRun& run) {
               .findings = std::move(findings)});
 }
 
-// A small run takes none.
+// This is zero for a small run.
 Duration Scheduler::JudgingTime(int64_t run) {
   constexpr int64_t kTasksPerMillisecond = 100;
   return Duration(store_.runs().DescribeRun(run).tasks() / kTasksPerMillisecond);

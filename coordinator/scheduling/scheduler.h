@@ -1,5 +1,6 @@
-// Runs from submission to verdict: who joins, what each device does next, and when a run ends. It
-// is used inside the writer's transactions. A run that cannot be judged ends, and spoils no other.
+// Takes runs from submission to verdict: who joins, what each device does next, and when a run
+// ends. It is used inside the writer's transactions. A run that cannot be judged ends, and spoils
+// no other.
 #pragma once
 
 #include <map>
@@ -40,11 +41,11 @@ class Scheduler {
 
   // Puts a device that has just connected on the rosters that are open to it.
   void Admit(const StoredDevice& device);
-  // Tells it that a device has left, paused or gone on.
+  // Call it when a device has left, paused or resumed.
   void NoteAvailability();
   // Whether tasks were added since the last call.
   bool TakeNewTasks() { return std::exchange(has_new_tasks_, false); }
-  // Of the shortest run that has one for the device.
+  // Leases a task from the shortest run that has one for the device.
   std::optional<v1::Task> LeaseTask(int64_t device);
   bool IsWanted(const v1::Lease& lease) const;
   // Whether a run may still ask a rerun or a probe of a device that has been idle for so long.
@@ -60,7 +61,7 @@ class Scheduler {
   void Advance();
 
  private:
-  // What is needed of a Judgement of the evidence so far.
+  // What the scheduler keeps of an open run's latest Judgement.
   struct Interim {
     bool meets_requirements = false;
     bool has_two_witnesses = false;
@@ -68,20 +69,20 @@ class Scheduler {
     bool fails = false;
     std::vector<FollowUp> follow_ups;
     std::vector<StoredFinding> findings;
-    bool is_announced = false;  // As that of a run that is settled.
+    bool is_announced = false;  // Whether its findings were announced with the run settled.
   };
 
   struct OpenRun {
     StoredRun stored;
     std::optional<Interim> interim;  // None once the evidence has changed.
-    Pause look;                      // Until it is looked at again, if nothing happens.
-    int64_t busy_device = 0;         // The last that was found with tasks left.
+    Cooldown look;                   // While it lasts, Advance skips the run.
+    int64_t busy_device = 0;         // The last device found with tasks left.
     bool admits = false;
-    Pause admission;  // While `admits` holds.
+    Cooldown admission;  // While it lasts, `admits` need not be worked out again.
     MismatchWatch watch;
-    Pause early_judgement;    // Until it may be judged again while its devices work.
-    bool has_news = false;    // Since its last early judgement.
-    bool is_settled = false;  // No device that is there has a task, and no lead is left.
+    Cooldown early_judgement;  // While it lasts, JudgeEarly skips the run.
+    bool has_news = false;     // Whether it changed since its last early judgement.
+    bool is_settled = false;   // No connected device has a task, and no follow-up is left.
 
     void NoteChange() {
       interim.reset();
@@ -93,7 +94,7 @@ class Scheduler {
 
   struct LateRun {
     v1::Suite suite;
-    Pause gathering;
+    Cooldown gathering;
   };
 
   OpenRun& Open(StoredRun stored);
@@ -108,14 +109,14 @@ class Scheduler {
   // Returns whether there was anything new to do.
   bool PlanFollowUp(OpenRun& run);
   void JudgeEarly(OpenRun& run);
-  // Every other run may look different after a change to the findings or the proofs.
+  // Marks all open runs as changed, since new findings or proofs may bear on any of them.
   void NoteChangeInAll();
   void TakeNewProofs();
   // If `work` throws, takes back what it wrote, and marks the run to be given up.
   void Guard(int64_t run, const std::function<void()>& work);
   void GiveUpBrokenRuns();
   void Forget(int64_t run);
-  // None if the run can end; empty while devices are at work.
+  // Says what the run waits for. It returns nothing if the run can end, and "" while devices work.
   std::optional<std::string> WaitingFor(OpenRun& run);
   // The same, for a run that is settled.
   std::optional<std::string> WhoIsAwaited(OpenRun& run);
@@ -125,10 +126,10 @@ class Scheduler {
   FarmTimes times_;
   Clock clock_;
   std::map<int64_t, OpenRun> open_;
-  std::multimap<double, int64_t> shortest_first_;  // The same runs, by their seconds on one device.
+  std::multimap<double, int64_t> shortest_first_;  // The same runs, by their estimated seconds.
   std::map<int64_t, LateRun> late_;
-  std::map<int64_t, std::string> broken_;  // With why each cannot be judged.
-  int64_t refuted_ = 0;                    // How many answers were, at the last look.
+  std::map<int64_t, std::string> broken_;  // The runs that cannot be judged, each with the reason.
+  int64_t refuted_ = 0;                    // How many answers were refuted at the last check.
   bool has_new_tasks_ = false;
 };
 

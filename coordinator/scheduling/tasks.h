@@ -14,8 +14,8 @@ v1::Task DescribeTask(Store& store, const StoredRun& run, const StoredTask& task
 
 enum class Progression { kResent, kGoesOn, kOver };
 
-// Stores the result, once, after making it sound. The task is over unless it is to be tried again
-// or has soak left.
+// Sanitizes the result and stores it, once. The task is over unless it is to be tried again or has
+// soak left.
 Progression TakeResult(Store& store, const v1::SuiteCase& suite_case, StoredTask task,
                        v1::Result& result, Time now);
 

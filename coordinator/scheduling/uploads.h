@@ -5,13 +5,13 @@
 
 namespace reprofarm {
 
-// Takes the chunk if it is the next. Throws ErrorKind::kBadInput for a malformed one. Returns
-// nothing for the last of a file that does not have its hash, and forgets that file.
+// Stores the chunk if it is the next one. Throws ErrorKind::kBadInput if it is malformed. If it
+// completes a file whose hash is wrong, this forgets the file and returns nothing.
 std::optional<v1::UploadState> TakeChunk(Store& store, const v1::Chunk& chunk, Time now);
 
 bool IsUploaded(Store& store, const Digest& hash);
 
-// With no data if there is no such chunk.
+// The result has no data if there is no such chunk.
 v1::Chunk GiveChunk(Store& store, const Digest& hash, int64_t offset);
 
 }  // namespace reprofarm

@@ -8,9 +8,9 @@
 namespace reprofarm {
 namespace {
 
-// It reads a message only when the one before is committed and the answers have gone out, which
-// bounds what one agent can queue. It reads none before its secret is checked. It owns itself until
-// gRPC is done with it.
+// One agent's stream. It reads a message only when the one before is committed and the answers have
+// gone out, which bounds what an agent can queue. It reads none before the secret is checked. It
+// owns itself until gRPC is done with it.
 class AgentStream final : public grpc::ServerBidiReactor<v1::AgentMessage, v1::CoordinatorMessage>,
                           public AgentChannel {
  public:

@@ -31,7 +31,7 @@ void CommitQueue::Call(Work work) {
   if (const std::optional<Error> failure = outcome.get()) throw Error(*failure);
 }
 
-std::string CommitQueue::Trouble() {
+std::string CommitQueue::CommitFailure() {
   const std::scoped_lock lock(mutex_);
   if (std::chrono::steady_clock::now() - last_commit_ < kStall) return trouble_;
   return Cat("the database has taken no commit for ", FormatDuration(kStall));

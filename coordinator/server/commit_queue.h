@@ -30,7 +30,7 @@ class CommitQueue {
   void Call(Work work);
 
   // Why results cannot be committed; empty if they can.
-  std::string Trouble();
+  std::string CommitFailure();
 
  private:
   struct Job {

@@ -47,11 +47,11 @@ Coordinator::Coordinator(const CoordinatorOptions& options)
     tokens[role] = SettleToken(role, options.tokens);
   if (folder_.is_restored()) queue_.Call([&](Farm&) { store_.runs().MarkRestored(); });
   if (options.webhooks) StartNotifiers(*options.webhooks);
-  server_.emplace(options.listen, identity, Backing{queue_, reader_, folder_});
+  server_.emplace(options.listen, identity, ServiceDependencies{queue_, reader_, folder_});
   if (address_.port == 0) address_.port = server_->port();
   folder_.FinishRestore();
 
-  // The operator's comes last, so whoever waits for that file finds them all.
+  // The operator's file is written last, so whoever waits for it finds them all.
   for (const auto& [role, token] : tokens) {
     Credentials{address_.Text(), identity.authority, token, identity.name}.Write(
         folder_.CredentialsFile(role));
@@ -73,7 +73,7 @@ std::string Coordinator::SettleToken(v1::Role role, const Path& given) {
     v1::Note note;
     note.set_by("the coordinator");
     note.set_reason(Cat("for ", Word(role), ".credentials"));
-    store_.tokens().AddToken(token, role, Stamped(note, farm.now()));
+    store_.tokens().AddToken(token, role, CheckedNote(note, farm.now()));
   });
   return token;
 }

@@ -1,4 +1,4 @@
-// The coordinator, put together: its data folder, its database, its gRPC services and its webhooks.
+// Puts the coordinator together: its data folder, its database, its gRPC services and its webhooks.
 #pragma once
 
 #include <list>
@@ -38,7 +38,7 @@ class Coordinator {
   const DataFolder& folder() const { return folder_; }
   FarmReader& reader() { return reader_; }
   // Why results cannot be committed; empty if they can.
-  std::string Trouble() { return queue_.Trouble(); }
+  std::string CommitFailure() { return queue_.CommitFailure(); }
 
  private:
   std::string SettleToken(v1::Role role, const Path& given);

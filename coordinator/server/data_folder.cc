@@ -18,7 +18,7 @@ constexpr const char* kSnapshotFolder = "snapshot";
 // Only a backup has this file, which holds the time at which it was taken.
 constexpr const char* kBackupMarker = "backup-time";
 
-// The check comes before the lock, which such a file system may not have.
+// A network file system is refused before the lock is taken, since it may have no locks.
 Descriptor Claim(const Path& folder) {
   Path existing = std::filesystem::absolute(folder);
   while (!Exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
@@ -45,7 +45,7 @@ void SendFile(const InputFile& file, const std::function<void(const v1::BackupPa
 
 DataFolder::DataFolder(Path path)
     : path_(std::move(path)), lock_(Claim(path_)), is_restored_(Exists(path_ / kBackupMarker)) {
-  std::error_code ignored;  // A crash may have left one.
+  std::error_code ignored;  // A crash may have left a snapshot behind.
   std::filesystem::remove_all(path_ / kSnapshotFolder, ignored);
 
   // SQLite gives its -wal and -shm files the mode of the database.

@@ -10,8 +10,8 @@ namespace reprofarm {
 
 // Creates the folder if it is missing, and locks it for as long as this lives. Throws
 // ErrorKind::kInUse if another coordinator has it, and ErrorKind::kBadInput if it is on a network
-// file system. The files that hold users' data or secrets are made private. The folder itself may
-// serve other ends too, so one that was there keeps its mode.
+// file system. The files that hold users' data or secrets are made private. A folder that exists
+// already keeps its mode, since it may have other uses.
 class DataFolder {
  public:
   explicit DataFolder(Path path);
@@ -26,8 +26,8 @@ class DataFolder {
   // start an ordinary one.
   void FinishRestore() const;
 
-  // Sends a snapshot of the database, the authority and the credentials. It needs room for the
-  // first here. Safe from any thread; throws ErrorKind::kInUse while another is being sent.
+  // Sends a snapshot of the database, the authority and the credentials. The folder must have room
+  // for the snapshot. Safe from any thread; throws ErrorKind::kInUse while another is being sent.
   void SendBackup(const std::function<void(const v1::BackupPart&)>& send) const;
 
  private:

@@ -186,7 +186,7 @@ void Farm::OfferTask(const Channel& channel, Session& session) {
     *message.mutable_task() = *task;
     staying_.erase(channel);
   } else if (session.wants_task) {
-    return;  // It has been told.
+    return;  // The agent has already been told that it is idle.
   } else {
     const bool stays = session.is_once && scheduler_.MayFollowUp(session.device, Duration(0));
     message.mutable_idle()->set_may_follow_up(stays);

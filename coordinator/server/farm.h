@@ -50,7 +50,7 @@ class Farm {
   v1::Device ChangeDevice(const v1::DeviceChange& change) {
     return scheduler_.ChangeDevice(change);
   }
-  // For changes that concern no run in progress.
+  // Use the store directly only for changes that concern no run in progress.
   Store& store() { return store_; }
   Time now() const { return clock_(); }
   v1::Token RevokeToken(const v1::TokenRequest& request);
@@ -66,7 +66,7 @@ class Farm {
     int64_t device;
     std::string name;  // Empty before its Hello.
     std::string instance;
-    // Counted, so that neither a clock that jumps nor a coordinator that stalls ends a lease.
+    // This is a count and not a time, so that neither a clock jump nor a stall here ends a lease.
     int missed_heartbeats = 0;
     bool may_return = true;
     bool wants_task = false;
@@ -90,8 +90,8 @@ class Farm {
   Scheduler scheduler_;
   Upkeep upkeep_;
   bool needs_reload_ = true;
-  Pause heartbeat_;
-  Pause releasing_;
+  Cooldown heartbeat_;
+  Cooldown releasing_;
   std::set<Channel> staying_;  // The --once agents that were told to stay for follow-ups.
   std::map<Channel, Session> sessions_;
   std::map<int64_t, Channel> channel_of_device_;

@@ -33,8 +33,8 @@ int64_t ResolveRun(Store& store, const v1::RunRequest& request) {
 
 class FarmService final : public v1::FarmService::Service {
  public:
-  explicit FarmService(const Backing& backing)
-      : queue_(backing.queue), reader_(backing.reader), folder_(backing.folder) {}
+  explicit FarmService(const ServiceDependencies& dependencies)
+      : queue_(dependencies.queue), reader_(dependencies.reader), folder_(dependencies.folder) {}
 
   using Context = grpc::ServerContext;
   using Status = grpc::Status;
@@ -207,8 +207,8 @@ class FarmService final : public v1::FarmService::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeFarmService(const Backing& backing) {
-  return std::make_unique<FarmService>(backing);
+std::unique_ptr<grpc::Service> MakeFarmService(const ServiceDependencies& dependencies) {
+  return std::make_unique<FarmService>(dependencies);
 }
 
 }  // namespace reprofarm

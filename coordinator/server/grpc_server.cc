@@ -14,7 +14,7 @@
 namespace reprofarm {
 namespace {
 
-// One for each call to FarmService, to health or to reflection that is in progress.
+// Each call in progress to FarmService, to health or to reflection takes one thread.
 constexpr int kMostThreads = 128;
 constexpr int kMostCallsOnAConnection = 32;
 constexpr int kHandshakeMilliseconds = 30'000;
@@ -29,9 +29,9 @@ struct GrpcServer::Services {
 };
 
 GrpcServer::GrpcServer(const Address& address, const ServerIdentity& identity,
-                       const Backing& backing)
-    : services_(
-          std::make_unique<Services>(MakeAgentService(backing.queue), MakeFarmService(backing))) {
+                       const ServiceDependencies& dependencies)
+    : services_(std::make_unique<Services>(MakeAgentService(dependencies.queue),
+                                           MakeFarmService(dependencies))) {
   SetUpGrpc();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

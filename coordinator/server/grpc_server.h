@@ -12,8 +12,8 @@ class CommitQueue;
 class DataFolder;
 class FarmReader;
 
-// What the services hand their calls to. It must outlive them.
-struct Backing {
+// What the services hand their calls to. Each of these must outlive the services.
+struct ServiceDependencies {
   CommitQueue& queue;
   FarmReader& reader;
   const DataFolder& folder;
@@ -22,7 +22,8 @@ struct Backing {
 class GrpcServer {
  public:
   // Listens at once. Throws ErrorKind::kInUse if it cannot.
-  GrpcServer(const Address& address, const ServerIdentity& identity, const Backing& backing);
+  GrpcServer(const Address& address, const ServerIdentity& identity,
+             const ServiceDependencies& dependencies);
   GrpcServer(const GrpcServer&) = delete;
   GrpcServer& operator=(const GrpcServer&) = delete;
   ~GrpcServer();

@@ -14,7 +14,7 @@ class FarmReader {
  public:
   explicit FarmReader(Path database) : database_(std::move(database)) {}
 
-  // As in tokens.h.
+  // Throws ErrorKind::kDenied unless the token has the role; see auth/tokens.h.
   void Authorize(const std::string& token, v1::Role role);
 
   v1::DeviceList Devices(const v1::ListDevicesRequest& request = {});
@@ -23,7 +23,7 @@ class FarmReader {
   v1::Run Run(int64_t run);
   // A large run in progress is judged in the background, every few seconds while it is asked for.
   v1::Report Report(int64_t run);
-  // For serializing only. It spares decoding a stored report, which names each device in each case.
+  // The result can only be serialized. That saves decoding a stored report, which may be large.
   v1::Report ReportToSend(int64_t run);
   v1::Comparison Compare(const v1::CompareRequest& request);
 
@@ -39,7 +39,7 @@ class FarmReader {
   struct Draft {
     std::shared_future<v1::Report> report;
     std::shared_future<v1::Report> next;
-    std::chrono::steady_clock::time_point begun;  // The newer of them.
+    std::chrono::steady_clock::time_point begun;  // When the newer of the two was begun.
   };
 
   void Read(const std::function<void(Store&)>& work);
@@ -50,7 +50,7 @@ class FarmReader {
   std::mutex idle_mutex_;
   std::vector<std::unique_ptr<Store>> idle_;
   std::mutex drafts_mutex_;
-  std::map<int64_t, Draft> drafts_;  // Last, so that their threads end first.
+  std::map<int64_t, Draft> drafts_;  // It comes last, so that its threads end first.
 };
 
 }  // namespace reprofarm

@@ -1,4 +1,4 @@
-// The two gRPC services. Only the server and they include this.
+// The two gRPC services. Only their own files and the server's include this.
 #pragma once
 
 #include <grpcpp/impl/codegen/service_type.h>
@@ -13,7 +13,7 @@
 namespace reprofarm {
 
 std::unique_ptr<grpc::Service> MakeAgentService(CommitQueue& queue);
-std::unique_ptr<grpc::Service> MakeFarmService(const Backing& backing);
+std::unique_ptr<grpc::Service> MakeFarmService(const ServiceDependencies& dependencies);
 
 inline std::string TokenOf(const grpc::ServerContextBase& context) {
   const auto header = context.client_metadata().find(kAuthorizationHeader);

@@ -1,13 +1,13 @@
-// What the coordinator does with no one asking: it announces suites that are overdue, ends waivers,
-// marks devices as expired, and prunes old results. It is used inside the writer's transactions,
-// and keeps each of them short.
+// The coordinator's periodic work: it announces overdue suites, ends waivers, marks devices as
+// expired, and prunes old results. It is used inside the writer's transactions, and keeps each of
+// them short.
 #pragma once
 
 #include "coordinator/store/store.h"
 
 namespace reprofarm {
 
-// Of each suite, the newest so many runs are never pruned, whatever the clock says.
+// This many of each suite's newest runs are never pruned, whatever the clock says.
 inline constexpr int64_t kSparedRuns = 7;
 
 class Upkeep {
@@ -21,8 +21,8 @@ class Upkeep {
   Store& store_;
   Duration keep_;
   Duration roster_expiry_;
-  Pause announcing_;
-  Pause pruning_;
+  Cooldown announcing_;
+  Cooldown pruning_;
 };
 
 }  // namespace reprofarm

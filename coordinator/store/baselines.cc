@@ -20,7 +20,7 @@ void BaselineStore::AddBaseline(int64_t approval, const v1::Baseline& baseline) 
        baseline.case_()});
 }
 
-// Beside max, SQLite takes the other columns from the row that has it.
+// With max(id) in a query, SQLite takes the other columns from the row that has the maximum.
 v1::BaselineList BaselineStore::Baselines() {
   v1::BaselineList list;
   database_.ForEachRow(

@@ -10,10 +10,10 @@ class BaselineStore {
  public:
   explicit BaselineStore(Database& database) : database_(database) {}
 
-  // Gives it its id.
+  // Stores the approval, and sets its id.
   void AddApproval(v1::Approval& approval);
   void AddBaseline(int64_t approval, const v1::Baseline& baseline);
-  // Those that hold for the next run, less any that have been refuted.
+  // The baselines that hold for the next run, less any that have been refuted.
   v1::BaselineList Baselines();
   void UndoApproval(const v1::Approval& approval);
   v1::ApprovalList Approvals();

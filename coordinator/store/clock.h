@@ -1,3 +1,4 @@
+// The coordinator's time types, and a timer for work that must not be done too often.
 #pragma once
 
 #include <google/protobuf/timestamp.pb.h>
@@ -29,7 +30,7 @@ inline Time ToTime(const google::protobuf::Timestamp& timestamp) {
 }
 
 // A stretch of time in which something is not done again. A clock that is set back ends it.
-class Pause {
+class Cooldown {
  public:
   void Begin(Time now, Duration length) {
     start_ = now;

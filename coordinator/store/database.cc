@@ -99,7 +99,7 @@ void Database::Transact(const std::function<void()>& work) {
     work();
     Execute("COMMIT");
   } catch (...) {
-    connection_->tryExec("ROLLBACK");  // Some failures have already done so.
+    connection_->tryExec("ROLLBACK");  // Some failures have already rolled back.
     throw;
   }
   if (mode_ == Mode::kWriter) LimitLog();
@@ -121,7 +121,7 @@ void Database::AllOrNothing(const std::function<void()>& work) {
 
 int64_t Database::CountChanges() const { return sqlite3_total_changes64(connection_->getHandle()); }
 
-// Readers that overlap keep the log from starting anew, unless the writer waits for them.
+// Overlapping readers keep the write-ahead log growing, unless the writer waits for them.
 void Database::LimitLog() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_log_check_) return;
@@ -143,7 +143,7 @@ void Database::CopyTo(const Path& target) {
     {
       SQLite::Database copy(partial.string(), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
       copy.exec("PRAGMA journal_mode = OFF");
-      // In one step, since another connection's write would make it start again.
+      // It copies in one step, since another connection's write would make it start again.
       if (SQLite::Backup(copy, *connection_).executeStep() != SQLITE_DONE) {
         throw std::runtime_error("the database is locked");
       }

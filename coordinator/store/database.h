@@ -47,7 +47,7 @@ class Row {
 
   bool IsNull(int column) const;
   int64_t Integer(int column) const;
-  // These are of text or a blob. The view lasts as long as the row.
+  // These read a text or a blob. The view lasts as long as the row.
   std::string_view View(int column) const;
   std::string Bytes(int column) const { return std::string(View(column)); }
   Time TimeAt(int column) const { return Time(Duration(Integer(column))); }
@@ -71,8 +71,7 @@ class Row {
 
 class Database {
  public:
-  // One connection makes every write and checkpoint. Before 3.51.3, SQLite can lose commits if two
-  // do.
+  // Only one connection may write or checkpoint: before 3.51.3, SQLite can lose commits if two do.
   enum class Mode { kWriter, kReader };
 
   Database(const Path& path, Mode mode);
@@ -94,7 +93,7 @@ class Database {
 
   // Inside a transaction, takes back what `work` wrote if it throws.
   void AllOrNothing(const std::function<void()>& work);
-  // Of rows, since the connection was opened. Those that were taken back count too.
+  // How many rows were changed since the connection was opened, even if they were rolled back.
   int64_t CountChanges() const;
 
   // Writes one snapshot as a database of its own, which appears once it is checked and on the disk.

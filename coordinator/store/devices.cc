@@ -15,7 +15,7 @@ int64_t DeviceStore::AddDevice(const v1::Hello& hello, int64_t token, Time now) 
       .value_or(0);
 }
 
-// None is ever removed.
+// No device is ever removed, so the highest id is the count.
 int64_t DeviceStore::CountDevices() {
   return database_.Integer("SELECT max(id) FROM devices").value_or(0);
 }

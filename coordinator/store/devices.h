@@ -13,7 +13,7 @@ namespace reprofarm {
 
 struct StoredDevice {
   int64_t id = 0;
-  v1::Hello hello;  // With the name that the device goes by.
+  v1::Hello hello;  // It has the name that the device goes by.
   bool connected = false;
   Time last_seen;
   v1::DeviceState state = v1::DEVICE_STATE_IN_SERVICE;
@@ -31,7 +31,7 @@ class DeviceStore {
  public:
   explicit DeviceStore(Database& database) : database_(database) {}
 
-  // Adding and connecting append a number to a name that another device has.
+  // AddDevice and MarkConnected append a number to a name that another device has.
   int64_t AddDevice(const v1::Hello& hello, int64_t token, Time now);
   int64_t CountDevices();
   StoredDevice MarkConnected(int64_t device, const v1::Hello& hello, Time now);
@@ -40,10 +40,11 @@ class DeviceStore {
   void MarkExpired(Time seen_before);
   void SetPaused(int64_t device, const std::string& reason);
   std::vector<StoredDevice> Devices();
-  // By name or by id; no name is another device's id. The second throws ErrorKind::kNotFound.
+  // These take a name or an id; no name is another device's id. GetDevice throws
+  // ErrorKind::kNotFound.
   std::optional<StoredDevice> FindDevice(const std::string& name);
   StoredDevice GetDevice(const std::string& name);
-  // Also on the rosters of open runs.
+  // Sets the device's state, also on the rosters of open runs, and adds the change to its log.
   void ChangeDevice(int64_t device, const v1::DeviceChange& change);
   v1::DeviceLog DeviceLog(int64_t device);
   // Reads the columns id, hello, connected, last_seen, state, paused, last_tested, may_return

@@ -15,12 +15,12 @@ class EventStore {
   explicit EventStore(Database& database) : database_(database) {}
 
   void AddEvent(const v1::Event& event, Time now);
-  // Forgets all others. One that is new starts after the events so far.
+  // Forgets all other webhooks. A new one is sent only the events that come after this call.
   void SetWebhooks(const std::vector<Digest>& webhooks);
-  // The oldest that it has not taken, with its number.
+  // The oldest event that the webhook has not accepted, with its number.
   std::optional<std::pair<int64_t, v1::Event>> NextEvent(const Digest& webhook);
   void MarkDelivered(const Digest& webhook, int64_t event);
-  // Over all webhooks.
+  // The sum over all webhooks of the events that each has yet to accept.
   int64_t CountUndelivered();
 
  private:

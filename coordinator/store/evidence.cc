@@ -94,13 +94,14 @@ Evidence EvidenceStore::LoadEvidence(int64_t run, Time now) {
                                   .paused = device.paused,
                                   .id = device.hello.device_id()});
   }
-  std::map<int64_t, Witness*> by_device;
-  for (Witness& witness : evidence.witnesses) by_device[witness.device] = &witness;
+  std::map<int64_t, RosterDevice*> by_device;
+  for (RosterDevice& witness : evidence.witnesses) by_device[witness.device] = &witness;
   LoadAttempts(by_device, evidence);
   return evidence;
 }
 
-void EvidenceStore::LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence) {
+void EvidenceStore::LoadAttempts(const std::map<int64_t, RosterDevice*>& by_device,
+                                 Evidence& evidence) {
   const auto work_of = [&](Row row) -> CaseWork& {
     return by_device.at(row.Integer(0))->cases.at(row.Integer(1));
   };

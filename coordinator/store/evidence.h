@@ -22,7 +22,7 @@ class EvidenceStore {
   std::vector<StoredDevice> Roster(int64_t run);
 
  private:
-  void LoadAttempts(const std::map<int64_t, Witness*>& by_device, Evidence& evidence);
+  void LoadAttempts(const std::map<int64_t, RosterDevice*>& by_device, Evidence& evidence);
 
   Database& database_;
 };

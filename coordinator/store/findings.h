@@ -30,7 +30,7 @@ class FindingStore {
   explicit FindingStore(Database& database) : database_(database) {}
 
   int64_t CountDiagnoses(int64_t run);
-  // None if there is one for this case and these sides already.
+  // Returns the new id, or nothing if the run has a diagnosis of this case and these sides.
   std::optional<int64_t> AddDiagnosis(const StoredDiagnosis& diagnosis);
   StoredDiagnosis LoadDiagnosis(int64_t id);
   void SaveDiagnosis(const StoredDiagnosis& diagnosis);
@@ -38,14 +38,14 @@ class FindingStore {
   bool AddProof(const Digest& case_id, const Answer& answer, bool is_refuted, int64_t run);
   bool IsRefuted(const Digest& case_id, const Answer& answer);
   int64_t CountRefuted();
-  // The run's findings as they last entered the list of findings: once it has a report, that one's.
+  // The run's findings as they last entered the list of findings, or its report's once it has one.
   std::vector<v1::Finding> Announced(int64_t run);
   void SaveAnnounced(int64_t run, const std::vector<v1::Finding>& findings);
   // The ids of the open findings whose waiver ends by then.
   std::vector<std::string> FindingsWaivedUntil(Time time);
-  // The oldest first: the open ones, and those that `run` showed first.
+  // The open findings, and those that `run` was the first to show, the oldest first.
   std::vector<v1::Finding> Findings(int64_t run = 0);
-  // The newest first, of those that were first seen before the finding `before`, if that is given.
+  // Lists findings, the newest first. If `before` is a finding's id, the list starts after it.
   std::vector<v1::Finding> NewestFindings(bool with_closed, const std::string& before,
                                           int64_t limit);
   std::optional<StoredFinding> FindFinding(const std::string& id);

@@ -16,7 +16,7 @@
 namespace reprofarm {
 namespace {
 
-// Empty if the run has been pruned.
+// Returns an empty suite if the run has been pruned.
 v1::Suite SuiteOfRun(Database& database, int64_t run) {
   v1::Suite suite;
   database.ForEachRow("SELECT request FROM run_documents WHERE run = ?", {run},
@@ -84,7 +84,7 @@ struct NamedDevice {
   v1::Hello hello;
 };
 
-// By the names that they had in the finding's last run, or else have now.
+// A device is listed under the name that it had in `run`, and under the name that it has now.
 std::map<std::string, NamedDevice> DevicesByName(Database& database, int64_t run) {
   std::map<std::string, NamedDevice> devices;
   const auto add = [&](Row row) {

@@ -1,10 +1,11 @@
+// The part of the migration from database format 1 to 2 that SQL cannot do.
 #pragma once
 
 #include "coordinator/store/database.h"
 
 namespace reprofarm {
 
-// Works out from what format 1 stored what format 2 adds: the proofs, each finding's suspects, and
+// Derives what format 2 adds from what format 1 stored: the proofs, each finding's suspects, and
 // what each waiver was given for.
 void ConvertToFormat2(Database& database);
 

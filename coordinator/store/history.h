@@ -19,9 +19,9 @@ class HistoryStore {
   void SaveDeviceRun(int64_t device, v1::DeviceRun summary);
   std::vector<v1::CaseRun> CaseRuns(const Digest& case_id, RunRange range);
   std::vector<v1::DeviceRun> DeviceRuns(int64_t device, RunRange range);
-  // Those before `before` and since that time in which it gave results, which are still there.
+  // The unpruned runs before `before`, submitted in that period, in which the device gave results.
   std::vector<int64_t> RecentRuns(int64_t device, int64_t before, Time since, Time until);
-  // In its last run with a result before this one.
+  // The device's environment in its last run with a result before this run.
   std::optional<v1::Environment> EnvironmentBefore(int64_t device, int64_t run);
 
  private:

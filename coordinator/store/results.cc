@@ -10,7 +10,7 @@
 namespace reprofarm {
 namespace {
 
-// A library that never repeats itself must not fill the disk.
+// These limit the captured mismatches, so that a library that always differs cannot fill the disk.
 constexpr int64_t kMostKeptByDevice = 2;
 constexpr int64_t kMostKeptByRun = 32;
 

@@ -22,7 +22,8 @@ class ResultStore {
   bool AddResult(const StoredTask& task, v1::Result result, Time now);
   internal::PastTimings LoadTimings(int64_t device);
   void SaveTimings(int64_t device, const internal::PastTimings& timings);
-  // The suite's own, and reruns. With no case, those of all cases, each with its index.
+  // Returns the device's results and reruns, but not its probes, each with its case's index. An
+  // empty `case_id` selects all cases.
   std::vector<std::pair<int, Attempt>> AttemptsOf(int64_t run, int64_t device,
                                                   const Digest& case_id = "");
   std::optional<int64_t> FindEnvironment(const v1::Environment& environment);

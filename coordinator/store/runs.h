@@ -22,8 +22,8 @@ struct StoredRun {
 
 struct StoredSuite {
   std::string name;
-  std::optional<int64_t> latest_run;  // The newest that stands for it.
-  int64_t missed_runs = 0;            // Since then, as far as they have been announced.
+  std::optional<int64_t> latest_run;  // The newest run that stands for the suite.
+  int64_t missed_runs = 0;            // How many missed runs have been announced since then.
 };
 
 // The newest `limit` runs with a number below `before`.
@@ -44,22 +44,22 @@ class RunStore {
   std::vector<int64_t> OpenRunIds();
   // Throws ErrorKind::kNotFound for an unknown run.
   v1::Run DescribeRun(int64_t run);
-  // Of one suite, or with an empty name of all.
+  // The runs of one suite, or of all suites if the name is empty.
   std::vector<v1::Run> Runs(const std::string& suite, RunRange range);
-  // The tasks that were ever finished.
+  // Counts the finished tasks of all runs, pruned ones included.
   int64_t CountTasksDone();
   void SetTotals(int64_t run, const v1::Totals& totals);
   void MarkLateResults(int64_t run, bool has_any);
   std::vector<int64_t> RunsWithLateResults();
   void SetWaitingFor(int64_t run, const std::string& reason);
-  // Abandons its pending tasks.
+  // Ends the run, and abandons its pending tasks.
   void EndRun(int64_t run, v1::RunState state, Time now);
   void SaveReport(int64_t run, const v1::Report& report);
   bool HasReport(int64_t run);
   std::optional<v1::Report> SavedReport(int64_t run);
-  // Its fields stay encoded, as unknown ones: it serializes as the above does, and cannot be read.
+  // A SavedReport that can only be serialized: its fields stay encoded, as unknown ones.
   std::optional<v1::Report> SavedReportToSend(int64_t run);
-  // The open runs then take results on leases that were granted after their backup.
+  // After this, the open runs accept results on leases that were granted after the backup.
   void MarkRestored();
   std::vector<StoredSuite> Suites();
   StoredSuite LoadSuite(const std::string& name);

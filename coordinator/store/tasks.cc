@@ -76,7 +76,7 @@ bool TaskStore::AddConfirmation(StoredTask task) {
   return added > 0;
 }
 
-// Its round need only differ from every other task's.
+// A probe's round must be above 1 and unique, so it is made from the highest task id.
 void TaskStore::AddProbe(StoredTask task, const StoredProbe& probe) {
   database_.Execute(
       "INSERT INTO tasks (run, device, case_index, variation_index, round)"

@@ -23,7 +23,7 @@ struct StoredTask {
   int failures = 0;
   int64_t round = 0;
   int interruptions = 0;
-  int64_t slices = 0;  // Of its soak, that are done.
+  int64_t slices = 0;  // How many slices of its soak are done.
 
   bool IsConfirmation() const { return round == 1; }
   bool IsProbe() const { return round > 1; }
@@ -53,26 +53,25 @@ class TaskStore {
   bool WithdrawTasksOfDeparted(int64_t run, Time left_before);
   void WithdrawTasks(int64_t run, int64_t device);
   bool IsWithdrawn(int64_t task);
-  // Returns whether it is new.
+  // Adds a rerun that confirms a mismatch. Returns false if that rerun exists already.
   bool AddConfirmation(StoredTask task);
   void AddProbe(StoredTask task, const StoredProbe& probe);
-  // None once it has been taken.
+  // Returns nothing once the probe has been answered.
   std::optional<StoredProbe> FindProbe(int64_t task);
   void ForgetProbe(int64_t task);
-  // The first device from `from` on that has tasks left, and is at work or may be back in a moment:
-  // it was cut off, or owes a rerun, and left after `left_after`.
+  // The first device from `from` on that has tasks left, and is at work or may be back in a moment.
+  // That is so if it left after `left_after`, and was cut off or owes a rerun.
   std::optional<int64_t> FindBusyDevice(int64_t run, int64_t from, Time left_after);
   Stragglers FindStragglers(int64_t run);
-  // Those with a rerun or a probe that a device at work has yet to finish.
+  // The cases with a rerun or a probe that a device at work has yet to finish.
   std::set<int> CasesBeingFollowedUp(int64_t run);
-  // Whether it is a side of an inquiry that waits for a probe.
+  // Whether the device is a side of a diagnosis that waits for a probe.
   bool IsInOpenDiagnosis(int64_t run, int64_t device);
-  // Grants one more lease on the device's oldest rerun or probe in the run, or else its oldest
-  // task.
+  // Grants a new lease on the device's oldest rerun or probe in the run, or else its oldest task.
   std::optional<StoredTask> LeaseNextTask(int64_t run, int64_t device);
-  // None unless the lease was granted to this device.
+  // Returns nothing unless the lease was granted to this device.
   std::optional<StoredTask> FindLeasedTask(const v1::Lease& lease, int64_t device);
-  // Its failures, interruptions and slices.
+  // Saves the task's failures, interruptions and slices.
   void SaveCounts(const StoredTask& task);
   void FinishTask(const StoredTask& task);
 

@@ -23,10 +23,10 @@ class TokenStore {
   int64_t AddToken(const std::string& token, v1::Role role, const v1::Note& note);
   std::optional<StoredToken> FindToken(const std::string& token);
   v1::TokenList Tokens();
-  // The first note stays.
+  // Revoking a token again keeps the first note.
   void RevokeToken(int64_t token, const v1::Note& note);
   void SetSecret(int64_t device, const std::string& secret, int64_t token);
-  // Of the devices that it enrolled, which it returns.
+  // Voids the secrets of the devices that the token enrolled, and returns those devices.
   std::set<int64_t> VoidSecrets(int64_t token);
   // The device that has this secret.
   std::optional<int64_t> Authenticate(const std::string& secret);

@@ -23,7 +23,7 @@ class UploadStore {
   std::optional<StoredUpload> FindUpload(const Digest& hash);
   void AddChunk(const v1::Chunk& chunk);
   void MarkOffered(const Digest& hash, Time now);
-  // The one that starts there; empty if none does.
+  // The chunk that starts at `offset`; empty if none does.
   std::string ReadChunk(const Digest& hash, int64_t offset);
   void RemoveUpload(const Digest& hash);
 

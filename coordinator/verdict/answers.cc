@@ -11,9 +11,9 @@ namespace {
 
 const Answer& AnswerOf(const DeviceResults& results) { return results.answers.begin()->first; }
 
-std::set<Answer> AnswersOf(const ResultsList& results_list) {
+std::set<Answer> AnswersOf(const ResultsList& devices) {
   std::set<Answer> answers;
-  for (const DeviceResults* results : results_list) answers.insert(AnswerOf(*results));
+  for (const DeviceResults* results : devices) answers.insert(AnswerOf(*results));
   return answers;
 }
 
@@ -28,7 +28,7 @@ std::string Headline(v1::FindingKind kind, const ResultsList& about) {
   return "Architectures disagree, and each agrees with itself.";
 }
 
-// One card may be faulty whatever its kind of finding.
+// Whether the fault may be the card's own. That is always possible if only one card shows it.
 bool IsOwnFault(v1::FindingKind kind, const ResultsList& about) {
   return kind == v1::FINDING_KIND_DEVICE_FAULT || CardsOf(about).size() == 1;
 }
@@ -36,10 +36,10 @@ bool IsOwnFault(v1::FindingKind kind, const ResultsList& about) {
 std::set<std::string> SubjectsOf(v1::FindingKind kind, const ResultsList& about) {
   if (IsOwnFault(kind, about)) return CardSubjects("bits of", about);
   std::set<std::string> subjects;
-  for (const DeviceResults* t : about) {
-    const std::string& architecture = t->witness->architecture;
+  for (const DeviceResults* results : about) {
+    const std::string& architecture = results->witness->architecture;
     if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
-      subjects.insert(Cat("environment ", std::get<0>(t->environment), " of ", architecture));
+      subjects.insert(Cat("environment ", std::get<0>(results->environment), " of ", architecture));
     } else {
       const bool varies = kind == v1::FINDING_KIND_VARIATION_DIVERGENCE;
       subjects.insert(Cat(varies ? "variations on " : "architecture ", architecture));
@@ -50,10 +50,10 @@ std::set<std::string> SubjectsOf(v1::FindingKind kind, const ResultsList& about)
 
 // Who is wrong among devices that each gave one answer to the same input.
 struct Decision {
-  Answer answer;  // Empty if none stands.
+  Answer answer;  // The answer that stands; empty if none does.
   std::set<const DeviceResults*> wrong;
   std::vector<Tie> ties;
-  std::string basis;  // What is against those that are wrong.
+  std::string basis;  // The start of a sentence that says why those devices are wrong.
   bool is_weak = false;
 
   void BlameAllBut(const Answer& right, const ResultsList& steady, const std::string& because) {
@@ -65,37 +65,39 @@ struct Decision {
   }
 };
 
-// The level at which these differ, for a tie that no vote was held on.
+// The level (card, environment or architecture) at which these differ, for a tie without a vote.
 v1::FindingKind LevelOf(const ResultsList& parties) {
   const std::vector<Tie> ties = Vote(parties, AnswerOf).ties;
   return ties.empty() ? v1::FINDING_KIND_DEVICE_FAULT : ties.front().kind;
 }
 
 void DecideByPeers(const ResultsList& left, const DecisionInputs& context, Decision& decision) {
-  const ResultsList voters = Where(left, [&](const DeviceResults& t) { return context.Votes(t); });
-  const Poll poll = Vote(voters, AnswerOf);
+  const ResultsList voters =
+      Where(left, [&](const DeviceResults& results) { return context.Votes(results); });
+  const VoteResult poll = Vote(voters, AnswerOf);
   const std::string basis = "The other witnesses are against ";
   if (!poll.ties.empty()) {
     decision.ties = poll.ties;
     decision.basis = basis;
     return decision.wrong.insert(poll.outvoted.begin(), poll.outvoted.end());
   }
-  // One card's word is taken only against cards that are known to be faulty.
+  // A single voting card decides only against cards that are proved faulty.
   decision.is_weak = CardsOf(voters).size() == 1;
-  const auto is_unproven_dissenter = [&](const DeviceResults* t) {
-    return AnswerOf(*t) != poll.winner && !context.proved_faulty.contains(t->witness->Card());
+  const auto differs_unproved = [&](const DeviceResults* results) {
+    return AnswerOf(*results) != poll.winner &&
+           !context.proved_faulty.contains(results->witness->Card());
   };
   // An upheld answer was checked only in part, so it wins nothing. But no vote stands against it.
   const Answer& upheld = context.references.proofs.upheld;
   const bool outvotes_upheld = AnswersOf(left).contains(upheld) && poll.winner != upheld;
   if (!poll.winner || *poll.winner == kNonFiniteAnswer || outvotes_upheld ||
-      (decision.is_weak && std::ranges::any_of(left, is_unproven_dissenter))) {
+      (decision.is_weak && std::ranges::any_of(left, differs_unproved))) {
     return decision.ties.push_back({LevelOf(left), left});
   }
   decision.BlameAllBut(*poll.winner, left, basis);
 }
 
-// A known answer; else the coordinator's recomputation; else the baseline; else the peers.
+// The first of these that applies decides: a known answer, a recomputation, the baseline, a vote.
 Decision Decide(const ResultsList& steady, const References& references,
                 const DecisionInputs& context) {
   Decision decision;
@@ -128,15 +130,15 @@ Decision Decide(const ResultsList& steady, const References& references,
 class Classifier {
  public:
   Classifier(const ResultsList& steady, const std::set<const DeviceResults*>& wrong) {
-    for (const DeviceResults* t : steady) {
-      Environment& environment = tree_[t->witness->architecture][t->environment];
-      environment.cards.insert(t->witness->Card());
-      environment.by_answer[AnswerOf(*t)].insert(t->witness->Card());
-      environment.has_right = environment.has_right || !wrong.contains(t);
+    for (const DeviceResults* results : steady) {
+      Environment& environment = tree_[results->witness->architecture][results->environment];
+      environment.cards.insert(results->witness->Card());
+      environment.by_answer[AnswerOf(*results)].insert(results->witness->Card());
+      environment.has_right = environment.has_right || !wrong.contains(results);
     }
   }
 
-  // FINDING_KIND_REGRESSION if every architecture gives it.
+  // Returns FINDING_KIND_REGRESSION if every architecture gives this wrong answer.
   v1::FindingKind KindOf(const DeviceResults& wrong) const {
     const Answer& answer = AnswerOf(wrong);
     const Architecture& own = tree_.at(wrong.witness->architecture);
@@ -149,7 +151,7 @@ class Classifier {
 
  private:
   struct Environment {
-    // A few cards with faults of their own do not hide what the rest have in common.
+    // A majority is enough, so that a few faulty cards do not hide what the rest have in common.
     bool Gives(const Answer& answer) const {
       return !has_right && by_answer.contains(answer) &&
              2 * by_answer.at(answer).size() > cards.size();
@@ -175,9 +177,10 @@ class Examiner {
            std::vector<Symptom>& symptoms)
       : context_(context), suite_case_(suite_case), symptoms_(symptoms) {}
 
-  Consensus Examine(const ResultsList& results_list, const std::string& group) {
+  Consensus Examine(const ResultsList& devices, const std::string& group) {
     *comparison_ = {
-        .compared = Where(results_list, [](const DeviceResults& t) { return !t.answers.empty(); }),
+        .compared =
+            Where(devices, [](const DeviceResults& results) { return !results.answers.empty(); }),
         .consensus = {.references = context_.references},
         .group = group};
     const ResultsList comparable = Where(comparison_->compared, &DeviceResults::HasOneInput);
@@ -202,13 +205,14 @@ class Examiner {
                                           .is_own_fault = IsOwnFault(kind, blamed)});
   }
 
-  void FindSelfDisagreements(const ResultsList& results_list) {
+  void FindSelfDisagreements(const ResultsList& devices) {
     std::map<std::map<int, std::set<Answer>>, ResultsList> varying;
-    for (const DeviceResults* t : results_list) {
-      if (t->IsUnstable()) {
-        Report(v1::FINDING_KIND_UNSTABLE, {t}, "Repeats of the same work gave different bits on ");
-      } else if (t->answers.size() > 1) {
-        varying[t->by_variation].push_back(t);
+    for (const DeviceResults* results : devices) {
+      if (results->IsUnstable()) {
+        Report(v1::FINDING_KIND_UNSTABLE, {results},
+               "Repeats of the same work gave different bits on ");
+      } else if (results->answers.size() > 1) {
+        varying[results->by_variation].push_back(results);
       }
     }
     for (const auto& entry : varying) {
@@ -222,17 +226,17 @@ class Examiner {
     }
   }
 
-  // A device that is always wrong is no less so for being wrong in several ways.
-  void FindNeverRight(const ResultsList& results_list) {
+  // An unstable device that never gave the right answer is also reported as a device fault.
+  void FindNeverRight(const ResultsList& devices) {
     const Answer& right = comparison_->consensus.answer;
-    for (const DeviceResults* t : results_list) {
-      if (right.empty() || !t->IsUnstable() || t->answers.contains(right)) continue;
-      if (*t->inputs.begin() != context_.input) continue;
-      Report(v1::FINDING_KIND_DEVICE_FAULT, {t}, "No execution gave the right bits on ");
+    for (const DeviceResults* results : devices) {
+      if (right.empty() || !results->IsUnstable() || results->answers.contains(right)) continue;
+      if (*results->inputs.begin() != context_.input) continue;
+      Report(v1::FINDING_KIND_DEVICE_FAULT, {results}, "No execution gave the right bits on ");
     }
   }
 
-  // References hold only for the input that the case means.
+  // The references apply only to answers that came from the right input.
   void Compare(const ResultsList& steady, bool has_right_input) {
     const References references = has_right_input ? context_.references : References();
     const Decision decision = Decide(steady, references, context_);
@@ -254,13 +258,14 @@ class Examiner {
     if (decision.wrong.empty()) return;
     const Classifier classifier(steady, decision.wrong);
     std::map<std::pair<v1::FindingKind, Answer>, ResultsList> alike;
-    for (const DeviceResults* t : steady) {
-      if (decision.wrong.contains(t)) alike[{classifier.KindOf(*t), AnswerOf(*t)}].push_back(t);
+    for (const DeviceResults* results : steady) {
+      if (decision.wrong.contains(results))
+        alike[{classifier.KindOf(*results), AnswerOf(*results)}].push_back(results);
     }
     for (const auto& [key, wrong] : alike) {
       const bool is_known = std::ranges::includes(context_.known_device_faults, CardsOf(wrong));
       if (is_known && key.first != v1::FINDING_KIND_DEVICE_FAULT) {
-        // The peers that told these cards from their environment are only absent.
+        // These cards are known to be faulty; the peers that showed that are merely absent now.
         Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis).is_weak = decision.is_weak;
       } else if (key.first != v1::FINDING_KIND_REGRESSION) {
         Report(key.first, wrong, Cat(Headline(key.first, wrong), ' ', decision.basis)).is_weak =
@@ -273,15 +278,15 @@ class Examiner {
     }
   }
 
-  // A tie is about those that differ from the largest side, or about all if none is.
+  // A tie is about the devices outside the largest side, or about all if no side is largest.
   void ReportTie(const Tie& tie) {
     Symptom& symptom =
         Report(tie.kind, {}, Headline(tie.kind, tie.parties) + " Nothing decides who is right.");
     symptom.undecided = tie.parties;
     const std::vector<v1::Side> sides = AnswerSides(tie.parties);
     const bool has_largest = sides.size() > 1 && sides[0].devices_size() > sides[1].devices_size();
-    const ResultsList about = Where(tie.parties, [&](const DeviceResults& t) {
-      return !has_largest || AnswerOf(t) != sides[0].digest();
+    const ResultsList about = Where(tie.parties, [&](const DeviceResults& results) {
+      return !has_largest || AnswerOf(results) != sides[0].digest();
     });
     symptom.is_own_fault = IsOwnFault(tie.kind, about);
     for (const std::string& subject : SubjectsOf(tie.kind, about)) {
@@ -292,15 +297,15 @@ class Examiner {
   const DecisionInputs& context_;
   const v1::SuiteCase& suite_case_;
   std::vector<Symptom>& symptoms_;
-  std::shared_ptr<Comparison> comparison_ = std::make_shared<Comparison>();
+  std::shared_ptr<ComparedResults> comparison_ = std::make_shared<ComparedResults>();
 };
 
 }  // namespace
 
-Consensus ExamineAnswers(const ResultsList& results_list, const DecisionInputs& context,
+Consensus ExamineAnswers(const ResultsList& devices, const DecisionInputs& context,
                          const v1::SuiteCase& suite_case, const std::string& group,
                          std::vector<Symptom>& symptoms) {
-  return Examiner(context, suite_case, symptoms).Examine(results_list, group);
+  return Examiner(context, suite_case, symptoms).Examine(devices, group);
 }
 
 }  // namespace reprofarm

@@ -7,24 +7,25 @@
 
 namespace reprofarm {
 
-// All that bears on the truth, beside the answers themselves.
+// Everything that helps to decide which answer is right, other than the answers themselves.
 struct DecisionInputs {
   References references;
-  // The cards that this run or an open finding has proved wrong without a vote. They have none.
+  // The cards that this run or an open finding has proved faulty. They have no vote.
   const std::set<std::string>& proved_faulty;
-  // Those of them whose open finding is a `device_fault`.
+  // Those of the faulty cards whose open finding is a `device_fault`.
   const std::set<std::string>& known_device_faults;
-  // What the devices should have computed on, if that is known.
+  // The digest of the input that the devices should have used, if that is known.
   std::optional<Digest> input;
 
-  bool Votes(const DeviceResults& t) const {
-    return !t.witness->IsQuarantined() && !proved_faulty.contains(t.witness->Card());
+  bool Votes(const DeviceResults& results) const {
+    return !results.witness->IsQuarantined() && !proved_faulty.contains(results.witness->Card());
   }
 };
 
-// Adds symptoms without their case. If two answers to one input differ, or one differs from a
-// reference, there is at least one. `group` is the name of the devices' group, if they are one.
-Consensus ExamineAnswers(const ResultsList& results_list, const DecisionInputs& context,
+// Compares the devices' answers and adds symptoms, whose case the caller must set. It adds at least
+// one if two answers to one input differ, or one differs from a reference. `group` is the name of
+// the devices' group, if they are one.
+Consensus ExamineAnswers(const ResultsList& devices, const DecisionInputs& context,
                          const v1::SuiteCase& suite_case, const std::string& group,
                          std::vector<Symptom>& symptoms);
 

@@ -10,17 +10,19 @@
 namespace reprofarm {
 namespace {
 
-// More cards than this, each wrong in its own way in one case, have a common cause.
+// If more cards than this are wrong in one case, even in different ways, they share a cause.
 constexpr size_t kMostCoincidences = 8;
 
-// A card that differs from itself explains whatever else it shows.
+// Instability comes first, since a card that differs from itself explains all else that it shows.
 constexpr std::array kMostTellingFirst = {
     v1::FINDING_KIND_UNSTABLE, v1::FINDING_KIND_DEVICE_FAULT, v1::FINDING_KIND_VARIATION_DIVERGENCE,
     v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE, v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE};
 
-class Sets {
+class DisjointSets {
  public:
-  explicit Sets(size_t size) : parent_(size) { std::iota(parent_.begin(), parent_.end(), 0); }
+  explicit DisjointSets(size_t size) : parent_(size) {
+    std::iota(parent_.begin(), parent_.end(), 0);
+  }
 
   size_t Find(size_t member) {
     while (parent_[member] != member) member = parent_[member] = parent_[parent_[member]];
@@ -38,7 +40,7 @@ class Sets {
 
 std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Symptom>& symptoms) {
   std::map<std::string, std::vector<size_t>> by_subject;
-  // Which kind the same wrong cards show depends on which of their peers finished a case.
+  // Symptoms that blame the same cards are joined, since the kind depends on which peers finished.
   std::map<std::pair<std::string, std::set<std::string>>, std::vector<size_t>> by_wrong_cards;
   std::map<std::tuple<int, v1::FindingKind, bool>, std::vector<size_t>> alike;
   for (size_t i = 0; i < symptoms.size(); ++i) {
@@ -47,12 +49,12 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
     if (symptom.topic == v1::TOPIC_OUTPUTS && !symptom.blamed.empty()) {
       by_wrong_cards[{symptom.scope, CardsOf(symptom.blamed)}].push_back(i);
     }
-    // One upgrade moves many baselines.
+    // Regressions that blame nobody are joined, since one upgrade moves many baselines.
     if (symptom.kind == v1::FINDING_KIND_REGRESSION && symptom.blamed.empty())
       by_wrong_cards[{symptom.scope, {}}].push_back(i);
     alike[{symptom.case_index, symptom.kind, symptom.blamed.empty()}].push_back(i);
   }
-  Sets sets(symptoms.size());
+  DisjointSets sets(symptoms.size());
   for (const auto& [subject, members] : by_subject) sets.JoinAll(members);
   for (const auto& [cards, members] : by_wrong_cards) sets.JoinAll(members);
   for (const auto& [key, members] : alike) {
@@ -64,8 +66,8 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
   std::map<size_t, Cause> by_root;
   for (size_t i = 0; i < symptoms.size(); ++i) by_root[sets.Find(i)].push_back(&symptoms[i]);
   const auto rank = [&](const Symptom* it) {
-    const bool has_kept =
-        std::ranges::any_of(it->blamed, [](const DeviceResults* t) { return t->work->has_kept; });
+    const bool has_kept = std::ranges::any_of(
+        it->blamed, [](const DeviceResults* results) { return results->work->has_kept; });
     const v1::SuiteCase& suite_case = suite.cases(it->case_index);
     return std::tuple(std::ranges::find(kMostTellingFirst, it->kind) - kMostTellingFirst.begin(),
                       it->kind, !has_kept, Cost(suite_case.spec(), {}, 1), it->case_index,

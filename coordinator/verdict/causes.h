@@ -1,3 +1,4 @@
+// Groups a run's symptoms by their cause. Each cause becomes one finding.
 #pragma once
 
 #include <vector>
@@ -6,11 +7,11 @@
 
 namespace reprofarm {
 
-// Symptoms that are joined by their subjects. The first is the most telling, and of those the
-// cheapest to run again.
+// The symptoms of one cause. The first is of the most telling kind, and among those the cheapest to
+// run again.
 using Cause = std::vector<const Symptom*>;
 
-// In an order that does not depend on that of the symptoms.
+// The order of the causes does not depend on the order of the symptoms.
 std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Symptom>& symptoms);
 
 }  // namespace reprofarm

@@ -18,19 +18,21 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
   return devices;
 }
 
-std::string WhyUnwitnessed(const CaseResults& file, const WitnessRule& rule,
+std::string WhyUnwitnessed(const CaseResults& case_results, const WitnessRule& rule,
                            const ResultsList& finished) {
   if (finished.empty()) return "no device finished";
-  const auto is_cpu = [](const DeviceResults* t) { return !IsGpu(t->witness->architecture); };
+  const auto is_cpu = [](const DeviceResults* results) {
+    return !IsGpu(results->witness->architecture);
+  };
   if (rule.has_one_processor && std::ranges::count_if(finished, is_cpu) > 1)
     return "the back ends of one processor are one witness, and there is no baseline, for";
-  if (!file.groups.empty())
+  if (!case_results.groups.empty())
     return "no device had a second witness in its group, in every variation, for";
-  if (rule.Supporters(file.all, file.consensus).size() < finished.size()) {
+  if (rule.Supporters(case_results.all, case_results.consensus).size() < finished.size()) {
     return "too few devices agreed on";
   }
-  const auto is_faulty = [&](const DeviceResults* t) {
-    return rule.faulty.contains(t->witness->name);
+  const auto is_faulty = [&](const DeviceResults* results) {
+    return rule.faulty.contains(results->witness->name);
   };
   if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
     return "a card with an open, proved fault is no witness, which leaves too few for";
@@ -39,25 +41,28 @@ std::string WhyUnwitnessed(const CaseResults& file, const WitnessRule& rule,
   return "one witness is too few, and there is no known answer or baseline, for";
 }
 
-bool LacksBaseline(const CaseResults& file) {
-  if (file.groups.empty()) return file.consensus.references.baseline.empty();
-  return std::ranges::any_of(
-      file.groups, [](const Group& it) { return it.consensus.references.baseline.empty(); });
+bool LacksBaseline(const CaseResults& case_results) {
+  if (case_results.groups.empty()) return case_results.consensus.references.baseline.empty();
+  return std::ranges::any_of(case_results.groups, [](const Group& it) {
+    return it.consensus.references.baseline.empty();
+  });
 }
 
 }  // namespace
 
-bool CoverageCounter::AddCase(const CaseResults& file, const WitnessRule& rule) {
-  const v1::SuiteCase& suite_case = evidence_.suite.cases(file.index);
+bool CoverageCounter::AddCase(const CaseResults& case_results, const WitnessRule& rule) {
+  const v1::SuiteCase& suite_case = evidence_.suite.cases(case_results.index);
   const std::string name = CaseName(suite_case.spec());
-  for (const DeviceResults* results : file.all) AddResults(*results, suite_case.spec(), name);
-  const ResultsList finished = Where(file.all, &DeviceResults::finished);
+  for (const DeviceResults* results : case_results.all)
+    AddResults(*results, suite_case.spec(), name);
+  const ResultsList finished = Where(case_results.all, &DeviceResults::finished);
   const bool is_by_group = IsJudgedByGroup(suite_case);
-  const ResultsList witnessed = is_by_group ? AddGroups(file, rule, name) : AddWhole(file, rule);
+  const ResultsList witnessed =
+      is_by_group ? AddGroups(case_results, rule, name) : AddWhole(case_results, rule);
 
   std::vector<std::string> shortfalls;
   if (witnessed.empty()) {
-    shortfalls.push_back(WhyUnwitnessed(file, rule, finished));
+    shortfalls.push_back(WhyUnwitnessed(case_results, rule, finished));
     has_two_witnesses_ = false;
   }
   WitnessRule lenient = rule;
@@ -72,24 +77,24 @@ bool CoverageCounter::AddCase(const CaseResults& file, const WitnessRule& rule) 
                                   is_by_group ? "had a second witness for" : "agreed on");
   }
   shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
-  if (evidence_.suite.require().baseline() && LacksBaseline(file)) {
+  if (evidence_.suite.require().baseline() && LacksBaseline(case_results)) {
     shortfalls.emplace_back("the suite requires a baseline, and none is approved for");
   }
   for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
   return shortfalls.empty();
 }
 
-ResultsList CoverageCounter::AddWhole(const CaseResults& file, const WitnessRule& rule) {
-  for (const DeviceResults* results : file.all) AddExecutions(*results);
-  const ResultsList supporters = rule.Supporters(file.all, file.consensus);
-  return rule.AreEnough(supporters, file.consensus) ? supporters : ResultsList();
+ResultsList CoverageCounter::AddWhole(const CaseResults& case_results, const WitnessRule& rule) {
+  for (const DeviceResults* results : case_results.all) AddExecutions(*results);
+  const ResultsList supporters = rule.Supporters(case_results.all, case_results.consensus);
+  return rule.AreEnough(supporters, case_results.consensus) ? supporters : ResultsList();
 }
 
-ResultsList CoverageCounter::AddGroups(const CaseResults& file, const WitnessRule& rule,
+ResultsList CoverageCounter::AddGroups(const CaseResults& case_results, const WitnessRule& rule,
                                        const std::string& case_name) {
-  std::set<const Witness*> left_out;
+  std::set<const RosterDevice*> left_out;
   std::set<Gaps::key_type> gaps;
-  for (const Group& group : file.groups) {
+  for (const Group& group : case_results.groups) {
     const ResultsList supporters = rule.Supporters(group.Members(), group.consensus);
     const bool is_witnessed = rule.AreEnough(supporters, group.consensus);
     const std::set<const DeviceResults*> counted(supporters.begin(), supporters.end());
@@ -103,8 +108,9 @@ ResultsList CoverageCounter::AddGroups(const CaseResults& file, const WitnessRul
   }
   for (const Gaps::key_type& gap : gaps) unwitnessed_[gap].push_back(case_name);
   if (!gaps.empty()) has_two_witnesses_ = false;
-  return Where(file.all,
-               [&](const DeviceResults& t) { return t.finished && !left_out.contains(t.witness); });
+  return Where(case_results.all, [&](const DeviceResults& results) {
+    return results.finished && !left_out.contains(results.witness);
+  });
 }
 
 std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& spec,
@@ -113,15 +119,15 @@ std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& 
                                                                 std::string_view did) const {
   const v1::Requirements& required = evidence_.suite.require();
   const ResultsList counted =
-      Where(devices, [&](const DeviceResults& t) { return rule.CanVouch(t); });
+      Where(devices, [&](const DeviceResults& results) { return rule.CanBeWitness(results); });
   std::vector<std::string> shortfalls;
   if (const int64_t cards = rule.CountWitnesses(counted); cards < required.devices()) {
     shortfalls.push_back(
         Cat("the suite requires ", Count(required.devices(), "device"), ", and ", cards, ' ', did));
   }
   for (const std::string& architecture : required.architectures()) {
-    const auto has_it = [&](const DeviceResults* t) {
-      return t->witness->architecture == architecture;
+    const auto has_it = [&](const DeviceResults* results) {
+      return results->witness->architecture == architecture;
     };
     if (std::ranges::any_of(counted, has_it) || !ExistsOn(spec, architecture)) continue;
     shortfalls.push_back(Cat("the suite requires ", architecture, ", and no such device ", did));
@@ -166,16 +172,16 @@ void CoverageCounter::AddResults(const DeviceResults& results, const v1::Case& s
   }
 }
 
-// An agent that goes away in mid-task may have hung on it.
+// An agent that goes away in mid-task is not excused, since it may have hung on that task.
 bool CoverageCounter::IsExcused(const DeviceResults& results) const {
-  const Witness& witness = *results.witness;
+  const RosterDevice& witness = *results.witness;
   return results.work->withdrawn && results.problem.empty() && !evidence_.names_its_devices &&
          (!witness.has_task_in_hand || witness.state != v1::DEVICE_STATE_IN_SERVICE);
 }
 
 std::string CoverageCounter::WhyMissing(const DeviceResults& results) const {
   if (!results.problem.empty()) return results.problem;
-  const Witness& witness = *results.witness;
+  const RosterDevice& witness = *results.witness;
   if (results.work->withdrawn && witness.state != v1::DEVICE_STATE_IN_SERVICE)
     return Cat("it was ", Word(witness.state));
   if (results.work->withdrawn && witness.has_task_in_hand && witness.paused.empty())
@@ -225,7 +231,7 @@ CoverageCounter::Gaps CoverageCounter::LeftOut(const std::set<std::string>& rost
   for (const v1::Gap& gap : evidence_.left_out) {
     if (!roster.contains(gap.device())) gaps[{gap.device(), gap.reason()}];
   }
-  for (const Witness& witness : evidence_.witnesses) {
+  for (const RosterDevice& witness : evidence_.witnesses) {
     if (witness.state != v1::DEVICE_STATE_IN_SERVICE &&
         std::ranges::any_of(witness.cases, &CaseWork::withdrawn)) {
       gaps[{witness.name, Cat(Word(witness.state), " during the run")}];
@@ -237,7 +243,7 @@ CoverageCounter::Gaps CoverageCounter::LeftOut(const std::set<std::string>& rost
 v1::Coverage CoverageCounter::Finish() const {
   v1::Coverage coverage = counts_;
   std::set<std::string> roster;
-  for (const Witness& witness : evidence_.witnesses) roster.insert(witness.name);
+  for (const RosterDevice& witness : evidence_.witnesses) roster.insert(witness.name);
   coverage.mutable_roster()->Add(roster.begin(), roster.end());
   CopyGaps(missing_, *coverage.mutable_missing());
   CopyGaps(not_expected_, *coverage.mutable_not_expected());

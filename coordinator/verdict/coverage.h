@@ -17,31 +17,31 @@ class CoverageCounter {
   explicit CoverageCounter(const Evidence& evidence) : evidence_(evidence) {}
 
   // Returns whether the case has the witnesses that it needs.
-  bool AddCase(const CaseResults& file, const WitnessRule& rule);
+  bool AddCase(const CaseResults& case_results, const WitnessRule& rule);
 
-  // Of the cases added so far.
+  // These two are about the cases added so far.
   bool meets_requirements() const { return meets_requirements_ && !IsAllCarriedOver(); }
   bool has_two_witnesses() const { return has_two_witnesses_; }
   v1::Coverage Finish() const;
 
  private:
-  // Cases by device and reason.
+  // The names of cases, by device and reason.
   using Gaps = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
 
   void AddResults(const DeviceResults& results, const v1::Case& spec, const std::string& case_name);
   void AddExecutions(const DeviceResults& results);
-  // These return the devices that finished, with results that a second witness bore out.
-  ResultsList AddWhole(const CaseResults& file, const WitnessRule& rule);
-  ResultsList AddGroups(const CaseResults& file, const WitnessRule& rule,
+  // These return the devices that finished, with results that a second witness confirmed.
+  ResultsList AddWhole(const CaseResults& case_results, const WitnessRule& rule);
+  ResultsList AddGroups(const CaseResults& case_results, const WitnessRule& rule,
                         const std::string& case_name);
-  // Why a case misses [require]; each to be followed by the cases' names.
+  // The reasons why a case misses [require]. The cases' names are appended to each later.
   std::vector<std::string> RequirementShortfalls(const v1::Case& spec, const WitnessRule& rule,
                                                  const ResultsList& devices,
                                                  std::string_view did) const;
   void CopyGaps(const Gaps& gaps, google::protobuf::RepeatedPtrField<v1::Gap>& out) const;
   void AddRosterShortfalls(v1::Coverage& coverage) const;
   bool IsAllCarriedOver() const { return counts_.carried_over() > 0 && counts_.ran() == 0; }
-  // Whether a case that it left undone is no longer expected of it.
+  // Whether a case that the device left undone is no longer expected of it.
   bool IsExcused(const DeviceResults& results) const;
   std::string WhyMissing(const DeviceResults& results) const;
   Gaps LeftOut(const std::set<std::string>& roster) const;

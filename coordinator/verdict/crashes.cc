@@ -10,7 +10,7 @@ namespace reprofarm {
 namespace {
 
 constexpr int64_t kFewestCrashes = 3;
-// How many times the expected number it takes.
+// A device must crash at least this many times as often as expected.
 constexpr double kLeastRatio = 4;
 // A sound device may crash this often, even if no peer did.
 constexpr double kBackgroundRate = 0.01;
@@ -21,33 +21,33 @@ struct Tally {
   int64_t tasks = 0;
   int64_t crashes = 0;
 
-  void Add(const DeviceResults& t) {
-    tasks += t.tried_tasks;
-    crashes += t.crashed_tasks;
+  void Add(const DeviceResults& results) {
+    tasks += results.tried_tasks;
+    crashes += results.crashed_tasks;
   }
-  // Such a device is no measure for the others.
+  // A device that crashes in half of its tasks or more is left out of the peers' rate.
   bool CrashesMostly() const { return 2 * crashes >= tasks; }
 };
 
-// Bounds the chance of so many or more under a Poisson law, if they are kLeastRatio times its mean.
+// Bounds the Poisson chance of this many crashes or more, given at least kLeastRatio × `expected`.
 double ChanceOf(int64_t crashes, double expected) {
   double log_chance = -expected;
   for (int64_t i = 1; i <= crashes; ++i) log_chance += std::log(expected / static_cast<double>(i));
   return std::exp(log_chance) * kLeastRatio / (kLeastRatio - 1);
 }
 
-// Of some cases. A device is known by its place in each file.
+// Counts crashes over some cases. A device is identified by its index in CaseResults::all.
 class CrashCounter {
  public:
-  explicit CrashCounter(const std::vector<const CaseResults*>& files)
-      : files_(files), by_device_(files.front()->all.size()), peers_by_file_(files.size()) {
-    for (const CaseResults* file : files) {
+  explicit CrashCounter(const std::vector<const CaseResults*>& cases)
+      : cases_(cases), by_device_(cases.front()->all.size()), peers_by_case_(cases.size()) {
+    for (const CaseResults* case_results : cases) {
       for (size_t device = 0; device < by_device_.size(); ++device)
-        by_device_[device].Add(*file->all[device]);
+        by_device_[device].Add(*case_results->all[device]);
     }
-    for (size_t i = 0; i < files.size(); ++i) {
+    for (size_t i = 0; i < cases.size(); ++i) {
       for (size_t device = 0; device < by_device_.size(); ++device) {
-        if (!by_device_[device].CrashesMostly()) peers_by_file_[i].Add(*files[i]->all[device]);
+        if (!by_device_[device].CrashesMostly()) peers_by_case_[i].Add(*cases[i]->all[device]);
       }
     }
   }
@@ -55,20 +55,21 @@ class CrashCounter {
   void FindSymptoms(const Evidence& evidence, std::vector<Symptom>& symptoms) const {
     for (size_t device = 0; device < by_device_.size(); ++device) {
       if (by_device_[device].crashes < kFewestCrashes || !CrashesTooOften(device)) continue;
-      for (const CaseResults* file : files_) {
-        const DeviceResults* t = file->all[device];
-        if (t->crashed_tasks == 0 || (t->gave_up && !t->finished)) continue;
-        Symptom& symptom = symptoms.emplace_back(Symptom{
-            .kind = v1::FINDING_KIND_DEVICE_ERROR,
-            .case_index = file->index,
-            .comparison = std::make_shared<Comparison>(Comparison{file->all, file->consensus}),
-            .blamed = {t},
-            .subjects = CardSubjects("errors of", {t}),
-            .before = Cat(by_device_[device].crashes, " of ", by_device_[device].tasks,
-                          " tasks failed at first on "),
-            .after = Cat(", far more than on its peers: ", t->problem, '.'),
-            .topic = v1::TOPIC_ERRORS});
-        Confine(evidence.suite.cases(file->index).spec(), symptom);
+      for (const CaseResults* case_results : cases_) {
+        const DeviceResults* results = case_results->all[device];
+        if (results->crashed_tasks == 0 || (results->gave_up && !results->finished)) continue;
+        Symptom& symptom = symptoms.emplace_back(
+            Symptom{.kind = v1::FINDING_KIND_DEVICE_ERROR,
+                    .case_index = case_results->index,
+                    .comparison = std::make_shared<ComparedResults>(
+                        ComparedResults{case_results->all, case_results->consensus}),
+                    .blamed = {results},
+                    .subjects = CardSubjects("errors of", {results}),
+                    .before = Cat(by_device_[device].crashes, " of ", by_device_[device].tasks,
+                                  " tasks failed at first on "),
+                    .after = Cat(", far more than on its peers: ", results->problem, '.'),
+                    .topic = v1::TOPIC_ERRORS});
+        SetScope(evidence.suite.cases(case_results->index).spec(), symptom);
       }
     }
   }
@@ -79,16 +80,16 @@ class CrashCounter {
     Tally own;
     int64_t peers_tasks = 0;
     double expected = 0;
-    for (size_t i = 0; i < files_.size(); ++i) {
-      const DeviceResults& t = *files_[i]->all[device];
-      Tally peers = peers_by_file_[i];
+    for (size_t i = 0; i < cases_.size(); ++i) {
+      const DeviceResults& results = *cases_[i]->all[device];
+      Tally peers = peers_by_case_[i];
       if (!by_device_[device].CrashesMostly())
-        peers = {peers.tasks - t.tried_tasks, peers.crashes - t.crashed_tasks};
+        peers = {peers.tasks - results.tried_tasks, peers.crashes - results.crashed_tasks};
       if (peers.tasks == 0) continue;
-      own.Add(t);
+      own.Add(results);
       peers_tasks += peers.tasks;
-      expected +=
-          static_cast<double>(t.tried_tasks * peers.crashes) / static_cast<double>(peers.tasks);
+      expected += static_cast<double>(results.tried_tasks * peers.crashes) /
+                  static_cast<double>(peers.tasks);
     }
     // A few clean tasks of peers say little, so one more crash is assumed among them.
     expected += static_cast<double>(own.tasks) *
@@ -99,21 +100,22 @@ class CrashCounter {
                kFalseAlarmChance;
   }
 
-  const std::vector<const CaseResults*>& files_;
+  const std::vector<const CaseResults*>& cases_;
   std::vector<Tally> by_device_;
-  std::vector<Tally> peers_by_file_;
+  std::vector<Tally> peers_by_case_;
 };
 
 }  // namespace
 
 std::vector<Symptom> FindFrequentCrashes(const Evidence& evidence,
-                                         const std::vector<CaseResults>& files) {
+                                         const std::vector<CaseResults>& cases) {
   std::map<std::string, std::vector<const CaseResults*>> by_command;
-  for (const CaseResults& file : files)
-    by_command[evidence.suite.cases(file.index).spec().command().name()].push_back(&file);
+  for (const CaseResults& case_results : cases)
+    by_command[evidence.suite.cases(case_results.index).spec().command().name()].push_back(
+        &case_results);
   std::vector<Symptom> symptoms;
-  for (const auto& [command, its_files] : by_command)
-    CrashCounter(its_files).FindSymptoms(evidence, symptoms);
+  for (const auto& [command, its_cases] : by_command)
+    CrashCounter(its_cases).FindSymptoms(evidence, symptoms);
   return symptoms;
 }
 

@@ -1,4 +1,4 @@
-// Devices that finish their tasks, but only after far more crashes than their peers have.
+// Finds devices that finish their tasks, but only after far more crashes than their peers have.
 #pragma once
 
 #include <vector>
@@ -9,6 +9,6 @@ namespace reprofarm {
 
 // The built-in cases are counted together, and each command apart.
 std::vector<Symptom> FindFrequentCrashes(const Evidence& evidence,
-                                         const std::vector<CaseResults>& files);
+                                         const std::vector<CaseResults>& cases);
 
 }  // namespace reprofarm

@@ -7,7 +7,8 @@
 
 namespace reprofarm {
 
-DeviceResults::DeviceResults(const Witness& of, const v1::SuiteCase& suite_case, int case_index)
+DeviceResults::DeviceResults(const RosterDevice& of, const v1::SuiteCase& suite_case,
+                             int case_index)
     : DeviceResults(of, of.cases[case_index]) {
   std::set<int> clean_variations;
   std::map<int, int> failures;
@@ -17,7 +18,7 @@ DeviceResults::DeviceResults(const Witness& of, const v1::SuiteCase& suite_case,
     self_checks += outcome.self_checks().launches();
     failed_self_checks += outcome.self_checks().failures();
     if (attempt.is_rerun || outcome.is_partial()) continue;
-    if (IsWhole(outcome)) clean_variations.insert(attempt.variation);
+    if (CompletesTask(outcome)) clean_variations.insert(attempt.variation);
     if (!outcome.has_problem()) continue;
     const v1::Problem& found = outcome.problem();
     const std::vector<std::string> lines(found.log().begin(), found.log().end());
@@ -74,7 +75,7 @@ std::vector<DeviceResults> ByEnvironment(const DeviceResults& whole,
                               .first->second;
     for (DeviceResults* results : {&together, &part}) {
       results->AddAnswers(*attempt);
-      results->finished |= whole.finished && IsWhole(attempt->outcome);
+      results->finished |= whole.finished && CompletesTask(attempt->outcome);
     }
   }
   if (together.answers.size() == 1 || !together.HasOneInput()) return {together};
@@ -85,26 +86,26 @@ std::vector<DeviceResults> ByEnvironment(const DeviceResults& whole,
 ResultsList Where(const ResultsList& all, const std::function<bool(const DeviceResults&)>& keep) {
   ResultsList kept;
   std::ranges::copy_if(all, std::back_inserter(kept),
-                       [&](const DeviceResults* t) { return keep(*t); });
+                       [&](const DeviceResults* results) { return keep(*results); });
   return kept;
 }
 
-std::set<std::string> NamesOf(const ResultsList& results_list) {
+std::set<std::string> NamesOf(const ResultsList& devices) {
   std::set<std::string> names;
-  for (const DeviceResults* results : results_list) names.insert(results->witness->name);
+  for (const DeviceResults* results : devices) names.insert(results->witness->name);
   return names;
 }
 
-std::set<std::string> CardsOf(const ResultsList& results_list) {
+std::set<std::string> CardsOf(const ResultsList& devices) {
   std::set<std::string> cards;
-  for (const DeviceResults* results : results_list) cards.insert(results->witness->Card());
+  for (const DeviceResults* results : devices) cards.insert(results->witness->Card());
   return cards;
 }
 
-std::vector<v1::Side> FormSides(const ResultsList& results_list, const KeysOf& keys_of,
+std::vector<v1::Side> FormSides(const ResultsList& devices, const KeysOf& keys_of,
                                 const References& references) {
   struct Members {
-    std::set<std::string> devices;
+    std::set<std::string> names;
     std::set<std::string> architectures;
     int64_t executions = 0;
   };
@@ -112,9 +113,9 @@ std::vector<v1::Side> FormSides(const ResultsList& results_list, const KeysOf& k
   for (const Digest& reference : {references.known_answer, references.baseline}) {
     if (!reference.empty()) members[reference];
   }
-  for (const DeviceResults* results : results_list) {
+  for (const DeviceResults* results : devices) {
     for (const auto& [key, executions] : keys_of(*results)) {
-      members[key].devices.insert(results->witness->name);
+      members[key].names.insert(results->witness->name);
       members[key].architectures.insert(results->witness->architecture);
       members[key].executions += executions;
     }
@@ -124,7 +125,7 @@ std::vector<v1::Side> FormSides(const ResultsList& results_list, const KeysOf& k
   for (const auto& [key, of_key] : members) {
     v1::Side& side = sides.emplace_back();
     side.set_digest(key == kNonFiniteAnswer ? "" : key);
-    side.mutable_devices()->Add(of_key.devices.begin(), of_key.devices.end());
+    side.mutable_devices()->Add(of_key.names.begin(), of_key.names.end());
     side.mutable_architectures()->Add(of_key.architectures.begin(), of_key.architectures.end());
     side.set_executions(of_key.executions);
     side.set_known_answer(!key.empty() && key == references.known_answer);
@@ -136,9 +137,9 @@ std::vector<v1::Side> FormSides(const ResultsList& results_list, const KeysOf& k
   return sides;
 }
 
-std::vector<v1::Side> AnswerSides(const ResultsList& results_list, const References& references) {
+std::vector<v1::Side> AnswerSides(const ResultsList& devices, const References& references) {
   return FormSides(
-      results_list, [](const DeviceResults& results) { return results.answers; }, references);
+      devices, [](const DeviceResults& results) { return results.answers; }, references);
 }
 
 }  // namespace reprofarm

@@ -12,7 +12,7 @@
 
 namespace reprofarm {
 
-// An attempt's environment, with the vendor's library and its threads, which only an outcome tells.
+// An attempt's environment id, the vendor's library, and that library's threads.
 using EnvironmentKey = std::tuple<int64_t, std::string, int>;
 
 inline bool HasAnswer(const v1::Outcome& outcome) {
@@ -23,16 +23,16 @@ inline bool IsClean(const v1::Outcome& outcome) {
   return !outcome.digests().empty() && !outcome.has_problem();
 }
 
-// Whether it completes its task.
-inline bool IsWhole(const v1::Outcome& outcome) {
+// Whether the outcome completes its task.
+inline bool CompletesTask(const v1::Outcome& outcome) {
   return IsClean(outcome) && !outcome.has_soak_left();
 }
 
 struct DeviceResults {
-  // Of all the device's results.
-  DeviceResults(const Witness& of, const v1::SuiteCase& suite_case, int case_index);
-  // Of none, until answers are added.
-  DeviceResults(const Witness& of, const CaseWork& its_work) : witness(&of), work(&its_work) {}
+  // Summarizes all of the device's results in the case.
+  DeviceResults(const RosterDevice& of, const v1::SuiteCase& suite_case, int case_index);
+  // Starts with no results; AddAnswers adds them.
+  DeviceResults(const RosterDevice& of, const CaseWork& its_work) : witness(&of), work(&its_work) {}
 
   void AddAnswers(const Attempt& attempt);
   // Whether all its answers came from one input, so that they can be compared.
@@ -43,22 +43,22 @@ struct DeviceResults {
     return answers.size() == 1 && answers.contains(answer);
   }
 
-  const Witness* witness;
+  const RosterDevice* witness;
   const CaseWork* work;
-  std::map<Answer, int64_t> answers;             // With their executions.
-  std::map<int, std::set<Answer>> by_variation;  // The same answers.
+  std::map<Answer, int64_t> answers;             // Each answer, and how many executions gave it.
+  std::map<int, std::set<Answer>> by_variation;  // The same answers, by variation.
   bool inputs_changed = false;
-  std::set<Digest> inputs;        // The input digests behind them.
-  EnvironmentKey environment;     // Of the answers.
-  std::set<Digest> stale_copies;  // Content hashes other than the pinned one.
+  std::set<Digest> inputs;        // The input digests behind the answers.
+  EnvironmentKey environment;     // The environment that gave the answers.
+  std::set<Digest> stale_copies;  // The model's content hashes, if not the pinned one.
   int64_t self_checks = 0;
   int64_t failed_self_checks = 0;
   int64_t tried_tasks = 0;       // The variations that it finished, or failed at least once.
-  int64_t crashed_tasks = 0;     // Those that it failed at least once.
+  int64_t crashed_tasks = 0;     // The variations that it failed at least once.
   bool finished = false;         // Every variation gave digests and no problem.
   bool gave_up = false;          // Some variation failed kMaxFailures times.
-  std::string problem;           // Of its results' problems, the first by name.
-  std::vector<std::string> log;  // Of that problem.
+  std::string problem;           // The first reason for a problem, alphabetically.
+  std::vector<std::string> log;  // The log of that problem.
 };
 
 using ResultsList = std::vector<const DeviceResults*>;
@@ -69,16 +69,16 @@ std::vector<DeviceResults> ByEnvironment(const DeviceResults& whole,
                                          const std::vector<const Attempt*>& attempts);
 
 ResultsList Where(const ResultsList& all, const std::function<bool(const DeviceResults&)>& keep);
-std::set<std::string> NamesOf(const ResultsList& results_list);
-std::set<std::string> CardsOf(const ResultsList& results_list);
+std::set<std::string> NamesOf(const ResultsList& devices);
+std::set<std::string> CardsOf(const ResultsList& devices);
 
-// What is known of a case, or of one of its groups, before any device is heard. Each may be empty.
+// What is known of a case or a group before its results are compared. Each field may be empty.
 struct References {
   Digest known_answer;
   Digest baseline;
   Proofs proofs;
 
-  bool Refute(const Answer& answer) const {
+  bool Refutes(const Answer& answer) const {
     return proofs.refuted.contains(answer) || (!known_answer.empty() && answer != known_answer);
   }
 };
@@ -86,18 +86,17 @@ struct References {
 // What came of comparing the devices of a case, or of one of its groups.
 struct Consensus {
   References references;
-  Answer answer;  // The one that stands; empty if none does.
+  Answer answer;  // The answer that stands; empty if none does.
 };
 
-// Keys, each with its executions.
+// Gives the keys by which a device is put on sides, each with its number of executions.
 using KeysOf = std::function<std::map<std::string, int64_t>(const DeviceResults&)>;
 
 // Groups devices by their keys. The known answer's side comes first, and then the largest.
-std::vector<v1::Side> FormSides(const ResultsList& results_list, const KeysOf& keys_of,
+std::vector<v1::Side> FormSides(const ResultsList& devices, const KeysOf& keys_of,
                                 const References& references = {});
 
-// By answer.
-std::vector<v1::Side> AnswerSides(const ResultsList& results_list,
-                                  const References& references = {});
+// FormSides, with the devices' answers as the keys.
+std::vector<v1::Side> AnswerSides(const ResultsList& devices, const References& references = {});
 
 }  // namespace reprofarm

@@ -16,8 +16,8 @@ namespace {
 
 using DigestsByVariation = std::map<int, Digest>;
 
-// The device that stands for an architecture.
-struct Delegate {
+// The device that represents an architecture.
+struct Representative {
   std::string name;
   DigestsByVariation digests;
 };
@@ -34,21 +34,22 @@ DigestsByVariation FirstDigests(const CaseWork& work) {
   return digests;
 }
 
-// Of the devices that finished the most variations, the first by name with the commonest results.
-std::map<std::string, Delegate> ChooseDelegates(const Evidence& evidence, int case_index) {
+// Among the devices that finished the most variations, picks one with the commonest results.
+std::map<std::string, Representative> ChooseRepresentatives(const Evidence& evidence,
+                                                            int case_index) {
   std::map<std::string, std::map<DigestsByVariation, std::set<std::string>>> names;
-  for (const Witness& witness : evidence.witnesses) {
+  for (const RosterDevice& witness : evidence.witnesses) {
     const DigestsByVariation digests = FirstDigests(witness.cases[case_index]);
     if (!digests.empty()) names[witness.architecture][digests].insert(witness.name);
   }
-  std::map<std::string, Delegate> delegates;
+  std::map<std::string, Representative> chosen;
   for (const auto& [architecture, by_digests] : names) {
     const auto best = std::ranges::min_element(by_digests, {}, [](const auto& entry) {
       return std::tuple(-std::ssize(entry.first), -std::ssize(entry.second), *entry.second.begin());
     });
-    delegates[architecture] = {.name = *best->second.begin(), .digests = best->first};
+    chosen[architecture] = {.name = *best->second.begin(), .digests = best->first};
   }
-  return delegates;
+  return chosen;
 }
 
 // Gathers the differences between one transcript and others, of either tokens or logits.
@@ -75,9 +76,9 @@ class DifferenceCounter {
   int64_t first_step_ = 0;
 };
 
-class CaseMeter {
+class DriftMeter {
  public:
-  CaseMeter(const v1::SuiteCase& suite_case, const TranscriptLookup& lookup)
+  DriftMeter(const v1::SuiteCase& suite_case, const TranscriptLookup& lookup)
       : suite_case_(suite_case), lookup_(lookup) {
     const v1::Case& spec = suite_case.spec();
     blank_.set_case_(CaseName(spec));
@@ -86,13 +87,13 @@ class CaseMeter {
     blank_.set_prompts(spec.model().prompts_size());
   }
 
-  v1::Drift AcrossVariations(const std::string& architecture, const Delegate& delegate) const {
+  v1::Drift AcrossVariations(const std::string& architecture, const Representative& device) const {
     v1::Drift drift = blank_;
     drift.set_across(v1::DRIFT_AXIS_VARIATIONS);
     drift.set_within(architecture);
-    drift.add_devices(delegate.name);
+    drift.add_devices(device.name);
     std::set<Digest> digests;
-    for (const auto& [variation, digest] : delegate.digests) {
+    for (const auto& [variation, digest] : device.digests) {
       drift.add_compared(VariationName(suite_case_.variations(variation)));
       digests.insert(digest);
     }
@@ -101,24 +102,24 @@ class CaseMeter {
   }
 
   v1::Drift AcrossArchitectures(int variation,
-                                const std::map<std::string, Delegate>& delegates) const {
+                                const std::map<std::string, Representative>& chosen) const {
     v1::Drift drift = blank_;
     drift.set_across(v1::DRIFT_AXIS_ARCHITECTURES);
     drift.set_within(VariationName(suite_case_.variations(variation)));
     std::set<Digest> digests;
-    for (const auto& [architecture, delegate] : delegates) {
-      if (!delegate.digests.contains(variation)) continue;
+    for (const auto& [architecture, device] : chosen) {
+      if (!device.digests.contains(variation)) continue;
       drift.add_compared(architecture);
-      drift.add_devices(delegate.name);
-      digests.insert(delegate.digests.at(variation));
+      drift.add_devices(device.name);
+      digests.insert(device.digests.at(variation));
     }
     CountDifferences(digests, drift);
     return drift;
   }
 
  private:
-  // Where any two results part, one of them has parted from the first, so each is compared with
-  // that alone. Equal digests need no transcript.
+  // Where any two results differ, one of them differs from the first, so each is compared with that
+  // alone. Equal digests need no transcript.
   void CountDifferences(const std::set<Digest>& digests, v1::Drift& drift) const {
     DifferenceCounter tokens;
     DifferenceCounter logits;
@@ -177,13 +178,13 @@ std::vector<v1::Drift> MeasureDrift(const Evidence& evidence, const TranscriptLo
   for (int index = 0; index < evidence.suite.cases_size(); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
     if (!KindOf(suite_case.spec()).GeneratesTokens()) continue;
-    const CaseMeter meter(suite_case, lookup);
-    const std::map<std::string, Delegate> delegates = ChooseDelegates(evidence, index);
-    for (const auto& [architecture, delegate] : delegates) {
-      entries.push_back(meter.AcrossVariations(architecture, delegate));
+    const DriftMeter meter(suite_case, lookup);
+    const std::map<std::string, Representative> chosen = ChooseRepresentatives(evidence, index);
+    for (const auto& [architecture, device] : chosen) {
+      entries.push_back(meter.AcrossVariations(architecture, device));
     }
     for (int variation = 0; variation < suite_case.variations_size(); ++variation) {
-      entries.push_back(meter.AcrossArchitectures(variation, delegates));
+      entries.push_back(meter.AcrossArchitectures(variation, chosen));
     }
   }
   std::erase_if(entries, [](const v1::Drift& drift) { return drift.compared_size() < 2; });

@@ -23,12 +23,12 @@ inline constexpr int kMaxInterruptions = 8;
 // are never a witness for a pass.
 using Answer = std::string;
 
-// One result.
+// One result of one task.
 struct Attempt {
   int variation = 0;
-  int64_t environment = 0;  // Equal for equal environments.
-  v1::Outcome outcome;      // Without its transcript, and what was kept.
-  bool is_rerun = false;    // It was asked for to confirm a finding, and is no coverage.
+  int64_t environment = 0;  // An id that equal environments share.
+  v1::Outcome outcome;      // It lacks the transcript and any captured mismatch.
+  bool is_rerun = false;    // A rerun confirms a finding, and is no coverage.
 };
 
 // One device's part in one case.
@@ -36,7 +36,7 @@ struct CaseWork {
   bool assigned = false;   // False for a case above its cost cap, or for GPUs only.
   bool withdrawn = false;  // Its --once agent left, or it left service, before it was done.
   std::vector<Attempt> attempts;
-  bool has_kept = false;  // Its worker kept two outputs that differed.
+  bool has_kept = false;  // Its worker captured two outputs that differed.
   // What the first variation took in earlier runs, under the same limits.
   std::optional<double> past_microseconds;
   // Under `within`, the earlier run that some of the attempts are from; else 0.
@@ -44,16 +44,16 @@ struct CaseWork {
 };
 
 // A device of the roster.
-struct Witness {
+struct RosterDevice {
   std::string name;
   std::string architecture;
   bool connected = false;
-  std::vector<CaseWork> cases;  // As in the suite.
+  std::vector<CaseWork> cases;  // One for each case, in the suite's order.
   int64_t device = 0;           // Its row in the store.
-  std::string card;             // Shared by the slices of a MIG card. If empty, its name serves.
+  std::string card;             // Its card's id, which MIG slices share. If empty, see Card().
   v1::DeviceState state = v1::DEVICE_STATE_IN_SERVICE;
   std::string paused;             // Why its agent holds a task back.
-  std::string id;                 // As its agent gives it. If empty, its name serves.
+  std::string id;                 // The id that its agent gives. If empty, see Id().
   bool has_task_in_hand = false;  // It was given a task of the suite, and has not finished that.
 
   const std::string& Card() const { return card.empty() ? name : card; }
@@ -61,7 +61,7 @@ struct Witness {
   bool IsQuarantined() const { return state == v1::DEVICE_STATE_QUARANTINED; }
 };
 
-// What came of narrowing one mismatch down, so far.
+// The result so far of diagnosing one mismatch.
 struct DiagnosisOutcome {
   int64_t id = 0;
   int case_index = 0;
@@ -77,14 +77,14 @@ struct Proofs {
 struct Evidence {
   int64_t run = 0;
   v1::Suite suite;
-  std::vector<Digest> known_answers;  // As in the suite; empty where there is none.
-  // By case and by group's name, which is empty where all results must agree.
+  std::vector<Digest> known_answers;  // One for each case; empty where there is none.
+  // The baselines, by case and group name. The name is empty where all results must agree.
   std::map<std::pair<int, std::string>, Digest> baselines;
-  std::map<int, Proofs> proofs;  // By case.
-  std::vector<Witness> witnesses;
-  std::map<int64_t, v1::Environment> environments;  // Of the attempts and the suspects.
+  std::map<int, Proofs> proofs;  // The key is the case's index.
+  std::vector<RosterDevice> witnesses;
+  std::map<int64_t, v1::Environment> environments;  // Those of the attempts and the suspects.
   std::vector<DiagnosisOutcome> diagnoses;          // The oldest first.
-  std::vector<std::string> untested;                // From the submitter.
+  std::vector<std::string> untested;                // As in SubmitRunRequest.
   v1::RunState state = v1::RUN_STATE_FINISHED;
   // The findings that are open, or whose ids this run gave, the oldest first.
   std::vector<v1::Finding> known_findings;
@@ -94,9 +94,9 @@ struct Evidence {
   std::vector<v1::Finding> announced;
   // Whether the run has a report already, and is judged again for a late result or a new proof.
   bool has_report = false;
-  bool names_its_devices = false;  // With --only.
+  bool names_its_devices = false;  // Whether it was submitted with --only.
   bool shares_processor = false;   // As in SubmitRunRequest.
-  std::vector<v1::Gap> left_out;   // At its submission.
+  std::vector<v1::Gap> left_out;   // The devices that were left off the roster at submission.
 };
 
 }  // namespace reprofarm

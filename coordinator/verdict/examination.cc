@@ -20,52 +20,52 @@ References ReferencesOf(const Evidence& evidence, int case_index) {
   return references;
 }
 
-// Every answer of the case, in its groups if it has any.
-ResultsList AllCompared(const CaseResults& file) {
-  ResultsList compared = file.compared;
-  for (const Group& group : file.groups)
+// The results that are compared in the case, those of its groups included.
+ResultsList AllCompared(const CaseResults& case_results) {
+  ResultsList compared = case_results.compared;
+  for (const Group& group : case_results.groups)
     std::ranges::copy(group.Members(), std::back_inserter(compared));
   return compared;
 }
 
 std::set<std::string> FindProvedFaulty(const Evidence& evidence,
-                                       const std::vector<CaseResults>& files) {
+                                       const std::vector<CaseResults>& cases) {
   std::set<std::string> cards;
-  for (const CaseResults& file : files) {
-    // A program that differs from itself proves nothing against a card.
-    if (KindOf(evidence.suite.cases(file.index).spec()).IsUsersProgram()) continue;
-    const References references = ReferencesOf(evidence, file.index);
-    const auto is_wrong = [&](const auto& answer) { return references.Refute(answer.first); };
-    cards.merge(CardsOf(Where(file.all, [&](const DeviceResults& t) {
-      return t.failed_self_checks > 0 || std::ranges::any_of(t.answers, is_wrong);
+  for (const CaseResults& case_results : cases) {
+    // A user's program may be at fault itself, so it proves nothing against a card.
+    if (KindOf(evidence.suite.cases(case_results.index).spec()).IsUsersProgram()) continue;
+    const References references = ReferencesOf(evidence, case_results.index);
+    const auto is_wrong = [&](const auto& answer) { return references.Refutes(answer.first); };
+    cards.merge(CardsOf(Where(case_results.all, [&](const DeviceResults& results) {
+      return results.failed_self_checks > 0 || std::ranges::any_of(results.answers, is_wrong);
     })));
-    cards.merge(CardsOf(Where(AllCompared(file), &DeviceResults::IsUnstable)));
+    cards.merge(CardsOf(Where(AllCompared(case_results), &DeviceResults::IsUnstable)));
   }
   return cards;
 }
 
-// Whether every device that ran it more than once differs from itself, and no two others agree.
+// Whether several cards differ from themselves, and no other one repeated or shared an answer.
 bool IsUnstableEverywhere(const ResultsList& compared) {
   std::map<Answer, std::set<std::string>> steady;
-  for (const DeviceResults* t : compared) {
-    if (t->answers.empty() || t->IsUnstable()) continue;
-    std::set<std::string>& cards = steady[t->answers.begin()->first];
-    cards.insert(t->witness->Card());
-    if (cards.size() > 1 || t->Executions() > std::ssize(t->by_variation)) return false;
+  for (const DeviceResults* results : compared) {
+    if (results->answers.empty() || results->IsUnstable()) continue;
+    std::set<std::string>& cards = steady[results->answers.begin()->first];
+    cards.insert(results->witness->Card());
+    if (cards.size() > 1 || results->Executions() > std::ssize(results->by_variation)) return false;
   }
   return CardsOf(Where(compared, &DeviceResults::IsUnstable)).size() > 1;
 }
 
-// Each key with no executions.
+// Turns digests into keys for FormSides, each with zero executions.
 std::map<std::string, int64_t> AsKeys(const std::set<Digest>& digests) {
   std::map<std::string, int64_t> keys;
   for (const Digest& digest : digests) keys[digest] = 0;
   return keys;
 }
 
-// Devices with the same wrong digests have one cause.
-std::map<std::set<Digest>, ResultsList> SortBy(std::set<Digest> DeviceResults::* digests,
-                                               const ResultsList& all) {
+// Groups the devices by one set of digests, since those with the same wrong digests have one cause.
+std::map<std::set<Digest>, ResultsList> GroupByDigests(std::set<Digest> DeviceResults::* digests,
+                                                       const ResultsList& all) {
   std::map<std::set<Digest>, ResultsList> alike;
   for (const DeviceResults* results : all) {
     if (!(results->*digests).empty()) alike[results->*digests].push_back(results);
@@ -75,10 +75,10 @@ std::map<std::set<Digest>, ResultsList> SortBy(std::set<Digest> DeviceResults::*
 
 class CaseExaminer {
  public:
-  CaseExaminer(const Evidence& evidence, const DecisionInputs& context, CaseResults& file)
+  CaseExaminer(const Evidence& evidence, const DecisionInputs& context, CaseResults& case_results)
       : evidence_(evidence),
-        suite_case_(evidence.suite.cases(file.index)),
-        file_(file),
+        suite_case_(evidence.suite.cases(case_results.index)),
+        case_results_(case_results),
         context_(context) {}
 
   // Inputs and crashes are compared over all devices, under any arithmetic.
@@ -87,15 +87,16 @@ class CaseExaminer {
     FindErrors();
     FindFailedSelfChecks();
     CompareInputs();
-    if (KindOf(suite_case_.spec()).IsUsersProgram() && IsUnstableEverywhere(AllCompared(file_))) {
+    if (KindOf(suite_case_.spec()).IsUsersProgram() &&
+        IsUnstableEverywhere(AllCompared(case_results_))) {
       BlameTheProgram();
     } else {
       CompareAnswers();
     }
-    *comparison_ = {.compared = file_.all, .consensus = file_.consensus};
+    *comparison_ = {.compared = case_results_.all, .consensus = case_results_.consensus};
     for (Symptom& symptom : symptoms_) {
-      symptom.case_index = file_.index;
-      Confine(suite_case_.spec(), symptom);
+      symptom.case_index = case_results_.index;
+      SetScope(suite_case_.spec(), symptom);
     }
     return std::move(symptoms_);
   }
@@ -106,21 +107,23 @@ class CaseExaminer {
                               "The program differs from itself on every device that repeated it, "
                               "so no device is blamed.",
                               "");
-    symptom.undecided = Where(file_.all, [](const DeviceResults& t) { return !t.answers.empty(); });
+    symptom.undecided = Where(
+        case_results_.all, [](const DeviceResults& results) { return !results.answers.empty(); });
     symptom.subjects = {"the program"};
     symptom.is_own_fault = false;
   }
 
   void CompareAnswers() {
-    if (!IsJudgedByGroup(suite_case_)) file_.consensus = ExamineGroup(file_.compared, "");
-    for (Group& group : file_.groups) {
+    if (!IsJudgedByGroup(suite_case_))
+      case_results_.consensus = ExamineGroup(case_results_.compared, "");
+    for (Group& group : case_results_.groups) {
       const std::string variation = VariationName(suite_case_.variations(group.variation));
       group.consensus = ExamineGroup(group.Members(), GroupName(group.platform, variation));
     }
   }
 
   Consensus ExamineGroup(const ResultsList& members, const std::string& name) {
-    const auto baseline = evidence_.baselines.find({file_.index, name});
+    const auto baseline = evidence_.baselines.find({case_results_.index, name});
     context_.references.baseline = baseline == evidence_.baselines.end() ? "" : baseline->second;
     return ExamineAnswers(members, context_, suite_case_, name, symptoms_);
   }
@@ -138,12 +141,13 @@ class CaseExaminer {
 
   void FindStaleCopies() {
     const auto content_hashes =
-        [pinned = suite_case_.spec().model().content_hash()](const DeviceResults& t) {
-          std::set<Digest> hashes = t.stale_copies;
-          if (!t.answers.empty()) hashes.insert(pinned);
+        [pinned = suite_case_.spec().model().content_hash()](const DeviceResults& results) {
+          std::set<Digest> hashes = results.stale_copies;
+          if (!results.answers.empty()) hashes.insert(pinned);
           return AsKeys(hashes);
         };
-    for (const auto& [hashes, stale] : SortBy(&DeviceResults::stale_copies, file_.all)) {
+    for (const auto& [hashes, stale] :
+         GroupByDigests(&DeviceResults::stale_copies, case_results_.all)) {
       Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale,
                                 "The model's files on ", " are not those that the submitter has.");
       symptom.keys_of = content_hashes;
@@ -152,59 +156,61 @@ class CaseExaminer {
   }
 
   void FindErrors() {
-    if (std::ranges::none_of(file_.all, &DeviceResults::finished)) return;
-    for (const DeviceResults* t : file_.all) {
-      if (!t->gave_up || t->finished) continue;
-      Report(v1::FINDING_KIND_DEVICE_ERROR, "errors of", {t},
+    if (std::ranges::none_of(case_results_.all, &DeviceResults::finished)) return;
+    for (const DeviceResults* results : case_results_.all) {
+      if (!results->gave_up || results->finished) continue;
+      Report(v1::FINDING_KIND_DEVICE_ERROR, "errors of", {results},
              Cat("The case failed ", kMaxFailures, " times on "),
-             Cat(", and other devices finished it: ", t->problem, '.'));
+             Cat(", and other devices finished it: ", results->problem, '.'));
     }
   }
 
   void FindFailedSelfChecks() {
-    for (const DeviceResults* t : file_.all) {
-      if (t->failed_self_checks == 0) continue;
-      const bool all_failed = t->failed_self_checks == t->self_checks;
-      Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, "bits of", {t},
-             Cat(t->failed_self_checks, " of ", t->self_checks,
+    for (const DeviceResults* results : case_results_.all) {
+      if (results->failed_self_checks == 0) continue;
+      const bool all_failed = results->failed_self_checks == results->self_checks;
+      Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, "bits of",
+             {results},
+             Cat(results->failed_self_checks, " of ", results->self_checks,
                  " launches failed their own checksum on "),
              ".");
     }
   }
 
-  // The input that gave the known answer, or else the one that the peers decide on.
+  // Returns the input that gave the known answer, or else the one that the peers vote for.
   std::optional<Digest> RightInput(const ResultsList& answering) const {
-    const auto input_of = [](const DeviceResults& t) { return *t.inputs.begin(); };
+    const auto input_of = [](const DeviceResults& results) { return *results.inputs.begin(); };
     const ResultsList steady = Where(answering, &DeviceResults::HasOneInput);
     std::set<Digest> inputs;
-    for (const DeviceResults* t : steady) {
-      if (t->answers.contains(context_.references.known_answer)) return input_of(*t);
-      inputs.insert(input_of(*t));
+    for (const DeviceResults* results : steady) {
+      if (results->answers.contains(context_.references.known_answer)) return input_of(*results);
+      inputs.insert(input_of(*results));
     }
     if (inputs.size() == 1) return *inputs.begin();
     const ResultsList voters =
-        Where(steady, [&](const DeviceResults& t) { return context_.Votes(t); });
+        Where(steady, [&](const DeviceResults& results) { return context_.Votes(results); });
     return CardsOf(voters).size() > 1 ? Vote(voters, input_of).winner : std::nullopt;
   }
 
   void CompareInputs() {
-    const ResultsList answering =
-        Where(file_.all, [](const DeviceResults& t) { return !t.answers.empty(); });
+    const ResultsList answering = Where(
+        case_results_.all, [](const DeviceResults& results) { return !results.answers.empty(); });
     context_.input = RightInput(answering);
-    const ResultsList others = Where(answering, [&](const DeviceResults& t) {
-      return !t.HasOneInput() || *t.inputs.begin() != context_.input;
+    const ResultsList others = Where(answering, [&](const DeviceResults& results) {
+      return !results.HasOneInput() || *results.inputs.begin() != context_.input;
     });
     if (others.empty()) return;
     const Digest& known = context_.references.known_answer;
-    const ResultsList wrong = Where(others, [&](const DeviceResults& t) {
-      return context_.input || !t.HasOneInput() || (!known.empty() && !t.answers.contains(known));
+    const ResultsList wrong = Where(others, [&](const DeviceResults& results) {
+      return context_.input || !results.HasOneInput() ||
+             (!known.empty() && !results.answers.contains(known));
     });
     const std::string what =
         KindOf(suite_case_.spec()).IsUsersProgram()
             ? "The command's argv and inputs were not the same."
             : "The inputs, as they lay in the devices' memory, were not the same.";
-    const auto inputs = [](const DeviceResults& t) { return AsKeys(t.inputs); };
-    for (const auto& [digests, alike] : SortBy(&DeviceResults::inputs, wrong)) {
+    const auto inputs = [](const DeviceResults& results) { return AsKeys(results.inputs); };
+    for (const auto& [digests, alike] : GroupByDigests(&DeviceResults::inputs, wrong)) {
       Report(v1::FINDING_KIND_INPUT_MISMATCH, "inputs of", alike,
              what + " They were wrong, or changed, on ", ".")
           .keys_of = inputs;
@@ -218,15 +224,15 @@ class CaseExaminer {
 
   const Evidence& evidence_;
   const v1::SuiteCase& suite_case_;
-  CaseResults& file_;
+  CaseResults& case_results_;
   DecisionInputs context_;
-  std::shared_ptr<Comparison> comparison_ = std::make_shared<Comparison>();
+  std::shared_ptr<ComparedResults> comparison_ = std::make_shared<ComparedResults>();
   std::vector<Symptom> symptoms_;
 };
 
 }  // namespace
 
-void Confine(const v1::Case& spec, Symptom& symptom) {
+void SetScope(const v1::Case& spec, Symptom& symptom) {
   if (KindOf(spec).IsUsersProgram()) {
     symptom.scope = Cat("command ", spec.command().name(), ": ");
   } else if (!IsReproducible(spec.arithmetic()) && symptom.topic == v1::TOPIC_OUTPUTS) {
@@ -238,8 +244,8 @@ void Confine(const v1::Case& spec, Symptom& symptom) {
 }
 
 std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFault>& open_faults,
-                             std::vector<CaseResults>& files) {
-  std::set<std::string> proved_faulty = FindProvedFaulty(evidence, files);
+                             std::vector<CaseResults>& cases) {
+  std::set<std::string> proved_faulty = FindProvedFaulty(evidence, cases);
   std::set<std::string> known_device_faults;
   for (const OpenFault& fault : open_faults) {
     proved_faulty.insert(fault.witness->Card());
@@ -247,10 +253,10 @@ std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFau
       known_device_faults.insert(fault.witness->Card());
   }
   std::vector<Symptom> symptoms;
-  for (CaseResults& file : files) {
-    const DecisionInputs context{ReferencesOf(evidence, file.index), proved_faulty,
+  for (CaseResults& case_results : cases) {
+    const DecisionInputs context{ReferencesOf(evidence, case_results.index), proved_faulty,
                                  known_device_faults};
-    std::ranges::move(CaseExaminer(evidence, context, file).Examine(),
+    std::ranges::move(CaseExaminer(evidence, context, case_results).Examine(),
                       std::back_inserter(symptoms));
   }
   return symptoms;

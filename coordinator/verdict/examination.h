@@ -1,3 +1,4 @@
+// Looks through every case of a run for symptoms.
 #pragma once
 
 #include <vector>
@@ -7,12 +8,12 @@
 
 namespace reprofarm {
 
-// Finds the symptoms of every case, other than slowness and frequent crashes, and sets what stands
-// in each file.
+// Finds the symptoms of every case, other than slowness and frequent crashes, and sets the
+// consensus of each case and group.
 std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFault>& open_faults,
-                             std::vector<CaseResults>& files);
+                             std::vector<CaseResults>& cases);
 
-// Gives the symptom the scope of its case.
-void Confine(const v1::Case& spec, Symptom& symptom);
+// Sets the symptom's scope from its case, and puts the scope before each of its subjects.
+void SetScope(const v1::Case& spec, Symptom& symptom);
 
 }  // namespace reprofarm

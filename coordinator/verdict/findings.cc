@@ -17,7 +17,7 @@ bool IsFailing(const v1::Suite& suite, v1::FindingKind kind) {
   return std::ranges::count(suite.fail_on(), kind) > 0;
 }
 
-// With no answer that stands, a device's own commonest is taken for the right one.
+// If no answer stands, the device's own commonest answer is taken for the right one.
 v1::Recurrence CountWrong(const DeviceResults& results, const Consensus& consensus) {
   v1::Recurrence recurrence;
   recurrence.set_device(results.witness->name);
@@ -37,34 +37,35 @@ v1::Recurrence CountWrong(const DeviceResults& results, const Consensus& consens
   return recurrence;
 }
 
-// Under a vendor's arithmetic, the library may be what differs from itself.
-bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults& t) {
+// Instability proves no fault under a vendor's arithmetic, since the library may be its cause.
+bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults& results) {
   if (symptom.blamed.empty() || symptom.topic != v1::TOPIC_OUTPUTS || KindOf(spec).IsUsersProgram())
     return false;
   const References& references = symptom.comparison->consensus.references;
-  return t.failed_self_checks > 0 || (t.IsUnstable() && IsReproducible(spec.arithmetic())) ||
-         std::ranges::any_of(t.answers,
-                             [&](const auto& it) { return references.Refute(it.first); });
+  return results.failed_self_checks > 0 ||
+         (results.IsUnstable() && IsReproducible(spec.arithmetic())) ||
+         std::ranges::any_of(results.answers,
+                             [&](const auto& it) { return references.Refutes(it.first); });
 }
 
 // What one symptom says of one device.
 v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom,
-                            const DeviceResults& t) {
+                            const DeviceResults& results) {
   const v1::Case& spec = evidence.suite.cases(symptom.case_index).spec();
   v1::Suspect suspect;
-  suspect.set_device(t.witness->name);
-  suspect.set_device_id(t.witness->Id());
-  suspect.set_card(t.witness->Card());
+  suspect.set_device(results.witness->name);
+  suspect.set_device_id(results.witness->Id());
+  suspect.set_card(results.witness->Card());
   suspect.set_is_blamed(!symptom.blamed.empty());
-  suspect.set_is_proved(IsProved(spec, symptom, t));
+  suspect.set_is_proved(IsProved(spec, symptom, results));
   suspect.set_is_own_fault(symptom.is_own_fault);
   suspect.set_wrong(1);
   suspect.set_executions(1);
   if (symptom.topic == v1::TOPIC_ERRORS) {
-    suspect.set_wrong(t.crashed_tasks);
-    suspect.set_executions(t.tried_tasks);
+    suspect.set_wrong(results.crashed_tasks);
+    suspect.set_executions(results.tried_tasks);
   } else if (symptom.topic == v1::TOPIC_OUTPUTS) {
-    const v1::Recurrence recurrence = CountWrong(t, symptom.comparison->consensus);
+    const v1::Recurrence recurrence = CountWrong(results, symptom.comparison->consensus);
     suspect.set_wrong(recurrence.wrong());
     suspect.set_executions(recurrence.executions());
   }
@@ -75,9 +76,9 @@ v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom,
   suspect.set_first_run(evidence.run);
   suspect.set_last_run(evidence.run);
   *suspect.mutable_last_seen() = evidence.now;
-  int64_t environment = std::get<0>(t.environment);
-  for (const Attempt& attempt : t.work->attempts) {
-    if (t.answers.empty()) environment = std::max(environment, attempt.environment);
+  int64_t environment = std::get<0>(results.environment);
+  for (const Attempt& attempt : results.work->attempts) {
+    if (results.answers.empty()) environment = std::max(environment, attempt.environment);
   }
   suspect.set_environment(environment);
   return suspect;
@@ -91,12 +92,12 @@ void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& find
     const v1::Case& spec = evidence.suite.cases(symptom->case_index).spec();
     const std::string name = CaseName(spec);
     const Digest id = CaseId(spec);
-    for (const DeviceResults* t : symptom->Involved()) {
-      v1::Suspect seen = DescribeSuspect(evidence, *symptom, *t);
+    for (const DeviceResults* results : symptom->Involved()) {
+      v1::Suspect seen = DescribeSuspect(evidence, *symptom, *results);
       seen.set_case_(name);
       seen.set_case_id(id);
       v1::Suspect& kept = by_id[seen.device_id()];
-      const bool is_new = counted.emplace(t, symptom->case_index).second;
+      const bool is_new = counted.emplace(results, symptom->case_index).second;
       const int64_t wrong = kept.wrong_in_run() + (is_new ? seen.wrong() : 0);
       kept = CombineSuspects(kept, seen);
       kept.set_wrong_in_run(wrong);
@@ -121,7 +122,7 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   arithmetics.erase("");  // A command has none.
 
   const Symptom& first = *cause.front();
-  const Comparison& comparison = *first.comparison;
+  const ComparedResults& comparison = *first.comparison;
   const v1::Case& spec = evidence.suite.cases(first.case_index).spec();
   v1::Finding finding;
   finding.set_kind(first.kind);
@@ -153,9 +154,10 @@ bool Concerns(const DiagnosisOutcome& diagnosis, const Symptom& symptom) {
   if (diagnosis.case_index != symptom.case_index || symptom.topic != v1::TOPIC_OUTPUTS)
     return false;
   const v1::Explanation& explanation = diagnosis.explanation;
-  const auto has = [](const ResultsList& results_list, const v1::Party& party) {
-    return std::ranges::any_of(
-        results_list, [&](const DeviceResults* t) { return t->witness->name == party.device(); });
+  const auto has = [](const ResultsList& devices, const v1::Party& party) {
+    return std::ranges::any_of(devices, [&](const DeviceResults* results) {
+      return results->witness->name == party.device();
+    });
   };
   if (has(symptom.undecided, explanation.suspect()))
     return has(symptom.undecided, explanation.peer());
@@ -164,7 +166,7 @@ bool Concerns(const DiagnosisOutcome& diagnosis, const Symptom& symptom) {
           has(symptom.blamed, explanation.peer()));
 }
 
-// The first that reached an operation, or else the first.
+// The cause's first diagnosis that reached an operation, or else its first diagnosis.
 const DiagnosisOutcome* FindDiagnosis(const Evidence& evidence, const Cause& cause) {
   const DiagnosisOutcome* found = nullptr;
   for (const DiagnosisOutcome& diagnosis : evidence.diagnoses) {
@@ -187,8 +189,8 @@ void Attach(const Evidence& evidence, const DiagnosisOutcome& diagnosis, v1::Fin
 
 }  // namespace
 
-Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
-                      std::vector<CaseResults>& files) {
+Findings MakeFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
+                      std::vector<CaseResults>& cases) {
   const std::vector<Cause> causes = GroupByCause(evidence.suite, symptoms);
   Findings made;
   for (const Cause& cause : causes) made.list.push_back(Describe(evidence, cause));
@@ -200,7 +202,7 @@ Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symp
     for (const Symptom* symptom : causes[i]) {
       if (IsFailing(evidence.suite, symptom->kind)) {
         finding.set_fails_unless_waived(true);
-        files[symptom->case_index].fails |= !finding.has_waiver();
+        cases[symptom->case_index].fails |= !finding.has_waiver();
       }
       if (symptom->is_weak && FindDiagnosis(evidence, {symptom}) == nullptr)
         weak_follow_ups.push_back(PlanFollowUp(*symptom, /*wants_diagnosis=*/true));

@@ -11,12 +11,13 @@ namespace reprofarm {
 
 struct Findings {
   std::vector<v1::Finding> list;
-  std::map<std::string, int64_t> diagnosis_of;  // By a finding's id: the one that explains it.
+  // The id of each finding's diagnosis, by finding id.
+  std::map<std::string, int64_t> diagnosis_of;
   std::vector<FollowUp> follow_ups;
 };
 
-// Also marks the files whose cases fail.
-Findings DrawFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
-                      std::vector<CaseResults>& files);
+// Makes one finding for each cause, and sets `fails` in the cases that fail.
+Findings MakeFindings(const Evidence& evidence, const std::vector<Symptom>& symptoms,
+                      std::vector<CaseResults>& cases);
 
 }  // namespace reprofarm

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kMaxRerunSuspects = 8;
 
 // One answer that a device gave in one variation.
-struct Statement {
+struct GivenAnswer {
   const DeviceResults* results;
   int variation;
   Answer answer;
@@ -21,52 +21,52 @@ struct Statement {
   }
 };
 
-std::vector<Statement> StatementsOf(const ResultsList& results_list) {
-  std::vector<Statement> statements;
-  for (const DeviceResults* results : results_list) {
+std::vector<GivenAnswer> AnswersGivenBy(const ResultsList& devices) {
+  std::vector<GivenAnswer> given;
+  for (const DeviceResults* results : devices) {
     for (const auto& [variation, answers] : results->by_variation) {
-      for (const Answer& answer : answers) statements.push_back({results, variation, answer});
+      for (const Answer& answer : answers) given.push_back({results, variation, answer});
     }
   }
-  return statements;
+  return given;
 }
 
-// The likeliest to be wrong and to show it again come first, one for each device.
-std::vector<Statement> RankSuspects(const Symptom& symptom) {
+// Returns one answer for each suspect. Those likeliest to be wrong and to recur come first.
+std::vector<GivenAnswer> RankSuspects(const Symptom& symptom) {
   std::map<Answer, int64_t> executions;
   for (const DeviceResults* results : symptom.comparison->compared) {
     for (const auto& [answer, count] : results->answers) executions[answer] += count;
   }
   const bool is_about_outputs = symptom.topic == v1::TOPIC_OUTPUTS;
-  std::vector<Statement> statements =
-      StatementsOf(symptom.blamed.empty() ? symptom.undecided : symptom.blamed);
-  std::ranges::sort(statements, {}, [&](const Statement& it) {
-    const DeviceResults& t = *it.results;
-    return std::tuple(!t.work->has_kept, is_about_outputs ? 0 : it.variation,
+  std::vector<GivenAnswer> given =
+      AnswersGivenBy(symptom.blamed.empty() ? symptom.undecided : symptom.blamed);
+  std::ranges::sort(given, {}, [&](const GivenAnswer& it) {
+    const DeviceResults& results = *it.results;
+    return std::tuple(!results.work->has_kept, is_about_outputs ? 0 : it.variation,
                       it.answer == symptom.comparison->consensus.answer, executions[it.answer],
-                      t.witness->name, it.variation, it.answer);
+                      results.witness->name, it.variation, it.answer);
   });
   std::set<const DeviceResults*> seen;
-  std::erase_if(statements, [&](const Statement& it) {
+  std::erase_if(given, [&](const GivenAnswer& it) {
     const bool is_at_hand = it.results->witness->connected || it.results->work->has_kept;
     return !is_at_hand || !seen.insert(it.results).second;
   });
-  statements.resize(std::min(statements.size(), kMaxRerunSuspects));
-  return statements;
+  given.resize(std::min(given.size(), kMaxRerunSuspects));
+  return given;
 }
 
-// Best is a steady device with the answer that stands, in the same variation, and a fast one.
-std::optional<Statement> ChoosePeer(const Symptom& symptom, const Statement& suspect) {
+// Prefers a steady, fast device that gave the answer that stands, in the suspect's variation.
+std::optional<GivenAnswer> ChoosePeer(const Symptom& symptom, const GivenAnswer& suspect) {
   const ResultsList& among =
       symptom.undecided.empty() ? symptom.comparison->compared : symptom.undecided;
-  std::vector<Statement> statements = StatementsOf(among);
-  std::erase_if(statements, [&](const Statement& it) {
+  std::vector<GivenAnswer> given = AnswersGivenBy(among);
+  std::erase_if(given, [&](const GivenAnswer& it) {
     return it.answer == suspect.answer || !it.results->witness->connected ||
            it.results->inputs != suspect.results->inputs;
   });
-  if (statements.empty()) return std::nullopt;
-  return std::ranges::min(statements, {}, [&](const Statement& it) {
-    const Witness& witness = *it.results->witness;
+  if (given.empty()) return std::nullopt;
+  return std::ranges::min(given, {}, [&](const GivenAnswer& it) {
+    const RosterDevice& witness = *it.results->witness;
     const bool is_other_variation =
         symptom.kind == v1::FINDING_KIND_VARIATION_DIVERGENCE && it.results == suspect.results;
     return std::tuple(it.answer != symptom.comparison->consensus.answer, it.results->IsUnstable(),
@@ -80,15 +80,15 @@ std::optional<Statement> ChoosePeer(const Symptom& symptom, const Statement& sus
 
 FollowUp PlanFollowUp(const Symptom& symptom, bool wants_diagnosis) {
   FollowUp follow_up{.case_index = symptom.case_index};
-  const std::vector<Statement> suspects = RankSuspects(symptom);
+  const std::vector<GivenAnswer> suspects = RankSuspects(symptom);
   if (suspects.empty() || symptom.kind == v1::FINDING_KIND_DEVICE_ERROR) return follow_up;
-  for (const Statement& suspect : suspects) {
+  for (const GivenAnswer& suspect : suspects) {
     if (suspect.results->witness->connected) follow_up.reruns.push_back(suspect.ToRerunTarget());
   }
   if (symptom.topic != v1::TOPIC_OUTPUTS) return follow_up;
 
-  const Statement& suspect = suspects.front();
-  const std::optional<Statement> peer = ChoosePeer(symptom, suspect);
+  const GivenAnswer& suspect = suspects.front();
+  const std::optional<GivenAnswer> peer = ChoosePeer(symptom, suspect);
   if (peer) follow_up.reruns.push_back(peer->ToRerunTarget());
   follow_up.has_kept = suspect.results->work->has_kept;
   if (!wants_diagnosis || (!peer && !follow_up.has_kept)) return follow_up;

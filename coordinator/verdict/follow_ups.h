@@ -9,7 +9,7 @@
 
 namespace reprofarm {
 
-// One variation of the lead's case on one device.
+// One variation of the follow-up's case on one device.
 struct RerunTarget {
   int64_t device = 0;
   int variation = 0;
@@ -20,13 +20,13 @@ struct RerunTarget {
 struct FollowUp {
   int case_index = 0;
   std::vector<RerunTarget> reruns;
-  // For an inquiry, if one is wanted. The peer gave another answer, and may be the same device.
+  // The two sides of a diagnosis, if one is wanted. The peer may be the suspect's own device.
   std::optional<RerunTarget> suspect;
   std::optional<RerunTarget> peer;
-  bool has_kept = false;  // Whether the suspect's worker kept a differing output.
+  bool has_kept = false;  // Whether the suspect's worker captured a differing output.
 };
 
-// Only connected devices are given seats, unless one has kept an output.
+// Only connected devices are rerun. An absent one can be the suspect if it captured an output.
 FollowUp PlanFollowUp(const Symptom& symptom, bool wants_diagnosis);
 
 }  // namespace reprofarm

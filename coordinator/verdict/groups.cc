@@ -33,16 +33,16 @@ std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& ou
 }  // namespace
 
 ResultsList Group::Members() const {
-  ResultsList results_list;
-  results_list.reserve(members.size());
-  for (const DeviceResults& member : members) results_list.push_back(&member);
-  return results_list;
+  ResultsList devices;
+  devices.reserve(members.size());
+  for (const DeviceResults& member : members) devices.push_back(&member);
+  return devices;
 }
 
-std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& results_list,
+std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& devices,
                               v1::Agreement agree) {
   std::map<std::pair<std::string, int>, std::vector<DeviceResults>> members_by_key;
-  for (const DeviceResults* whole : results_list) {
+  for (const DeviceResults* whole : devices) {
     std::map<std::pair<std::string, int>, std::vector<const Attempt*>> attempts_by_key;
     for (const Attempt& attempt : whole->work->attempts) {
       if (!HasAnswer(attempt.outcome)) continue;

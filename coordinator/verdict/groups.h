@@ -23,13 +23,13 @@ struct Group {
   ResultsList Members() const;
 };
 
-// What a baseline knows a group by.
+// The name under which a group's baseline is stored.
 inline std::string GroupName(const std::string& platform, const std::string& variation) {
   return platform + ", " + variation;
 }
 
 // Sorts every answer into its group. The groups come by platform, then by variation.
-std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& results_list,
+std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& devices,
                               v1::Agreement agree);
 
 }  // namespace reprofarm

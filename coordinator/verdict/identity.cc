@@ -25,13 +25,13 @@ bool ShareADeviceAndACase(const v1::Finding& earlier, const v1::Finding& shown) 
          });
 }
 
-// Another kind of fault in other cases is another finding, though it be on the same card.
+// Another kind of fault in other cases is another finding, even on the same card.
 bool HasTheSameCause(const v1::Finding& earlier, const v1::Finding& shown) {
   return !earlier.has_closed() && ShareASubject(earlier, shown) &&
          (Overlap(earlier.cases(), shown.cases()) || Overlap(earlier.kinds(), shown.kinds()));
 }
 
-// The subjects of a cause depend on which of its cards were there.
+// This ignores the subjects, since those of one cause depend on which of its cards took part.
 bool BlamesAlike(const v1::Finding& earlier, const v1::Finding& shown) {
   return !earlier.has_closed() && Overlap(earlier.devices(), shown.devices()) &&
          Overlap(earlier.cases(), shown.cases()) && Overlap(earlier.kinds(), shown.kinds());
@@ -42,13 +42,14 @@ class Joiner {
   Joiner(const Evidence& evidence, std::vector<v1::Finding>& findings)
       : evidence_(evidence), findings_(findings) {}
 
-  // Each finding with no id yet continues the first of these that fits and is not continued yet.
+  // Each finding with no id yet continues the first candidate that fits and is not yet continued.
   void Join(const std::vector<v1::Finding>& candidates,
             bool (*fits)(const v1::Finding& earlier, const v1::Finding& shown)) {
     for (v1::Finding& finding : findings_) {
       if (!finding.id().empty()) continue;
       const auto earlier = std::ranges::find_if(candidates, [&](const v1::Finding& it) {
-        return !joined_.contains(it.id()) && AreOfOneMatter(it, finding) && fits(it, finding);
+        return !joined_.contains(it.id()) && HaveSameTopicAndScope(it, finding) &&
+               fits(it, finding);
       });
       if (earlier == candidates.end()) continue;
       joined_.insert(earlier->id());

@@ -1,4 +1,4 @@
-// Which of a run's findings are ones that are known already.
+// Recognises which of a run's findings continue earlier ones.
 #pragma once
 
 #include <vector>

@@ -13,9 +13,9 @@
 namespace reprofarm {
 namespace {
 
-void SummarizeTimings(const ResultsList& results_list, v1::Cell& cell) {
+void SummarizeTimings(const ResultsList& devices, v1::Cell& cell) {
   std::vector<const v1::Timing*> timings;
-  for (const DeviceResults* results : results_list) {
+  for (const DeviceResults* results : devices) {
     for (const Attempt& attempt : results->work->attempts) {
       if (attempt.variation == 0 && attempt.outcome.has_timing()) {
         timings.push_back(&attempt.outcome.timing());
@@ -39,24 +39,25 @@ void SummarizeTimings(const ResultsList& results_list, v1::Cell& cell) {
   }
 }
 
-v1::Cell MakeCell(const std::string& architecture, ResultsList results_list,
+v1::Cell MakeCell(const std::string& architecture, ResultsList devices,
                   const References& references) {
-  std::erase_if(results_list,
-                [&](const DeviceResults* t) { return t->witness->architecture != architecture; });
+  std::erase_if(devices, [&](const DeviceResults* results) {
+    return results->witness->architecture != architecture;
+  });
   v1::Cell cell;
   cell.set_architecture(architecture);
-  for (const v1::Side& side : AnswerSides(results_list, references)) {
+  for (const v1::Side& side : AnswerSides(devices, references)) {
     if (!side.devices().empty()) *cell.add_sides() = side;
   }
-  SummarizeTimings(results_list, cell);
+  SummarizeTimings(devices, cell);
   return cell;
 }
 
-void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& file,
+void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& case_results,
                     const WitnessRule& rule, const WitnessRule& approval_rule,
                     v1::CaseReport& case_report) {
   std::set<Digest> leading_digests;
-  for (const Group& group : file.groups) {
+  for (const Group& group : case_results.groups) {
     const ResultsList members = group.Members();
     v1::Group& described = *case_report.add_groups();
     described.set_platform(group.platform);
@@ -76,27 +77,27 @@ v1::Verdict VerdictOf(bool fails, bool is_covered) {
   return is_covered ? v1::VERDICT_PASS : v1::VERDICT_INCOMPLETE;
 }
 
-void ReportCase(const Evidence& evidence, const CaseResults& file, const WitnessRule& rule,
+void ReportCase(const Evidence& evidence, const CaseResults& case_results, const WitnessRule& rule,
                 const WitnessRule& approval_rule, bool is_covered, v1::Report& report) {
-  const v1::SuiteCase& suite_case = evidence.suite.cases(file.index);
-  const References& references = file.consensus.references;
+  const v1::SuiteCase& suite_case = evidence.suite.cases(case_results.index);
+  const References& references = case_results.consensus.references;
   v1::CaseReport& case_report = *report.add_cases();
   case_report.set_name(CaseName(suite_case.spec()));
   case_report.set_id(CaseId(suite_case.spec()));
-  case_report.set_verdict(VerdictOf(file.fails, is_covered));
+  case_report.set_verdict(VerdictOf(case_results.fails, is_covered));
   case_report.set_known_answer(references.known_answer);
   case_report.set_baseline(references.baseline);
-  case_report.set_approvable(approval_rule.Approvable(file.all, file.consensus));
-  DescribeGroups(suite_case, file, rule, approval_rule, case_report);
+  case_report.set_approvable(approval_rule.Approvable(case_results.all, case_results.consensus));
+  DescribeGroups(suite_case, case_results, rule, approval_rule, case_report);
   for (const std::string& architecture : report.architectures()) {
-    *case_report.add_cells() = MakeCell(architecture, file.all, references);
+    *case_report.add_cells() = MakeCell(architecture, case_results.all, references);
   }
 }
 
-void ChooseCompared(CaseResults& file) {
-  for (const DeviceResults* whole : file.all) {
+void ChooseCompared(CaseResults& case_results) {
+  for (const DeviceResults* whole : case_results.all) {
     if (whole->answers.size() <= 1) {
-      file.compared.push_back(whole);
+      case_results.compared.push_back(whole);
       continue;
     }
     std::vector<const Attempt*> attempts;
@@ -104,36 +105,36 @@ void ChooseCompared(CaseResults& file) {
       if (HasAnswer(attempt.outcome)) attempts.push_back(&attempt);
     }
     for (DeviceResults& part : ByEnvironment(*whole, attempts))
-      file.compared.push_back(&file.parts.emplace_back(std::move(part)));
+      case_results.compared.push_back(&case_results.parts.emplace_back(std::move(part)));
   }
 }
 
-std::vector<CaseResults> OpenFiles(const Evidence& evidence) {
-  std::multimap<std::string_view, const Witness*> by_name;
-  for (const Witness& witness : evidence.witnesses) by_name.emplace(witness.name, &witness);
-  std::vector<CaseResults> files(evidence.suite.cases_size());
-  for (int index = 0; index < std::ssize(files); ++index) {
+std::vector<CaseResults> CollectCaseResults(const Evidence& evidence) {
+  std::multimap<std::string_view, const RosterDevice*> by_name;
+  for (const RosterDevice& witness : evidence.witnesses) by_name.emplace(witness.name, &witness);
+  std::vector<CaseResults> cases(evidence.suite.cases_size());
+  for (int index = 0; index < std::ssize(cases); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
-    CaseResults& file = files[index];
-    file.index = index;
-    file.owned.reserve(by_name.size());
+    CaseResults& case_results = cases[index];
+    case_results.index = index;
+    case_results.owned.reserve(by_name.size());
     for (const auto& [name, witness] : by_name) {
-      file.all.push_back(&file.owned.emplace_back(*witness, suite_case, index));
+      case_results.all.push_back(&case_results.owned.emplace_back(*witness, suite_case, index));
     }
     if (IsJudgedByGroup(suite_case)) {
-      file.groups = FormGroups(evidence, file.all, suite_case.agree());
+      case_results.groups = FormGroups(evidence, case_results.all, suite_case.agree());
     } else {
-      ChooseCompared(file);
+      ChooseCompared(case_results);
     }
   }
-  return files;
+  return cases;
 }
 
-// Strict ones, by case.
+// Returns a strict rule for each case.
 std::vector<WitnessRule> RulesFor(const Evidence& evidence, const std::set<std::string>& faulty) {
   std::vector<WitnessRule> rules;
   for (const v1::SuiteCase& it : evidence.suite.cases()) {
-    // Our own arithmetics have other code in each back end.
+    // Each back end has its own code for our arithmetics, but they share programs and libraries.
     const bool shares_code =
         KindOf(it.spec()).IsUsersProgram() || !IsReproducible(it.spec().arithmetic());
     rules.push_back(
@@ -157,7 +158,7 @@ std::set<std::string> ProvedIn(const Evidence& evidence, const std::vector<v1::F
     }
   }
   std::set<std::string> names;
-  for (const Witness& witness : evidence.witnesses) {
+  for (const RosterDevice& witness : evidence.witnesses) {
     if (cards.contains(witness.Card())) names.insert(witness.name);
   }
   return names;
@@ -165,7 +166,7 @@ std::set<std::string> ProvedIn(const Evidence& evidence, const std::vector<v1::F
 
 // Earlier results stand in for a device that is absent, and never for one under suspicion.
 void VoidCarriedResults(const Evidence& evidence, const std::vector<v1::Finding>& shown,
-                        std::vector<CaseResults>& files) {
+                        std::vector<CaseResults>& cases) {
   std::set<std::string> cards;
   for (const std::vector<v1::Finding>* findings : {&evidence.known_findings, &shown}) {
     for (const v1::Finding& finding : *findings) {
@@ -175,14 +176,15 @@ void VoidCarriedResults(const Evidence& evidence, const std::vector<v1::Finding>
       }
     }
   }
-  const auto void_among = [&](std::vector<DeviceResults>& results_list) {
-    for (DeviceResults& t : results_list) {
-      if (t.work->carried_from != 0 && cards.contains(t.witness->Card())) t.finished = false;
+  const auto void_among = [&](std::vector<DeviceResults>& devices) {
+    for (DeviceResults& results : devices) {
+      if (results.work->carried_from != 0 && cards.contains(results.witness->Card()))
+        results.finished = false;
     }
   };
-  for (CaseResults& file : files) {
-    void_among(file.owned);
-    for (Group& group : file.groups) void_among(group.members);
+  for (CaseResults& case_results : cases) {
+    void_among(case_results.owned);
+    for (Group& group : case_results.groups) void_among(group.members);
   }
 }
 
@@ -209,20 +211,20 @@ void NameOpenFaults(const std::vector<OpenFault>& faults, v1::Coverage& coverage
 }  // namespace
 
 Judgement Judge(const Evidence& evidence) {
-  std::vector<CaseResults> files = OpenFiles(evidence);
+  std::vector<CaseResults> cases = CollectCaseResults(evidence);
   std::vector<OpenFault> open_faults = FindOpenFaults(evidence);
-  std::vector<Symptom> symptoms = Examine(evidence, open_faults, files);
-  std::ranges::move(FindFrequentCrashes(evidence, files), std::back_inserter(symptoms));
-  std::ranges::move(FindSlowDevices(evidence, files), std::back_inserter(symptoms));
-  Findings findings = DrawFindings(evidence, symptoms, files);
+  std::vector<Symptom> symptoms = Examine(evidence, open_faults, cases);
+  std::ranges::move(FindFrequentCrashes(evidence, cases), std::back_inserter(symptoms));
+  std::ranges::move(FindSlowDevices(evidence, cases), std::back_inserter(symptoms));
+  Findings findings = MakeFindings(evidence, symptoms, cases);
   const bool fails = std::ranges::any_of(findings.list, &v1::Finding::fails);
-  VoidCarriedResults(evidence, findings.list, files);
+  VoidCarriedResults(evidence, findings.list, cases);
 
   // A card that this run clears is a witness in it.
   std::set<std::string> faulty = ProvedIn(evidence, findings.list);
   faulty.merge(NamesIn(open_faults));
   const std::vector<WitnessRule> strict_rules = RulesFor(evidence, faulty);
-  std::vector<Retest> retests = FindRetests(evidence, files, strict_rules, findings.list);
+  std::vector<Retest> retests = FindRetests(evidence, cases, strict_rules, findings.list);
   DropCleared(retests, open_faults);
   const std::set<std::string> faulty_before = NamesIn(open_faults);
   faulty = ProvedIn(evidence, findings.list);
@@ -230,19 +232,19 @@ Judgement Judge(const Evidence& evidence) {
 
   const auto& required = evidence.suite.require().architectures();
   std::set<std::string> architectures(required.begin(), required.end());
-  for (const Witness& witness : evidence.witnesses) architectures.insert(witness.architecture);
+  for (const RosterDevice& witness : evidence.witnesses) architectures.insert(witness.architecture);
   v1::Report report;
   report.mutable_architectures()->Add(architectures.begin(), architectures.end());
   *report.mutable_judged() = evidence.now;
   report.mutable_findings()->Add(findings.list.begin(), findings.list.end());
   CoverageCounter coverage(evidence);
-  for (const CaseResults& file : files) {
+  for (const CaseResults& case_results : cases) {
     // A run that fails on a card still shows in which cases that card was right.
     const WitnessRule rule{.faulty = fails ? faulty_before : faulty,
-                           .is_strict = !file.fails,
-                           .has_one_processor = strict_rules[file.index].has_one_processor};
-    ReportCase(evidence, file, rule, strict_rules[file.index], coverage.AddCase(file, rule),
-               report);
+                           .is_strict = !case_results.fails,
+                           .has_one_processor = strict_rules[case_results.index].has_one_processor};
+    ReportCase(evidence, case_results, rule, strict_rules[case_results.index],
+               coverage.AddCase(case_results, rule), report);
   }
   *report.mutable_coverage() = coverage.Finish();
   NameOpenFaults(open_faults, *report.mutable_coverage());

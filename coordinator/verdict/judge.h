@@ -1,3 +1,4 @@
+// Judges a run: from its evidence to its verdict, findings, coverage and follow-ups.
 #pragma once
 
 #include "coordinator/verdict/findings.h"
@@ -6,13 +7,14 @@
 namespace reprofarm {
 
 struct Judgement {
-  v1::Report report;  // Without `run`, `devices` and `drift`.
+  v1::Report report;  // It lacks `run`, `devices` and `drift`.
   // Whether every case has what [require] asks for, and whether no result lacks a second witness.
   bool meets_requirements = false;
   bool has_two_witnesses = false;
   // What to run next, the most useful first.
   std::vector<FollowUp> follow_ups;
-  std::map<std::string, int64_t> diagnosis_of;  // By a finding's id.
+  // The id of each finding's diagnosis, by finding id.
+  std::map<std::string, int64_t> diagnosis_of;
   std::vector<Retest> retests;
 };
 

@@ -10,8 +10,8 @@
 namespace reprofarm {
 namespace {
 
-// Whether it has results in this run, and none of them under that environment.
-bool HasLeft(const Witness& witness, int64_t environment) {
+// Whether the device has results in this run, and none of them in that environment.
+bool HasLeft(const RosterDevice& witness, int64_t environment) {
   bool has_results = false;
   for (const CaseWork& work : witness.cases) {
     if (std::ranges::count(work.attempts, environment, &Attempt::environment) > 0) return false;
@@ -20,9 +20,9 @@ bool HasLeft(const Witness& witness, int64_t environment) {
   return has_results;
 }
 
-// True if clean executions alone close it. A card's fault may come and go, so for that something
-// must also have been changed.
-bool MendsInPlace(const v1::Finding& finding, const v1::Suspect& suspect) {
+// True if clean executions alone close the finding. A card's fault may come and go, so for that the
+// environment must also have changed.
+bool ClosesWithoutAChange(const v1::Finding& finding, const v1::Suspect& suspect) {
   if (finding.topic() == v1::TOPIC_SPEED || finding.topic() == v1::TOPIC_MODEL_FILES) return true;
   const bool may_be_the_card =
       suspect.is_own_fault() && std::ranges::any_of(finding.kinds(), [](int kind) {
@@ -34,12 +34,14 @@ bool MendsInPlace(const v1::Finding& finding, const v1::Suspect& suspect) {
 // The right results of one case, by the id of their device.
 class RightResults {
  public:
-  RightResults(const CaseResults& file, const WitnessRule& rule) {
-    for (const DeviceResults* t : file.all) {
-      if (t->finished && t->work->carried_from == 0) by_device_[t->witness->Id()] = t;
+  RightResults(const CaseResults& case_results, const WitnessRule& rule) {
+    for (const DeviceResults* results : case_results.all) {
+      if (results->finished && results->work->carried_from == 0)
+        by_device_[results->witness->Id()] = results;
     }
-    if (file.groups.empty()) KeepRightOnes(file.all, file.consensus, rule);
-    for (const Group& group : file.groups) KeepRightOnes(group.Members(), group.consensus, rule);
+    if (case_results.groups.empty()) KeepRightOnes(case_results.all, case_results.consensus, rule);
+    for (const Group& group : case_results.groups)
+      KeepRightOnes(group.Members(), group.consensus, rule);
   }
 
   const DeviceResults* Of(const std::string& device_id) const {
@@ -48,7 +50,7 @@ class RightResults {
   }
 
  private:
-  // A result is right if it stands, and a reference or another card bears it out.
+  // A result is right if it stands, and a reference or another card confirms it.
   void KeepRightOnes(const ResultsList& members, const Consensus& consensus,
                      const WitnessRule& rule) {
     const ResultsList supporters = rule.Supporters(members, consensus);
@@ -58,9 +60,9 @@ class RightResults {
                                consensus.answer == references.baseline ||
                                consensus.answer == references.proofs.upheld;
     const int64_t witnesses = rule.CountWitnesses(supporters);
-    for (const DeviceResults* t : members) {
-      const bool is_borne_out = has_reference || witnesses > (rule.CanVouch(*t) ? 1 : 0);
-      if (!agreeing.contains(t) || !is_borne_out) by_device_.erase(t->witness->Id());
+    for (const DeviceResults* results : members) {
+      const bool is_confirmed = has_reference || witnesses > (rule.CanBeWitness(*results) ? 1 : 0);
+      if (!agreeing.contains(results) || !is_confirmed) by_device_.erase(results->witness->Id());
     }
   }
 
@@ -69,14 +71,14 @@ class RightResults {
 
 class Retester {
  public:
-  Retester(const Evidence& evidence, const std::vector<CaseResults>& files,
+  Retester(const Evidence& evidence, const std::vector<CaseResults>& cases,
            const std::vector<WitnessRule>& rules)
-      : evidence_(evidence), files_(files), rules_(rules) {
-    for (const CaseResults& file : files)
-      index_of_[CaseId(evidence.suite.cases(file.index).spec())] = file.index;
+      : evidence_(evidence), cases_(cases), rules_(rules) {
+    for (const CaseResults& case_results : cases)
+      index_of_[CaseId(evidence.suite.cases(case_results.index).spec())] = case_results.index;
   }
 
-  // Executions that may have come before the fault last showed say nothing.
+  // Only a run that was submitted after the fault last showed gives clean executions.
   void CountClean(const v1::Finding& finding, const v1::Suspect& suspect, Retest& retest) {
     const auto index = index_of_.find(suspect.case_id());
     const auto time = [](const auto& it) { return std::pair(it.seconds(), it.nanos()); };
@@ -84,21 +86,21 @@ class Retester {
         time(evidence_.submitted) < time(suspect.last_seen())) {
       return;
     }
-    const DeviceResults* t =
-        right_.try_emplace(index->second, files_[index->second], rules_[index->second])
+    const DeviceResults* results =
+        right_.try_emplace(index->second, cases_[index->second], rules_[index->second])
             .first->second.Of(suspect.device_id());
-    if (t == nullptr) return;
+    if (results == nullptr) return;
     if (finding.topic() == v1::TOPIC_ERRORS) {
-      retest.has_relapsed = t->crashed_tasks > 0;
-      retest.clean_executions = retest.has_relapsed ? 0 : t->tried_tasks;
+      retest.has_relapsed = results->crashed_tasks > 0;
+      retest.clean_executions = retest.has_relapsed ? 0 : results->tried_tasks;
     } else {
-      retest.clean_executions = std::max(t->Executions(), t->self_checks);
+      retest.clean_executions = std::max(results->Executions(), results->self_checks);
     }
     const int64_t clean = suspect.clean_executions() + retest.clean_executions;
     if (retest.has_relapsed || clean < suspect.clean_executions_needed()) return;
-    if (MendsInPlace(finding, suspect)) {
+    if (ClosesWithoutAChange(finding, suspect)) {
       retest.why_cleared = Cat("run ", evidence_.run, " did not show it");
-    } else if (HasChanged(suspect, std::get<0>(t->environment))) {
+    } else if (HasChanged(suspect, std::get<0>(results->environment))) {
       retest.why_cleared = Cat("a changed environment agreed again in run ", evidence_.run);
     }
   }
@@ -117,7 +119,7 @@ class Retester {
   }
 
   const Evidence& evidence_;
-  const std::vector<CaseResults>& files_;
+  const std::vector<CaseResults>& cases_;
   const std::vector<WitnessRule>& rules_;
   std::map<Digest, int> index_of_;
   std::map<int, RightResults> right_;
@@ -126,8 +128,8 @@ class Retester {
 }  // namespace
 
 std::vector<OpenFault> FindOpenFaults(const Evidence& evidence) {
-  std::multimap<std::string_view, const Witness*> by_card;
-  for (const Witness& witness : evidence.witnesses) by_card.emplace(witness.Card(), &witness);
+  std::multimap<std::string_view, const RosterDevice*> by_card;
+  for (const RosterDevice& witness : evidence.witnesses) by_card.emplace(witness.Card(), &witness);
   std::vector<OpenFault> faults;
   for (const v1::Finding& finding : evidence.known_findings) {
     for (const v1::Suspect& suspect : finding.suspects()) {
@@ -146,11 +148,11 @@ std::vector<OpenFault> FindOpenFaults(const Evidence& evidence) {
   return faults;
 }
 
-std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& files,
+std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& cases,
                                 const std::vector<WitnessRule>& rules,
                                 const std::vector<v1::Finding>& shown) {
   if (evidence.known_findings.empty() || evidence.has_report) return {};
-  Retester retester(evidence, files, rules);
+  Retester retester(evidence, cases, rules);
   std::vector<Retest> retests;
   for (const v1::Finding& finding : evidence.known_findings) {
     for (const v1::Suspect& suspect : finding.suspects()) {
@@ -158,7 +160,8 @@ std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<Case
         continue;
       Retest retest{.finding = finding.id(), .device_id = suspect.device_id()};
       retest.has_relapsed = std::ranges::any_of(shown, [&](const v1::Finding& it) {
-        return AreOfOneMatter(it, finding) && FindSuspect(it, suspect.device_id()) != nullptr;
+        return HaveSameTopicAndScope(it, finding) &&
+               FindSuspect(it, suspect.device_id()) != nullptr;
       });
       if (!retest.has_relapsed) retester.CountClean(finding, suspect, retest);
       if (retest.has_relapsed || retest.clean_executions > 0) retests.push_back(std::move(retest));

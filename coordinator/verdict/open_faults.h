@@ -9,9 +9,9 @@
 
 namespace reprofarm {
 
-// A device of the roster whose card another run has proved faulty. It refers to the evidence.
+// A device of the roster whose card another run has proved faulty. It points into the Evidence.
 struct OpenFault {
-  const Witness* witness;
+  const RosterDevice* witness;
   const v1::Finding* finding;
   const v1::Suspect* suspect;
 };
@@ -23,14 +23,15 @@ std::vector<OpenFault> FindOpenFaults(const Evidence& evidence);
 struct Retest {
   std::string finding;
   std::string device_id;
-  // Whether it showed a symptom of the same matter. Its clean executions then start from zero.
+  // Whether it showed a like symptom (see HaveSameTopicAndScope). Its clean executions then start
+  // at zero.
   bool has_relapsed = false;
   int64_t clean_executions = 0;
   std::string why_cleared;  // Empty unless this run closes the finding for the device.
 };
 
-// `shown` are this run's findings, and `rules` has one entry for each file.
-std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& files,
+// `shown` are this run's findings, and `rules` has one entry for each case.
+std::vector<Retest> FindRetests(const Evidence& evidence, const std::vector<CaseResults>& cases,
                                 const std::vector<WitnessRule>& rules,
                                 const std::vector<v1::Finding>& shown);
 

@@ -24,7 +24,7 @@ struct Result {
 
 struct DeviceDigests {
   std::string name;
-  std::map<std::string, std::set<std::string>> settings;     // Each with the values that it had.
+  std::map<std::string, std::set<std::string>> settings;     // All values of each setting.
   std::map<std::pair<Digest, std::string>, Result> results;  // By case id and variation.
 };
 
@@ -46,20 +46,20 @@ void AddAttempt(const Attempt& attempt, Result& result) {
   if (outcome.problem().kind() == v1::PROBLEM_KIND_NON_FINITE) result.answers.insert("");
   // A soak's launches have no digests of their own, so a failed self-check stands for a wrong one.
   if (outcome.self_checks().failures() > 0) result.answers.insert(Digest(kDigestBytes, '\0'));
-  result.is_clean = result.is_clean || IsWhole(outcome);
+  result.is_clean = result.is_clean || CompletesTask(outcome);
   if (const std::optional<double> microseconds = ComparableMicroseconds(outcome)) {
     result.microseconds = std::min(*microseconds, result.microseconds.value_or(*microseconds));
   }
 }
 
-// By the device's row in the store, which outlasts a change of name.
+// The key is the device's row in the store, which outlasts a change of name.
 std::map<int64_t, DeviceDigests> ResultsOf(const Evidence& evidence) {
   std::map<int64_t, DeviceDigests> devices;
   for (int index = 0; index < evidence.suite.cases_size(); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
     const Digest id = CaseId(suite_case.spec());
     const std::string name = CaseName(suite_case.spec());
-    for (const Witness& witness : evidence.witnesses) {
+    for (const RosterDevice& witness : evidence.witnesses) {
       for (const Attempt& attempt : witness.cases[index].attempts) {
         if (!HasAnswer(attempt.outcome)) continue;
         DeviceDigests& device = devices[witness.device];

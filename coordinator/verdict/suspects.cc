@@ -35,13 +35,13 @@ v1::Topic TopicOf(v1::FindingKind kind) {
   return kind == v1::FINDING_KIND_INPUT_MISMATCH ? v1::TOPIC_INPUTS : v1::TOPIC_OUTPUTS;
 }
 
-bool AreOfOneMatter(const v1::Finding& first, const v1::Finding& second) {
+bool HaveSameTopicAndScope(const v1::Finding& first, const v1::Finding& second) {
   if (first.topic() != second.topic()) return false;
   return first.topic() == v1::TOPIC_SPEED ||
          (first.command() == second.command() && IsAboutALibrary(first) == IsAboutALibrary(second));
 }
 
-// They are sorted by id.
+// A finding's suspects are sorted by device id.
 const v1::Suspect* FindSuspect(const v1::Finding& finding, const std::string& device_id) {
   const auto found =
       std::ranges::lower_bound(finding.suspects(), device_id, {}, &v1::Suspect::device_id);
@@ -80,7 +80,7 @@ void BindWaiver(const v1::Finding& finding, v1::Waiver& waiver) {
 bool WaiverCovers(const v1::Finding& waived, const v1::Finding& shown) {
   if (!waived.has_waiver() || waived.devices().empty() != shown.devices().empty()) return false;
   const v1::Waiver& waiver = waived.waiver();
-  // A card that is alone tonight is its own subject, where last night its environment was.
+  // Subjects are ignored for cards' own faults: a card that ran with no peer has a new subject.
   const bool is_about_cards_alone =
       std::ranges::all_of(shown.suspects(), &v1::Suspect::is_own_fault);
   return HasAllOf(waiver.cards(), CardsIn(shown)) && HasAllOf(waiver.kinds(), shown.kinds()) &&

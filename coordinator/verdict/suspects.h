@@ -8,14 +8,14 @@
 
 namespace reprofarm {
 
-// For an input mismatch, that of the inputs in a device's memory.
+// An input mismatch gives TOPIC_INPUTS; the caller must tell a stale model's files from that.
 v1::Topic TopicOf(v1::FindingKind kind);
 
 // Whether the two are about the same thing: the outputs of our arithmetics, those of a vendor's
-// library, the errors of one command, and so on. Only such findings can be one.
-bool AreOfOneMatter(const v1::Finding& first, const v1::Finding& second);
+// library, the errors of one command, and so on. Only such findings can be joined.
+bool HaveSameTopicAndScope(const v1::Finding& first, const v1::Finding& second);
 
-// Null if the finding is not about that device.
+// Returns null if the finding is not about that device.
 const v1::Suspect* FindSuspect(const v1::Finding& finding, const std::string& device_id);
 
 // How many right executions in a row would show a fault of this rate 999 times in 1,000.
@@ -25,8 +25,8 @@ inline bool HasPassedItsSoak(const v1::Suspect& suspect) {
   return suspect.clean_executions() >= suspect.clean_executions_needed();
 }
 
-// Two accounts of one device as one: the later, with all that the earlier held against it, and with
-// the case of the two that needs more clean executions.
+// Merges two records of one device. The result is `later`, with the flags of both, and with
+// whichever case needs more clean executions.
 v1::Suspect CombineSuspects(const v1::Suspect& earlier, v1::Suspect later);
 
 // Binds the waiver to all that the finding is about now.

@@ -12,28 +12,28 @@
 namespace reprofarm {
 
 // The devices that were compared, and what came of it.
-struct Comparison {
+struct ComparedResults {
   ResultsList compared;
   Consensus consensus;
-  std::string group;  // Its name, under a vendor's arithmetic.
+  std::string group;  // The group's name, if the case is judged by group.
 };
 
 struct Symptom {
   v1::FindingKind kind;
   int case_index = 0;
-  std::shared_ptr<const Comparison> comparison;
+  std::shared_ptr<const ComparedResults> comparison;
   ResultsList blamed;
-  ResultsList undecided;  // Where nobody is blamed, those that differ.
-  // What it is about. Symptoms that share one have one cause.
+  ResultsList undecided;  // The devices that differ, where nobody is blamed.
+  // The cards, environments or architectures that it is about. Symptoms that share one are joined.
   std::set<std::string> subjects;
   // Its summary is `before`, the names of those blamed, and `after`.
   std::string before;
   std::string after;
-  KeysOf keys_of;  // For its sides, if they are not by answer.
-  // It starts every subject, and keeps what a user's program or a vendor's library shows apart from
-  // a card's faults in our own arithmetics.
+  KeysOf keys_of;  // Gives the keys of its sides. If it is empty, the sides are by answer.
+  // A prefix of every subject. It keeps the symptoms of a user's program or a vendor's library
+  // apart from a card's faults in our own arithmetics.
   std::string scope;
-  // It rests on one card's word against cards that are known to be faulty.
+  // Whether the blame rests on a single card's answer against cards that are proved faulty.
   bool is_weak = false;
   v1::Topic topic = v1::TOPIC_OUTPUTS;
   // Whether its cause may lie in the cards themselves, and not in what they share with others.
@@ -50,21 +50,20 @@ struct Symptom {
 inline constexpr std::string_view kLibraryScope = "library: ";
 
 // One subject for each card: "PREFIX CARD".
-inline std::set<std::string> CardSubjects(const std::string& prefix,
-                                          const ResultsList& results_list) {
-  const std::string lead = prefix + ' ';
+inline std::set<std::string> CardSubjects(const std::string& prefix, const ResultsList& devices) {
+  const std::string start = prefix + ' ';
   std::set<std::string> subjects;
-  for (const std::string& card : CardsOf(results_list)) subjects.insert(lead + card);
+  for (const std::string& card : CardsOf(devices)) subjects.insert(start + card);
   return subjects;
 }
 
-// One case, as the verdict goes through it. It refers to the evidence.
+// All devices' results in one case, and what was concluded from them. It points into the Evidence.
 struct CaseResults {
   int index = 0;
-  std::vector<DeviceResults> owned;  // One for each witness, by name.
+  std::vector<DeviceResults> owned;  // One for each device of the roster, sorted by name.
   ResultsList all;
-  std::vector<Group> groups;  // If it is judged by group.
-  // If it is not: the answers that are compared, which are `all` but for ByEnvironment's parts.
+  std::vector<Group> groups;  // Empty unless the case is judged by group.
+  // Without groups, these are compared: `all`, but with ByEnvironment's `parts` for a split device.
   ResultsList compared;
   std::list<DeviceResults> parts;
   Consensus consensus;

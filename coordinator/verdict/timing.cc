@@ -9,7 +9,7 @@
 namespace reprofarm {
 namespace {
 
-// Both must be passed. A CPU is seldom the agent's alone, and nothing marks its timings.
+// A slow device must exceed both. A CPU's are wider: it is often shared, and nothing marks that.
 struct Threshold {
   double ratio;
   double microseconds;
@@ -17,40 +17,40 @@ struct Threshold {
 constexpr Threshold kGpuThreshold = {1.5, 100};
 constexpr Threshold kCpuThreshold = {3, 50'000};
 
-struct Lap {
+struct DeviceTime {
   const DeviceResults* results;
   double microseconds;
 };
 
-// The first variation's fastest, by what its peers must share.
-void AddLap(const Evidence& evidence, const DeviceResults& results,
-            std::map<std::string, std::vector<Lap>>& by_peers) {
+// Adds the device's fastest time in the first variation, keyed by what its peers must share.
+void AddDeviceTime(const Evidence& evidence, const DeviceResults& results,
+                   std::map<std::string, std::vector<DeviceTime>>& by_peers) {
   std::optional<std::pair<double, std::string>> best;
   for (const Attempt& attempt : results.work->attempts) {
     const std::optional<double> microseconds = ComparableMicroseconds(attempt.outcome);
     const auto environment = evidence.environments.find(attempt.environment);
     if (attempt.variation != 0 || !microseconds || environment == evidence.environments.end())
       continue;
-    const std::pair lap(*microseconds,
-                        Cat(results.witness->architecture, ' ', environment->second.model(),
-                            TimingLimits(attempt.outcome)));
-    if (!best || lap < *best) best = lap;
+    const std::pair timed(*microseconds,
+                          Cat(results.witness->architecture, ' ', environment->second.model(),
+                              TimingLimits(attempt.outcome)));
+    if (!best || timed < *best) best = timed;
   }
   if (best) by_peers[best->second].push_back({&results, best->first});
 }
 
 class SlownessCounter {
  public:
-  void AddCase(const CaseResults& file, std::vector<Lap> laps) {
-    std::ranges::sort(laps, {}, &Lap::microseconds);
-    // The lower quartile, so that slow devices may be the majority.
-    const double peers = laps[(laps.size() - 1) / 4].microseconds;
-    for (const Lap& lap : laps) {
-      const std::optional<double> past = lap.results->work->past_microseconds;
-      if (past && (laps.size() == 1 || *past < peers)) {
-        AddLap(file, lap, *past, "in earlier runs");
-      } else if (laps.size() > 1) {
-        AddLap(file, lap, peers, "on its peers");
+  void AddCase(const CaseResults& case_results, std::vector<DeviceTime> times) {
+    std::ranges::sort(times, {}, &DeviceTime::microseconds);
+    // The peers' time is the lower quartile, so that slow devices are found even as a majority.
+    const double peers = times[(times.size() - 1) / 4].microseconds;
+    for (const DeviceTime& timed : times) {
+      const std::optional<double> past = timed.results->work->past_microseconds;
+      if (past && (times.size() == 1 || *past < peers)) {
+        AddDeviceTime(case_results, timed, *past, "in earlier runs");
+      } else if (times.size() > 1) {
+        AddDeviceTime(case_results, timed, peers, "on its peers");
       }
     }
   }
@@ -67,24 +67,26 @@ class SlownessCounter {
  private:
   struct Record {
     std::vector<Symptom> slow;
-    int64_t in_time = 0;  // In cases that are long enough to tell.
+    int64_t in_time = 0;  // The cases that were long enough to tell, and in which it was not slow.
   };
 
-  void AddLap(const CaseResults& file, const Lap& lap, double usual, std::string_view where) {
-    const Witness& witness = *lap.results->witness;
+  void AddDeviceTime(const CaseResults& case_results, const DeviceTime& timed, double usual,
+                     std::string_view where) {
+    const RosterDevice& witness = *timed.results->witness;
     const Threshold& threshold = IsGpu(witness.architecture) ? kGpuThreshold : kCpuThreshold;
     Record& record = records_[witness.name];
-    if (lap.microseconds <= std::max(usual * threshold.ratio, usual + threshold.microseconds)) {
+    if (timed.microseconds <= std::max(usual * threshold.ratio, usual + threshold.microseconds)) {
       if (usual * (threshold.ratio - 1) >= threshold.microseconds) ++record.in_time;
       return;
     }
     record.slow.push_back(
         {.kind = v1::FINDING_KIND_SLOW_DEVICE,
-         .case_index = file.index,
-         .comparison = std::make_shared<Comparison>(Comparison{.compared = {lap.results}}),
-         .blamed = {lap.results},
-         .subjects = CardSubjects("speed of", {lap.results}),
-         .before = Cat("The case took ", FormatMicroseconds(lap.microseconds), " on "),
+         .case_index = case_results.index,
+         .comparison =
+             std::make_shared<ComparedResults>(ComparedResults{.compared = {timed.results}}),
+         .blamed = {timed.results},
+         .subjects = CardSubjects("speed of", {timed.results}),
+         .before = Cat("The case took ", FormatMicroseconds(timed.microseconds), " on "),
          .after = Cat(", against ", FormatMicroseconds(usual), ' ', where, '.'),
          .topic = v1::TOPIC_SPEED});
   }
@@ -107,12 +109,13 @@ std::string TimingLimits(const v1::Outcome& outcome) {
 }
 
 std::vector<Symptom> FindSlowDevices(const Evidence& evidence,
-                                     const std::vector<CaseResults>& files) {
+                                     const std::vector<CaseResults>& cases) {
   SlownessCounter counter;
-  for (const CaseResults& file : files) {
-    std::map<std::string, std::vector<Lap>> by_peers;
-    for (const DeviceResults* results : file.all) AddLap(evidence, *results, by_peers);
-    for (auto& [peers, laps] : by_peers) counter.AddCase(file, std::move(laps));
+  for (const CaseResults& case_results : cases) {
+    std::map<std::string, std::vector<DeviceTime>> by_peers;
+    for (const DeviceResults* results : case_results.all)
+      AddDeviceTime(evidence, *results, by_peers);
+    for (auto& [peers, times] : by_peers) counter.AddCase(case_results, std::move(times));
   }
   return std::move(counter).Finish();
 }

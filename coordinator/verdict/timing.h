@@ -16,6 +16,6 @@ std::string TimingLimits(const v1::Outcome& outcome);
 
 // A device is slow if it is far behind its peers, or its own past, in most cases that can show it.
 std::vector<Symptom> FindSlowDevices(const Evidence& evidence,
-                                     const std::vector<CaseResults>& files);
+                                     const std::vector<CaseResults>& cases);
 
 }  // namespace reprofarm

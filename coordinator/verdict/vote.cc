@@ -20,32 +20,32 @@ class Ballots {
           const std::function<std::string(const DeviceResults&)>& choice_of) {
     for (const DeviceResults* voter : voters) {
       const std::string choice = choice_of(*voter);
-      const Witness& witness = *voter->witness;
+      const RosterDevice& witness = *voter->witness;
       tree_[witness.architecture][voter->environment][{witness.Card(), choice}].push_back(voter);
       cards_by_choice_[choice].insert(witness.Card());
     }
   }
 
-  Poll Run() && {
+  VoteResult Run() && {
     std::vector<Bloc> architectures;
     for (const auto& [architecture, by_environment] : tree_) {
       std::vector<Bloc> environments;
       for (const auto& [environment, by_card] : by_environment) {
         std::vector<Bloc> cards;
         for (const auto& [key, slices] : by_card) cards.push_back({key.second, slices});
-        Settle(cards, v1::FINDING_KIND_DEVICE_FAULT, environments);
+        CountVotes(cards, v1::FINDING_KIND_DEVICE_FAULT, environments);
       }
-      Settle(environments, v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE, architectures);
+      CountVotes(environments, v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE, architectures);
     }
     std::vector<Bloc> winners;
-    Settle(architectures, v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE, winners);
+    CountVotes(architectures, v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE, winners);
     if (poll_.ties.empty() && !winners.empty()) poll_.winner = winners.front().choice;
     return std::move(poll_);
   }
 
  private:
-  // Adds the bloc of those with the choice that stands, if one does, to `above`.
-  void Settle(const std::vector<Bloc>& blocs, v1::FindingKind kind, std::vector<Bloc>& above) {
+  // Adds one bloc of the winners to `above`, the next level's voters, or else records a tie.
+  void CountVotes(const std::vector<Bloc>& blocs, v1::FindingKind kind, std::vector<Bloc>& above) {
     if (blocs.empty()) return;
     const std::optional<std::string> choice = Decide(blocs);
     ResultsList& agreeing = choice ? above.emplace_back(Bloc{*choice}).members
@@ -77,13 +77,13 @@ class Ballots {
   using ByCardAndChoice = std::map<std::pair<std::string, std::string>, ResultsList>;
   std::map<std::string, std::map<EnvironmentKey, ByCardAndChoice>> tree_;
   std::map<std::string, std::set<std::string>> cards_by_choice_;
-  Poll poll_;
+  VoteResult poll_;
 };
 
 }  // namespace
 
-Poll Vote(const ResultsList& voters,
-          const std::function<std::string(const DeviceResults&)>& choice_of) {
+VoteResult Vote(const ResultsList& voters,
+                const std::function<std::string(const DeviceResults&)>& choice_of) {
   return Ballots(voters, choice_of).Run();
 }
 

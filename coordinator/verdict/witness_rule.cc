@@ -6,25 +6,25 @@
 
 namespace reprofarm {
 
-bool WitnessRule::CanVouch(const DeviceResults& results) const {
+bool WitnessRule::CanBeWitness(const DeviceResults& results) const {
   return !results.witness->IsQuarantined() &&
          (!is_strict || !faulty.contains(results.witness->name));
 }
 
 int64_t WitnessRule::CountWitnesses(const ResultsList& devices) const {
   std::set<std::string_view> witnesses;
-  for (const DeviceResults* t : devices) {
-    if (!CanVouch(*t)) continue;
-    const bool shares = has_one_processor && !IsGpu(t->witness->architecture);
-    witnesses.insert(shares ? std::string_view() : t->witness->Card());
+  for (const DeviceResults* results : devices) {
+    if (!CanBeWitness(*results)) continue;
+    const bool shares = has_one_processor && !IsGpu(results->witness->architecture);
+    witnesses.insert(shares ? std::string_view() : results->witness->Card());
   }
   return std::ssize(witnesses);
 }
 
 ResultsList WitnessRule::Supporters(const ResultsList& all, const Consensus& consensus) const {
-  return Where(all, [&](const DeviceResults& t) {
-    const bool agrees = t.GaveOnly(consensus.answer) && t.failed_self_checks == 0;
-    return t.finished && (agrees || !is_strict);
+  return Where(all, [&](const DeviceResults& results) {
+    const bool agrees = results.GaveOnly(consensus.answer) && results.failed_self_checks == 0;
+    return results.finished && (agrees || !is_strict);
   });
 }
 
@@ -33,8 +33,8 @@ bool WitnessRule::AreEnough(const ResultsList& supporters, const Consensus& cons
     return !reference.empty() && (!is_strict || reference == consensus.answer);
   };
   if (serves(consensus.references.known_answer) || serves(consensus.references.baseline)) {
-    return std::ranges::any_of(supporters, [&](const DeviceResults* t) {
-      return CanVouch(*t) || t->witness->IsQuarantined();
+    return std::ranges::any_of(supporters, [&](const DeviceResults* results) {
+      return CanBeWitness(*results) || results->witness->IsQuarantined();
     });
   }
   return CountWitnesses(supporters) > 1;

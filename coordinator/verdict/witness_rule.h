@@ -12,14 +12,14 @@ struct WitnessRule {
   // The names of the devices whose card has an open, proved fault.
   const std::set<std::string>& faulty;
   // Whether only devices with the answer that stands count. That is so unless the case fails: a
-  // finding that fails nothing must not leave its dissenters as witnesses.
+  // finding that fails nothing must not leave the devices that differ as witnesses.
   bool is_strict = true;
   // Whether all CPU devices are one witness, as they run one program or library on one processor.
   bool has_one_processor = false;
 
-  // Whether the device can bear out another's result.
-  bool CanVouch(const DeviceResults& results) const;
-  // Of those that can. The slices of a card count once.
+  // Whether the device can be a witness for another's result.
+  bool CanBeWitness(const DeviceResults& results) const;
+  // Counts the devices that can be witnesses. The slices of a card count once.
   int64_t CountWitnesses(const ResultsList& devices) const;
 
   // The devices that finished, and, if the rule is strict, gave only the answer that stands.

@@ -19,7 +19,7 @@ constexpr int kIntervals = 4;
 constexpr int kMostRunLabels = 10;
 constexpr int kLineStyles = 6;
 
-// From zero to a round number, or by powers of ten where the values lie far apart.
+// The y axis. It goes from zero to a round number, or by powers of ten if the values lie far apart.
 class Scale {
  public:
   Scale(double least, double most) : is_logarithmic_(most > 30 * least) {
@@ -54,7 +54,7 @@ class Scale {
   double step_ = 1;
 };
 
-// Agents report the timings, and may report anything.
+// Absurd values are left out, since agents report the timings and may report anything.
 bool IsDrawn(double value) { return value > 1e-6 && value < 1e15; }
 
 }  // namespace

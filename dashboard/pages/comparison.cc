@@ -26,7 +26,7 @@ Values MovedValues(const v1::MovedDigest& moved) {
   return values;
 }
 
-// Those that changed most, either way.
+// A table of the timings that changed most, either way.
 Values RatioValues(const std::string& of,
                    const google::protobuf::RepeatedPtrField<v1::TimingRatio>& ratios) {
   if (ratios.empty()) return nullptr;

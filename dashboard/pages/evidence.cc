@@ -20,13 +20,13 @@ namespace {
 constexpr int kMostElementsDrawn = 4;
 constexpr int kMostSides = 12;
 
-// Numbered from the lowest, which is in the last byte.
+// Bit 0 is the lowest, which is in the last byte.
 bool BitOf(const std::string& bytes, int bit) {
   if (bit / 8 >= std::ssize(bytes)) return false;
   return ((static_cast<unsigned char>(bytes[bytes.size() - 1 - (bit / 8)]) >> (bit % 8)) & 1) != 0;
 }
 
-// The highest first.
+// The names and widths of an element's bit fields, the highest first.
 std::vector<std::pair<std::string, int>> FieldsOf(const v1::Explanation& explanation, int bits) {
   const std::map<std::string, int> exponent_bits = {{"F64", 11}, {"F32", 8},     {"BF16", 8},
                                                     {"F16", 5},  {"F8_E4M3", 4}, {"F8_E5M2", 5}};
@@ -101,7 +101,7 @@ Values MapValues(const v1::DifferenceMap& map) {
           {"tiles", ListValues(map.tiles(), tile)}};
 }
 
-// They are split where they part, but never inside a character.
+// The two texts are split where they first differ, but never inside a character.
 Values TextValues(const v1::Texts& texts) {
   if (texts.sequence() == 0) return nullptr;
   const std::string& suspect = texts.suspect();
@@ -138,8 +138,8 @@ Values ExplanationValues(const v1::Finding& finding) {
            IsGpu(explanation.suspect().environment().architecture()) ? "cuda:0" : "cpu"}};
 }
 
-// Its commands stand between backticks. A name may have those too, and then none is taken for a
-// mark.
+// Splits the next step into text and commands, which stand between backticks. If a device's name
+// has a backtick too, all of it is shown as text.
 Values NextStepValues(const v1::Finding& finding) {
   const auto has_backtick = [](const std::string& it) { return it.find('`') != std::string::npos; };
   std::vector<std::string> parts = {finding.next_step()};
@@ -151,7 +151,7 @@ Values NextStepValues(const v1::Finding& finding) {
   return list;
 }
 
-// The letters go as in the matrix.
+// The digests get their letters by the same rule as in the matrix.
 Lettering LettersOf(const v1::Finding& finding) {
   const std::set<std::string> blamed(finding.devices().begin(), finding.devices().end());
   std::string known_answer;

@@ -1,3 +1,4 @@
+// The evidence of a finding, which its page and a standalone report both show.
 #pragma once
 
 #include "dashboard/pages/template.h"
@@ -5,7 +6,7 @@
 
 namespace reprofarm {
 
-// For evidence.html: a whole finding, with its differing bits drawn.
+// The values for evidence.html: a whole finding, with its differing bits drawn.
 Values EvidenceValues(const v1::Finding& finding);
 
 }  // namespace reprofarm

@@ -50,7 +50,7 @@ Values LatestDigests(const Request& request, const std::string& device,
   if (latest == runs.end()) return nullptr;
   const v1::Report report = request.reader.Report(latest->run());
   const CaseFilter filter{.device = device};
-  std::vector<const v1::CaseReport*> cases = CasesByGravity(report);
+  std::vector<const v1::CaseReport*> cases = CasesBySeverity(report);
   std::erase_if(cases, [&](const v1::CaseReport* it) { return !filter.Admits(*it); });
   const int64_t more = std::max<int64_t>(std::ssize(cases) - kMostCasesOfADevice, 0);
   cases.resize(cases.size() - more);
@@ -109,7 +109,7 @@ Chart ChartOfCase(const std::vector<v1::CaseRun>& runs) {
   return chart;
 }
 
-// The fastest first.
+// One bar for each architecture, the fastest first.
 Values BarValues(const v1::CaseRun& run) {
   std::multimap<double, const v1::CellSummary*> cells;
   for (const v1::CellSummary& cell : run.cells()) {

@@ -15,8 +15,7 @@ namespace {
 
 constexpr int kMostSidesInACell = 4;
 
-// A is the known answer, or the baseline, or else the digest of the most devices not blamed for the
-// case.
+// A is the known answer, or the baseline, or else the commonest digest among unblamed devices.
 Lettering LettersOf(const v1::Report& report, const v1::CaseReport& case_report) {
   std::set<std::string> blamed;
   for (const v1::Finding& finding : report.findings()) {
@@ -38,7 +37,7 @@ Values CellValues(const v1::Cell& cell, const CaseFilter& filter, Lettering& let
   Values sides = Values::array();
   for (const auto& [count, side] : largest_first | std::views::take(kMostSidesInACell)) {
     Values& values = sides.emplace_back(letters.Of(side->digest()));
-    // A few that stand apart are named.
+    // Where a cell is split, the devices of a side of one or two are named.
     const bool is_named = cell.sides_size() > 1 && count <= 2 && filter.device.empty();
     values["who"] = is_named ? NamesValues(side->devices(), 2) : Values();
     values["count"] = count;

@@ -1,3 +1,4 @@
+// The table of digests, by case and architecture, that a run's page and a device's page show.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,7 @@
 
 namespace reprofarm {
 
-// For matrix.html: these cases of the report by architecture, as far as the filter admits them.
+// The values for matrix.html: these cases of the report, as far as the filter admits them.
 Values MatrixValues(const v1::Report& report, const std::vector<const v1::CaseReport*>& cases,
                     const CaseFilter& filter);
 

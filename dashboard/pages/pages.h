@@ -17,7 +17,7 @@ std::string RenderDevices(const Request& request);
 // run.cc
 std::string RenderRun(const Request& request);
 std::string RenderRunForDownload(const Request& request);
-// One file that needs no other, with each finding's evidence in it.
+// Renders one self-contained HTML file, with each finding's evidence in it.
 std::string RenderStandaloneReport(const v1::Report& report);
 
 // evidence.cc

@@ -149,7 +149,7 @@ std::string RenderStandaloneReport(const v1::Report& report) {
   Values values = ReportValues(report, /*most_names=*/1000);
   values["findings"] =
       ListValues(report.findings() | std::views::take(kMostRunFindings), EvidenceValues);
-  values["matrix"] = MatrixValues(report, CasesByGravity(report), {});
+  values["matrix"] = MatrixValues(report, CasesBySeverity(report), {});
   return FillPage("run",
                   {.title = TitleOf(report.run()), .refresh_seconds = 0, .is_standalone = true},
                   std::move(values));

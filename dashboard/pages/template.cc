@@ -34,7 +34,7 @@ void Convert(const Values& values, mustache::data& data) {
   }
 }
 
-// With each {{>name}} replaced by that template: the library would parse it again for every row.
+// Loads a template with each {{>name}} expanded, as the library would parse those for every row.
 std::string Source(std::string_view name, std::string_view content) {
   std::string text(
       EmbeddedFile(Cat("dashboard/templates/", name == "content" ? content : name, ".html")));

@@ -13,9 +13,9 @@ using Values = nlohmann::ordered_json;
 
 struct Frame {
   std::string title;
-  std::string section;       // The entry of the menu that it belongs to.
+  std::string section;       // The menu entry that the page belongs to.
   int refresh_seconds = 30;  // 0 for never.
-  // With its style inside it, and no link to the farm.
+  // If set, the page holds its own style sheet, and has no links to the farm.
   bool is_standalone = false;
 };
 

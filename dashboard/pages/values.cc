@@ -29,7 +29,7 @@ std::string Spaced(std::string word) {
   return word;
 }
 
-// What falls short of all is never written as 100%.
+// It rounds down, so that less than all is never written as 100%.
 std::string PercentText(int64_t part, int64_t whole) {
   if (whole == 0) return "";
   const int64_t tenths = 1000 * part / whole;
@@ -87,7 +87,7 @@ Values FindingValues(const v1::Finding& finding) {
   return {{"id", finding.id()},
           {"kind", Spaced(Word(finding.kind()))},
           {"tone", finding.has_closed() ? "closed" : (finding.fails() ? "fail" : "warning")},
-          {"standing", FindingStatusText(finding)},
+          {"status", FindingStatusText(finding)},
           {"summary", finding.summary()},
           {"cases", CasesText(finding)},
           {"case_id", Hex(finding.case_id())},

@@ -18,13 +18,13 @@ Values TimeValues(const google::protobuf::Timestamp& time);
 Values NoteValues(const v1::Note& note);
 Values RunValues(const v1::Run& run);
 Values DeviceValues(const v1::Device& device);
-// Without its sides and its explanation's elements.
+// It leaves out the finding's sides and its explanation's elements.
 Values FindingValues(const v1::Finding& finding);
-// For names.html: the first so many, each with its link.
+// For names.html: the first `most` names, each with its link.
 Values NamesValues(const google::protobuf::RepeatedPtrField<std::string>& devices, int most);
 // For changes.html.
 Values ChangeValues(const v1::EnvironmentChange& change);
-// Sorted, each with a key and a value.
+// A sorted list whose items each have a key and a value.
 Values PairValues(const google::protobuf::Map<std::string, std::string>& pairs);
 // For table.html. The first row is the heading.
 Values TableValues(const std::vector<std::vector<std::string>>& rows);
@@ -47,19 +47,20 @@ std::string DeviceInUrl(const std::string& name);
 class Lettering {
  public:
   Lettering() = default;
-  // Starts with those of `first` that are not empty, and goes on by the number of devices.
+  // The digests in `first` that are not empty get the first letters. The others follow by their
+  // number of devices.
   Lettering(const std::vector<std::string>& first, const std::map<std::string, int64_t>& devices);
 
   // For digest.html.
   Values Of(const std::string& digest);
-  // 0 for A.
+  // The index of the digest's letter; 0 for A.
   int64_t PlaceOf(const std::string& digest);
 
  private:
   std::vector<std::string> digests_;
 };
 
-// The weight of a side for Lettering, so that A is never the digest of the blamed alone.
+// The weight of a side for Lettering, so that A never goes to a digest of blamed devices alone.
 int64_t CountUnblamed(const v1::Side& side, const std::set<std::string>& blamed);
 
 }  // namespace reprofarm

@@ -20,8 +20,8 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// A round goes through the copies, or as many as fit its time if one product is slow enough for
-// memory not to matter. A product that takes seconds is timed once.
+// Returns the median time of one launch. A round rotates through the copies of the weights for
+// about kRoundMicroseconds. On a CPU, a product that takes over a second is timed only once.
 double TimeRotating(Backend& backend, int64_t copies, const std::function<void(int64_t)>& launch) {
   const double first = backend.Time([&] { launch(0); });
   if (first > kSlowProductMicroseconds && !backend.info().is_gpu) return first;
@@ -74,7 +74,7 @@ Ceilings MeasureCeilings(Backend& backend) {
   const auto fastest = [&](const std::function<void()>& work) {
     return std::ranges::min(backend.TimeReplays(work, kRounds));
   };
-  const double reading = fastest([&] { backend.ReadThrough(memory.data(), bytes); });
+  const double reading = fastest([&] { backend.ReadAllBytes(memory.data(), bytes); });
   int64_t fmas = 0;
   const double computing = fastest([&] { fmas = backend.RepeatFmas(); });
   return {.bytes_per_microsecond = static_cast<double>(bytes) / reading,

@@ -16,12 +16,12 @@ struct WeightsShape {
   int64_t k = 0;
 };
 
-// The microseconds of one product for each number of rows. `vendor-bf16` is timed at its best, with
-// x and y in BF16 too. Throws ErrorKind::kNotFound if the device lacks the arithmetic.
+// Returns the microseconds of one product for each row count. `vendor-bf16` is timed on its fastest
+// path, with x and y in BF16 too. Throws ErrorKind::kNotFound if the device lacks the arithmetic.
 std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, WeightsShape shape,
                               std::span<const int64_t> row_counts);
 
-// What no product on the device should beat: the fastest of several rounds.
+// The device's peak rates, which no product should beat. Each is the best of several rounds.
 struct Ceilings {
   double bytes_per_microsecond = 0;  // Reading memory.
   double fmas_per_microsecond = 0;   // In FP32.

@@ -24,7 +24,7 @@ std::optional<std::string> ProcValue(const Path& path, std::string_view key) {
   return std::nullopt;
 }
 
-// None also for the "max" of a control group with no limit.
+// Returns nothing if the value is missing or no number, like the "max" of an unlimited group.
 std::optional<int64_t> ProcNumber(const Path& path, std::string_view key = {}) {
   const std::string text = ProcValue(path, key).value_or("");
   int64_t number = 0;
@@ -32,13 +32,13 @@ std::optional<int64_t> ProcNumber(const Path& path, std::string_view key = {}) {
   return error == std::errc() ? std::optional(number) : std::nullopt;
 }
 
-// How one version of control groups names things.
+// The names of the memory files in one version of control groups.
 struct GroupFiles {
   std::string_view marker;  // Before the group's path in /proc/self/cgroup.
   std::string_view mount;
   std::string_view limit;
   std::string_view usage;
-  std::string_view cache_key;  // In memory.stat: usage that the kernel takes back when pressed.
+  std::string_view cache_key;  // The key in memory.stat of the usage that can be reclaimed.
 };
 
 constexpr GroupFiles kVersion1 = {":memory:/", "sys/fs/cgroup/memory", "memory.limit_in_bytes",
@@ -46,7 +46,7 @@ constexpr GroupFiles kVersion1 = {":memory:/", "sys/fs/cgroup/memory", "memory.l
 constexpr GroupFiles kVersion2 = {"0::/", "sys/fs/cgroup", "memory.max", "memory.current",
                                   "inactive_file "};
 
-// A limit on any group from this process's own up to the root binds it.
+// Lowers `memory` to the limits of this process's control group and of all its ancestors.
 void ApplyGroupLimits(const Path& root, const GroupFiles& files, HostMemory& memory) {
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {

@@ -21,13 +21,13 @@ std::string ProcessorName();
 // The cores that this process may run on.
 int UsableCores();
 
-// In bytes, of the machine or of the tightest control group around this process.
+// The memory, in bytes, of the machine or of the tightest control group around this process.
 struct HostMemory {
   int64_t total;
   int64_t available;  // Without swapping, by the kernel's estimate.
 };
 
-// `root` stands for the root of the file system.
+// Reads /proc and /sys under `root`, which tests can replace.
 HostMemory ReadHostMemory(const std::filesystem::path& root = "/");
 
 }  // namespace reprofarm

@@ -20,13 +20,13 @@ HostBackend::HostBackend(std::string_view name)
 DeviceMemory::RawMemory HostBackend::AllocateRaw(int64_t bytes) {
   constexpr int64_t kAlignment = 256;
   constexpr int64_t kHugePage = int64_t{2} << 20;
-  // Linux grants more than it has and kills the process later, so ask first.
+  // Linux overcommits and kills the process later, so check large requests first.
   constexpr int64_t kWorthAsking = int64_t{16} << 20;
   if (bytes >= kWorthAsking && bytes > ReadHostMemory().available) return {};
   const int64_t alignment = bytes >= kHugePage ? kHugePage : kAlignment;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, RoundUp(bytes + 1, kAlignment)) != 0) return {};
-  // Huge pages are faster to fault in and to stream. The advice is free to be refused.
+  // Huge pages are faster to fault in and to stream. It does no harm if the kernel refuses.
   if (bytes >= kHugePage) madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);
   return {.data = data, .free = std::free};
 }

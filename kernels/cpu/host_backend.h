@@ -1,3 +1,4 @@
+// What the CPU back ends share: the host's memory and clock. It implements no operation.
 #pragma once
 
 #include <string_view>
@@ -6,7 +7,6 @@
 
 namespace reprofarm {
 
-// What the CPU back ends share: the host's memory and clock. It implements no operation.
 class HostBackend : public Backend {
  public:
   // `name` is the part of the device's name after "cpu:".

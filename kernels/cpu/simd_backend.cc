@@ -16,16 +16,16 @@
 namespace reprofarm {
 namespace {
 
-// Less work than these is not worth handing to another thread.
+// A smaller task than these is not worth handing to another thread.
 constexpr int64_t kFloatsPerTask = 8192;
 constexpr int64_t kBytesPerTask = int64_t{2} << 20;
-// The keys of so many positions share cache lines.
+// The cached keys of this many consecutive positions share cache lines.
 constexpr int64_t kHeadRowsPerTask = 16;
 
 bool HasColumnGroups(const Tensor& tensor) { return tensor.layout.group_shift != 0; }
 
-// Every product, norm and attention has vector code of its own. The steps that only move or round
-// weights call the reference's loops by name where vectors would gain nothing.
+// Every product, norm and attention has vector code of its own. Steps that only move or round
+// weights call the scalar reference where vectors would gain nothing.
 class SimdBackend final : public HostBackend {
  public:
   explicit SimdBackend(const SimdKernels& kernels) : HostBackend(kernels.name), kernels_(kernels) {}
@@ -121,10 +121,10 @@ class SimdBackend final : public HostBackend {
     });
   }
 
-  // Queries go together as far as that leaves work for every thread.
+  // A task takes as many queries together as still leaves work for every thread.
   void Attend(const AttentionInput& input, const Matrix& out) override {
     const Heads& heads = input.heads;
-    const int64_t queries = out.rows * (heads.queries / heads.keys);  // Of each key head.
+    const int64_t queries = out.rows * (heads.queries / heads.keys);  // For each key head.
     const int64_t together =
         std::clamp<int64_t>(out.rows * heads.queries / threads(), 1, QueryRange::kMaxCount);
     const int64_t ranges = CeilDiv(queries, together);
@@ -145,7 +145,7 @@ class SimdBackend final : public HostBackend {
     return indices;
   }
 
-  void ReadThrough(const void* device, int64_t bytes) override {
+  void ReadAllBytes(const void* device, int64_t bytes) override {
     const auto* memory = static_cast<const std::byte*>(device);
     pool_->ForEachRange(bytes, kBytesPerTask, [&](int64_t begin, int64_t end) {
       kernels_.read_through({memory + begin, memory + end});

@@ -9,7 +9,7 @@
 
 namespace reprofarm {
 
-// Those that this processor can run, fastest first.
+// Returns the kernel tables that this processor can run, fastest first.
 std::vector<const SimdKernels*> SupportedSimdKernels();
 
 std::unique_ptr<Backend> MakeSimdBackend(const SimdKernels& kernels);

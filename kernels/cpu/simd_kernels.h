@@ -12,12 +12,12 @@
 
 namespace reprofarm {
 
-// Weights lie as [N / kCpuPanel][K][kCpuPanel]: a vector's lanes are outputs, and each runs through
-// k in order, so the vector width changes no bit.
+// Weights are stored as [N / kCpuPanel][K][kCpuPanel]. Each lane of a vector computes one output
+// and runs through k in order, so the vector width changes no bit.
 inline constexpr int kCpuPanelShift = 5;
 inline constexpr int64_t kCpuPanel = int64_t{1} << kCpuPanelShift;
 
-// Some rows of a product's y, in the columns of some panels.
+// One task of an `ordered` product: a range of y's rows, in the columns of a range of panels.
 struct GemmBlock {
   // The totals of the largest block and one segment of its x fit in 256 KiB of L2.
   static constexpr int64_t kMaxRows = 180;
@@ -39,7 +39,7 @@ struct RoundedRows {
   int32_t* exponents = nullptr;
 };
 
-// Some rows of an `integer` product's y, in the columns of one panel.
+// One task of an `integer` product: a range of y's rows, in the columns of one panel.
 struct IntegerBlock {
   static constexpr int64_t kMaxRows = 60;
 
@@ -58,19 +58,19 @@ struct QueryRange {
   int64_t count = 0;
 };
 
-// Each runs on one thread, under the caller's DefaultFloatEnvironment. One with a namesake in
-// reference.h equals it.
+// Each kernel runs on one thread, under the caller's DefaultFloatEnvironment. It gives the same
+// bits as the function of the same name in reference.h, where there is one.
 struct SimdKernels {
   std::string_view name;
   int64_t tile_rows;  // The rows of x that share one pass over the weights.
 
   // Writes the block of y, and does the product's `then` on it.
   void (*multiply)(const Product& product, const GemmBlock& block);
-  // The same, and it adds to any residuals.
+  // Does the same for an `integer` product, and adds to the self-check's residuals, if any.
   void (*multiply_integers)(const Product& product, const IntegerBlock& block);
-  // Returns the row's exponent.
+  // Rounds one row of x to integers, and returns the row's exponent.
   int32_t (*round_row)(std::span<const float> x, double* integers);
-  // Takes one key head of a row, with its value head and its query heads.
+  // Prepares one key head of a row, together with its value head and its query heads.
   void (*prepare_heads)(const AttentionInput& input, const HeadSteps& steps, int64_t row,
                         int64_t key_head);
   void (*attend)(const AttentionInput& input, const QueryRange& range, const Matrix& out);
@@ -84,12 +84,12 @@ struct SimdKernels {
   void (*generate)(Generator generator, DType dtype, int64_t first, int64_t count, void* out);
   uint64_t (*fingerprint)(const float* values, int64_t first, int64_t count);
 
-  // The ceilings. The second returns how many FMAs it did.
+  // These measure peak rates for benchmarks. `repeat_fmas` returns how many FMAs it did.
   void (*read_through)(std::span<const std::byte> memory);
   int64_t (*repeat_fmas)(int64_t rounds);
 };
 
-// Each exists only in builds for its architecture, and runs only on processors that have it.
+// Each table exists only in builds for its architecture, and needs its instruction set to run.
 const SimdKernels& Avx2Kernels();
 const SimdKernels& Avx512Kernels();
 const SimdKernels& NeonKernels();

@@ -9,13 +9,13 @@
 namespace reprofarm {
 namespace {
 
-// A decoder's loops come microseconds apart, which is less than it takes to wake a thread. So one
-// that waits first spins, then offers its core to others, and only then sleeps.
+// A decoder's loops come microseconds apart, which is less than it takes to wake a thread. So a
+// waiting thread first spins, then yields its core, and only then sleeps.
 constexpr std::chrono::microseconds kSpinBeforeYield{20};
 constexpr std::chrono::microseconds kSpinBeforeSleep{300};
 
-// A claim takes this fraction of a thread's share of what is left: long runs of neighbouring
-// indices and little contention at first, and single indices at the end, which even out the load.
+// A thread claims 1 / kClaimsPerShare of its share of the remaining indices. Early claims are long
+// runs with little contention, and the last are single indices, which even out the load.
 constexpr int64_t kClaimsPerShare = 2;
 
 void Pause() {
@@ -28,7 +28,7 @@ void Pause() {
 
 class Spinner {
  public:
-  // Lets a moment pass, and returns how long the wait has lasted.
+  // Pauses or yields once, and returns how long the wait has lasted.
   std::chrono::nanoseconds Spin() const {
     const auto waited = std::chrono::steady_clock::now() - start_;
     if (waited < kSpinBeforeYield) {
@@ -77,7 +77,7 @@ void ThreadPool::ForEachRange(int64_t count, int64_t length,
           [&](int64_t i) { work(i * length, std::min((i + 1) * length, count)); });
 }
 
-// Nothing but the work runs on these threads, so their environment is set once.
+// Only the pool's work runs on these threads, so their float environment is set once.
 void ThreadPool::Serve() {
   const DefaultFloatEnvironment environment;
   for (uint32_t seen = generation_; !stopping_; seen = generation_) {
@@ -88,7 +88,7 @@ void ThreadPool::Serve() {
   }
 }
 
-// A claim may land in a later loop than the one that it was sized for, and is as good there.
+// A claim that was sized for one loop may be taken from the next. It is equally valid there.
 void ThreadPool::TakeWork() {
   int64_t finished = 0;
   for (int64_t left = unclaimed_; left > 0; left = unclaimed_) {

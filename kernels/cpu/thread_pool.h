@@ -1,3 +1,5 @@
+// A pool that spreads loops over a fixed set of threads, including the caller's. Only one thread
+// may call it at a time.
 #pragma once
 
 #include <atomic>
@@ -9,8 +11,6 @@
 
 namespace reprofarm {
 
-// Spreads loops over a fixed set of threads, the caller's among them. One thread calls it at a
-// time.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -23,8 +23,7 @@ class ThreadPool {
   // Calls `work` for each index below `count` under a DefaultFloatEnvironment, and returns when all
   // calls have. `work` must not throw.
   void ForEach(int64_t count, const std::function<void(int64_t)>& work);
-  // The same for the ranges of `length` indices that cover those below `count`; the last may be
-  // shorter.
+  // Like ForEach, but passes ranges of `length` indices. The last range may be shorter.
   void ForEachRange(int64_t count, int64_t length,
                     const std::function<void(int64_t begin, int64_t end)>& work);
 
@@ -35,8 +34,8 @@ class ThreadPool {
   void TakeWork();
 
   // A loop is published by the store to `unclaimed_`, and stays valid while `unfinished_` > 0. The
-  // caller waits for the work and not for the threads, so one that is descheduled delays nothing.
-  // The counters lie apart, so that those who wait on one do not slow those who change another.
+  // caller waits for the work and not for the threads, so an idle thread that is descheduled delays
+  // nothing. The counters are on separate cache lines to avoid false sharing.
   alignas(kApart) std::atomic<int64_t> unclaimed_ = 0;
   alignas(kApart) std::atomic<int64_t> unfinished_ = 0;
   alignas(kApart) std::atomic<uint32_t> generation_ = 0;

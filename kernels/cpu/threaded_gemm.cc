@@ -6,10 +6,10 @@
 namespace reprofarm {
 namespace {
 
-constexpr int64_t kMaxPackedFloats = int64_t{4} << 20;  // Unless one row is longer.
+constexpr int64_t kMaxPackedFloats = int64_t{4} << 20;  // A single longer row may exceed it.
 constexpr int64_t kFloatsPerPackTask = 8192;
 constexpr size_t kPackedAlignment = 64;
-// With fewer, the threads that finish first would wait long for the last.
+// With fewer blocks, the threads that finish first would wait long for the last.
 constexpr int64_t kBlocksPerThread = 4;
 
 struct BlockShape {
@@ -17,9 +17,9 @@ struct BlockShape {
   int64_t panels;
 };
 
-// Tall blocks read the weights less often, and wide ones x. If there are too few for the threads,
-// they get narrower, and then lower. One tile's x stays in cache anyway, so it takes a panel at a
-// time.
+// Tall blocks read the weights less often, and wide blocks read x less often. If there are too few
+// blocks for the threads, they are made narrower, and then shorter. A single tile's x stays in
+// cache anyway, so such a block is one panel wide.
 BlockShape ChooseBlockShape(int64_t rows, int64_t panels, int64_t tile_rows, int64_t threads) {
   if (rows <= tile_rows) return {.rows = rows, .panels = 1};
   const int64_t wanted = threads * kBlocksPerThread;
@@ -58,7 +58,7 @@ void ThreadedGemm::MultiplySlab(ThreadPool& pool, const Product& product, Slab s
 }
 
 const float* ThreadedGemm::Pack(ThreadPool& pool, const Matrix& x, int64_t block_rows) {
-  if (x.rows == 1 || x.columns == 0) return x.data;  // It lies that way already.
+  if (x.rows == 1 || x.columns == 0) return x.data;  // x already has the packed layout.
   const int64_t padded_depth = RoundUp(x.columns, kSegment);
   const size_t floats = x.rows * padded_depth;
   packed_.resize(std::max(packed_.size(), floats + (kPackedAlignment / sizeof(float))));

@@ -1,3 +1,7 @@
+// Cuts products into blocks and spreads those over threads.
+//
+// x is first packed so that each segment of a block's rows is contiguous. Unpacked rows that are a
+// multiple of 4 KiB long would all fall in the same sets of the caches.
 #pragma once
 
 #include <vector>
@@ -7,10 +11,6 @@
 
 namespace reprofarm {
 
-// Cuts products into blocks and spreads those over threads.
-//
-// x is first copied so that each segment of a block's rows is contiguous. Where they lie, rows that
-// are a multiple of 4 KiB long would all fall in the same sets of the caches.
 class ThreadedGemm {
  public:
   explicit ThreadedGemm(const SimdKernels& kernels) : kernels_(kernels) {}

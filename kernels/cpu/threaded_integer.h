@@ -1,5 +1,5 @@
 // Cuts `integer` products into blocks and spreads those over threads. device_operations.h describes
-// these.
+// both functions.
 #pragma once
 
 #include "kernels/cpu/simd_kernels.h"

@@ -7,10 +7,11 @@
 namespace reprofarm::threaded {
 namespace {
 
-constexpr int64_t kPieceColumns = 128;  // So many of a panel stay in L1 while its rows take turns.
+// This many columns of a panel stay in L1 while each of its rows is visited.
+constexpr int64_t kPieceColumns = 128;
 constexpr int64_t kElementsPerTask = int64_t{1} << 16;
 
-// Some elements of one row.
+// A run of adjacent columns in one row.
 struct Piece {
   int64_t row;
   int64_t column;
@@ -22,7 +23,7 @@ struct alignas(64) PieceBuffer {
   std::array<std::byte, kPieceColumns * sizeof(float)> bytes;
 };
 
-// The rows of a panel share cache lines, so they go to one thread. So do the pieces of a row.
+// The rows of a panel share cache lines, so they go to one thread, with all of their pieces.
 template <typename Work>
 void ForEachPiece(ThreadPool& pool, const Tensor& tensor, int panel_shift, const Work& work) {
   if (tensor.columns == 0) return;
@@ -56,7 +57,7 @@ void CopyStrided(const std::byte* from, int64_t from_step, std::byte* to, int64_
   }
 }
 
-// The piece's elements side by side: where they lie, or else in `buffer`.
+// Returns the piece's elements, contiguous: in place if they already are, or else in `buffer`.
 const std::byte* Read(const Tensor& tensor, const Piece& piece, PieceBuffer& buffer) {
   const int64_t step = int64_t{1} << tensor.layout.panel_shift;
   if (step == 1) return AddressOf(tensor, piece);

@@ -1,6 +1,5 @@
 // The operations on whole tensors, as device_operations.h describes them, spread over threads. They
-// take row-major tensors and those in the CPU's weight layout: all whose groups are one column
-// wide.
+// take any layout whose groups are one column wide: row-major, or the CPU's weight layout.
 #pragma once
 
 #include <vector>

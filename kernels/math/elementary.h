@@ -1,5 +1,5 @@
-// Elementary functions from correctly rounded operations alone. Those of the C library and of CUDA
-// differ between processors and versions. docs/numerics.md defines each one; no bit may change.
+// Elementary functions built only from correctly rounded operations. Those of the C library and of
+// CUDA differ between processors and versions. docs/numerics.md defines each; no bit may change.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ REPROFARM_HOST_DEVICE float Exp(float x) {
   series = Fma(series, r, 1.0F);
   series = Fma(series, r, 1.0F);
 
-  // 2^n comes as two normal factors, so that only the last product rounds.
+  // 2^n is applied as two normal factors, so that only the last product rounds.
   const uint32_t both_exponents = BitsOf(shifted) - BitsOf(kRoundingShift) + (2 * 127);
   const uint32_t first = both_exponents / 2;
   return series * FloatFromBits(first << 23) * FloatFromBits((both_exponents - first) << 23);

@@ -1,5 +1,5 @@
-// A row's fingerprint is the sum of its elements' terms modulo 2^64. Any order gives the same sum,
-// and as Mix is a bijection, any change to one element gives another.
+// Row fingerprints. A row's fingerprint is the sum of its elements' terms modulo 2^64. Any order
+// gives the same sum, and as Mix is a bijection, any change to one element changes the sum.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
-// The roundings of `integer` arithmetic, and its checksum, from this one source for the host and
-// the device. docs/numerics.md defines them. All between the roundings is exact, and so free of
-// order.
+// The roundings and the checksum of `integer` arithmetic, compiled for both host and device.
+// docs/numerics.md defines them. Every step between the roundings is exact, so its order does not
+// matter.
 #pragma once
 
 #include <cstdint>
@@ -11,15 +11,15 @@ namespace reprofarm {
 
 inline constexpr int kWeightBits = 16;
 inline constexpr int kActivationBits = 24;
-// No sum of so many products reaches 2^63.
+// A sum of at most this many products stays below 2^63.
 inline constexpr int64_t kMaxIntegerDepth = int64_t{1} << 25;
 // The exponent of a row that holds an infinity or a NaN. Its integers are zeros.
 inline constexpr int32_t kNonFiniteExponent = 1 << 14;
 
-// These order as the magnitudes do, with infinities and NaNs above all others.
+// The results order as the magnitudes do, with infinities and NaNs above all others.
 REPROFARM_HOST_DEVICE uint32_t MagnitudeBits(float value) { return BitsOf(value) & ~kSignBit; }
 
-// For an exponent from -126 to 127.
+// Returns 2^exponent, for an exponent from -126 to 127.
 REPROFARM_HOST_DEVICE float FloatPowerOfTwo(int32_t exponent) {
   return FloatFromBits(static_cast<uint32_t>(exponent + 127) << 23);
 }
@@ -36,7 +36,7 @@ REPROFARM_HOST_DEVICE int32_t RowExponent(uint32_t largest, int bits) {
 
 // Turns the elements of a row into its integers.
 struct RowScale {
-  // Their product is 2^-exponent, which may be no binary32 number.
+  // The scale 2^-exponent may be outside binary32's range, so it is kept as two factors.
   float first = 0;
   float second = 0;
   bool is_finite = false;
@@ -49,7 +49,7 @@ struct RowScale {
             .is_finite = true};
   }
 
-  // The scaling is exact, except far below the 1/2 that rounds to zero.
+  // The scaling is exact, except for results far below 1/2, which round to zero anyway.
   REPROFARM_HOST_DEVICE int32_t Round(float value) const {
     const float scaled = is_finite ? value * first * second : 0.0F;
 #ifdef __CUDA_ARCH__
@@ -60,7 +60,7 @@ struct RowScale {
   }
 };
 
-// Whether RoundOrdinarySum serves: the power is a normal number, and no result is subnormal.
+// Whether RoundOrdinarySum may be used: 2^exponent is normal, and so no result is subnormal.
 REPROFARM_HOST_DEVICE bool IsOrdinaryExponent(int32_t exponent) {
   return exponent >= -126 && exponent <= 127;
 }
@@ -72,7 +72,7 @@ REPROFARM_HOST_DEVICE float RoundOrdinarySum(int64_t sum, int32_t exponent) {
 // sum * 2^exponent, rounded once. `exponent` is that of a row, or the sum of those of two.
 REPROFARM_HOST_DEVICE float RoundSum(int64_t sum, int32_t exponent) {
   if (exponent > kNonFiniteExponent / 2) return FloatFromBits(kCanonicalNanBits);
-  // Bits that binary64 cannot hold leave a mark in the lowest that stays, so no tie is invented.
+  // Bits that binary64 cannot hold become a sticky bit, so that rounding twice creates no tie.
   constexpr int64_t kExact = int64_t{1} << 53;
   constexpr int64_t kDropped = 0x7FF;
   if ((sum >= kExact || sum <= -kExact) && (sum & kDropped) != 0) {

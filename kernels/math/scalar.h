@@ -35,7 +35,7 @@ REPROFARM_HOST_DEVICE bool IsFinite(float value) {
   return (BitsOf(value) & ~kSignBit) < kInfinityBits;
 }
 
-// Each processor makes a NaN of its own, so every operation stores its results through this.
+// Processors differ in the bits of the NaNs that they make, so every result is stored through this.
 REPROFARM_HOST_DEVICE float Canonical(float value) {
   return IsNan(value) ? FloatFromBits(kCanonicalNanBits) : value;
 }
@@ -45,7 +45,7 @@ REPROFARM_HOST_DEVICE float Fma(float a, float b, float c) { return __builtin_fm
 REPROFARM_HOST_DEVICE double Fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 REPROFARM_HOST_DEVICE float Sqrt(float value) { return __builtin_sqrtf(value); }
 
-// A running maximum that passes over NaN on every processor, which their instructions do not.
+// A running maximum that ignores a NaN candidate. Processors' own max instructions differ in that.
 REPROFARM_HOST_DEVICE float Larger(float so_far, float candidate) {
   return candidate > so_far ? candidate : so_far;
 }
@@ -61,7 +61,7 @@ REPROFARM_HOST_DEVICE float WidenF16(uint16_t bits) {
   return FloatFromBits(sign | (wide_exponent << 23) | (fraction << 13));
 }
 
-// To nearest, ties to even. Only the vendors' arithmetic narrows anything.
+// Rounds to nearest, ties to even. Only a vendor's arithmetic narrows values.
 REPROFARM_HOST_DEVICE uint16_t NarrowToBf16(float value) {
   const uint32_t bits = BitsOf(Canonical(value));
   return static_cast<uint16_t>((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);

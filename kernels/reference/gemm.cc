@@ -5,8 +5,8 @@
 
 namespace reprofarm::reference {
 
-// The clone only spares a call into the C library for each Fma. The loader picks it before
-// ThreadSanitizer has started, which crashes.
+// The FMA clone only avoids a call into the C library for each Fma. It is left out under
+// ThreadSanitizer, which crashes because the loader picks a clone before it has started.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("fma", "default")]]
 #endif

@@ -18,11 +18,11 @@ struct IntegerRow {
 
 IntegerRow RoundRow(std::span<const float> row, int bits);
 
-// Backend::RoundWeights is the first for every row, and then the second for every column.
+// Backend::RoundWeights is RoundWeightRow on every row, then SumWeightColumns on every column.
 void RoundWeightRow(const Tensor& from, const Tensor& to, int64_t n);
 void SumWeightColumns(const Tensor& w, int64_t first, int64_t count);
 
-// What an element of a kFixed16 tensor stands for.
+// Returns the value that an element of a kFixed16 tensor stands for.
 float LoadRounded(const Tensor& w, int64_t n, int64_t k);
 
 // Writes y and any residuals, and leaves `then` to the caller.

@@ -80,13 +80,13 @@ std::vector<uint64_t> ReferenceBackend::FingerprintRows(const Tensor& tensor) {
   return sums;
 }
 
-void ReferenceBackend::ReadThrough(const void* device, int64_t bytes) {
+void ReferenceBackend::ReadAllBytes(const void* device, int64_t bytes) {
   const auto* words = static_cast<const uint64_t*>(device);
   const volatile uint64_t sum = std::reduce(words, words + (bytes / 8));
   static_cast<void>(sum);
 }
 
-// One chain, as in the reference's own sums.
+// Runs a single dependent chain of FMAs, as the reference's own sums do.
 int64_t ReferenceBackend::RepeatFmas() {
   constexpr int64_t kCount = int64_t{1} << 22;
   const std::vector<float> ones(kSegment, 1.0F);

@@ -1,10 +1,10 @@
+// `cpu:scalar`: the loops of reference.h, on the calling thread.
 #pragma once
 
 #include "kernels/cpu/host_backend.h"
 
 namespace reprofarm {
 
-// `cpu:scalar`: the loops of reference.h, on the calling thread.
 class ReferenceBackend final : public HostBackend {
  public:
   ReferenceBackend() : HostBackend("scalar") {}
@@ -26,7 +26,7 @@ class ReferenceBackend final : public HostBackend {
   std::vector<int32_t> Argmax(const Matrix& logits) override;
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override;
 
-  void ReadThrough(const void* device, int64_t bytes) override;
+  void ReadAllBytes(const void* device, int64_t bytes) override;
   int64_t RepeatFmas() override;
 
  protected:

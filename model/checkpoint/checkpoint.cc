@@ -1,3 +1,4 @@
+// Opens Hugging Face checkpoints, and checks their tensors against config.json.
 #include <algorithm>
 #include <set>
 
@@ -12,7 +13,7 @@
 namespace reprofarm {
 namespace {
 
-// A dangling link counts, so that opening it explains what is missing.
+// Whether the path exists. A dangling link counts, so that opening it reports what is missing.
 bool IsListed(const Path& path) {
   std::error_code ignored;
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
@@ -63,7 +64,7 @@ Tokens ReadStopTokens(const Path& folder) {
   return {};
 }
 
-// What a checkpoint's small files say. `Base` is ModelDescription or ModelSource.
+// Implements the methods that need no weights. `Base` is ModelDescription or ModelSource.
 template <typename Base>
 class CheckpointFolder : public Base {
  public:
@@ -90,7 +91,7 @@ class CheckpointFolder : public Base {
   Tokens StopTokens() const final { return ReadStopTokens(folder_); }
 
  protected:
-  // In the order of the files' names.
+  // Returns the SHA-256 of each weight file, in the order of the files' names.
   virtual std::vector<Digest> WeightHashes(const Progress& progress) const = 0;
 
  private:
@@ -171,7 +172,8 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
     return hashes;
   }
 
-  // A model that was saved without its head has names without the prefix.
+  // Maps full tensor names to their shards. A model that was saved without its head lacks the
+  // prefix.
   void IndexTensors() {
     const std::string_view prefix = TensorPrefix(config_.family);
     for (const SafetensorsFile& shard : shards_) {
@@ -186,7 +188,8 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
     }
   }
 
-  // As in transformers 5: either tensor of a tied pair serves for both, and two stay two.
+  // As in transformers 5, if only one tensor of a tied pair is stored, it serves for both. If both
+  // are stored, they are not tied.
   void ResolveTying() {
     if (!config_.tied_embeddings || !locations_.contains(kHeadTensor)) return;
     const std::string embedding = OuterTensors(config_).front().name;
@@ -217,7 +220,7 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
     }
   }
 
-  ModelConfig config_;  // With the tying that the tensors show.
+  ModelConfig config_;  // The stated config, as ResolveTying corrected it.
   std::vector<SafetensorsFile> shards_;
   std::map<std::string, Location> locations_;
 };

@@ -15,10 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kPieceBytes = int64_t{4} << 20;
-// From this size on, waiting for a new file to rest is cheaper than hashing it a second time.
+// From this size on, waiting until a new file's hash can be cached is cheaper than hashing twice.
 constexpr int64_t kWorthWaitingBytes = int64_t{1} << 30;
 
-// Each path has one entry: its hash, and a seal that fits only that hash, path and version.
+// One path's cache entry: the file's hash, and a checksum over that hash, the path and the version.
 class Entry {
  public:
   Entry(const Path& folder, const Path& resolved, const std::string& version)
@@ -70,12 +70,12 @@ void Prune(const HashCache& cache) {
   for (const auto& [time, path] : entries) fs::remove(path, ignored);
 }
 
-bool HasRested(const InputFile& file, Duration rest) {
-  const auto rested = file.LastChanged() + rest;
+bool IsOldEnoughToCache(const InputFile& file, Duration rest) {
+  const auto cacheable_at = file.LastChanged() + rest;
   const auto now = std::chrono::system_clock::now();
-  if (file.size() >= kWorthWaitingBytes && rested <= now + rest)
-    std::this_thread::sleep_until(rested);
-  return rested <= std::chrono::system_clock::now();
+  if (file.size() >= kWorthWaitingBytes && cacheable_at <= now + rest)
+    std::this_thread::sleep_until(cacheable_at);
+  return cacheable_at <= std::chrono::system_clock::now();
 }
 
 Error Changed(const InputFile& file) {
@@ -101,8 +101,8 @@ Digest CachedFileHash(const InputFile& file, const Progress& progress, const Has
   if (has_entry) {
     if (std::optional<Digest> known = entry.Read()) return *std::move(known);
   }
-  // Decided before the first byte is read: a write during the reading must show in the times.
-  const bool may_remember = has_entry && HasRested(file, cache.rest);
+  // This is decided before reading, so that a write during the read is sure to change the times.
+  const bool may_remember = has_entry && IsOldEnoughToCache(file, cache.rest);
   Sha256 hasher;
   HashContents(file, hasher, progress);
   if (file.Version() != version) throw Changed(file);

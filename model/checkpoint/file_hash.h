@@ -10,17 +10,17 @@
 
 namespace reprofarm {
 
-// Any number of threads and processes may share a cache. One that is damaged or cannot be written
-// only costs time.
+// The settings of a cache of hashes. Any number of threads and processes may share one. A cache
+// that is damaged or cannot be written only costs time.
 struct HashCache {
   Path folder;  // Empty to remember nothing.
-  // A second write within one tick of the file system's clock leaves a file's times as they were,
-  // so only the hash of a file that had rested this long is remembered. The coarsest tick is 2 s.
+  // A hash is cached only if the file had been unchanged this long, because a second write within
+  // one tick of the file system's clock leaves its times as they were. The coarsest tick is 2 s.
   Duration rest = std::chrono::seconds(3);
-  // Beyond this many, the entries that were used longest ago go.
+  // Beyond this many entries, the least recently used are removed.
   size_t max_entries = 4096;
 
-  // reprofarm/hashes in $XDG_CACHE_HOME or ~/.cache.
+  // Returns the cache in reprofarm/hashes under $XDG_CACHE_HOME or ~/.cache.
   static HashCache OfUser();
 };
 

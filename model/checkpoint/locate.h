@@ -1,4 +1,4 @@
-// Where checkpoints lie on disk.
+// Finds checkpoints on disk.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace reprofarm {
 
-// Where the Hugging Face tools keep downloads, by their own environment variables.
+// The folder where the Hugging Face tools keep downloads, as their environment variables set it.
 Path HubCacheFolder();
 
 // The checkpoint folders for `model` inside `roots`, and never one outside them. For a hub name or
@@ -17,11 +17,11 @@ Path HubCacheFolder();
 std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Path>& roots,
                                   const std::string& revision);
 
-// Whether a folder is a snapshot in a hub cache, and whether it is that of a branch, tag or commit.
+// Whether a folder is a snapshot in a hub cache: any, or that of the given branch, tag or commit.
 bool IsSnapshot(const Path& folder);
 bool IsSnapshotOf(const Path& folder, const std::string& revision);
 
-// Absolute, with no dots and no slash at the end.
+// Returns the absolute path, with no "." or ".." parts and no trailing slash.
 Path TidyPath(const Path& path);
 
 }  // namespace reprofarm

@@ -24,7 +24,7 @@ NamedModel PullModel(const ModelQuery& query, const HubName& name, const Path& c
   return model;
 }
 
-// A snapshot with missing or cut files is made whole at its own commit.
+// Opens a cached snapshot. If files are missing or truncated, it pulls them at the same commit.
 NamedModel OpenSnapshot(const ModelQuery& query, HubName name, const Path& cache,
                         const Path& snapshot) {
   name.revision = snapshot.filename().string();

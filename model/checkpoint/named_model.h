@@ -1,4 +1,4 @@
-// From the name that a user gives to a model, downloading what is missing.
+// Opens a model by the name that a user gave, and downloads what is missing.
 #pragma once
 
 #include <memory>
@@ -22,7 +22,7 @@ struct ModelQuery {
 
 struct NamedModel {
   std::string name;    // What agents look for: a hub name alone, or a folder's absolute path.
-  std::string commit;  // If it is a snapshot of the hub.
+  std::string commit;  // Empty unless it is a snapshot from the hub.
   Path root;           // Where FindCheckpoints finds it by that name; empty for a seeded model.
   std::shared_ptr<const ModelDescription> description;
   std::shared_ptr<const ModelSource> source;  // May be null if the weights were not needed.

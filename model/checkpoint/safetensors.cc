@@ -96,7 +96,7 @@ void CheckTiling(const InputFile& file, std::vector<const StoredTensor*> tensors
   }
 }
 
-// `read` gives the bytes of `count` rows from `first` on.
+// Uploads `to` a few rows at a time. `read(first, count)` returns the bytes of those rows.
 template <typename Read>
 void UploadInPieces(Backend& backend, const Tensor& to, Read read) {
   if (to.columns == 0) return;

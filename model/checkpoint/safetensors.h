@@ -1,5 +1,5 @@
-// The safetensors format. A file that breaks it throws ErrorKind::kBadInput, with the tensor's
-// name.
+// Reads and writes the safetensors format. A malformed file causes ErrorKind::kBadInput, with the
+// tensor's name.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ namespace reprofarm {
 
 using Shape = std::vector<int64_t>;
 
-// "[576, 1536]".
+// Returns a text such as "[576, 1536]".
 std::string ShapeText(const Shape& shape);
 
 struct StoredTensor {
@@ -35,15 +35,15 @@ class SafetensorsFile {
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const StoredTensor& Get(const std::string& name) const;
 
-  // Throws if the file has been written to since it was opened: what was read may then be a
-  // mixture.
+  // Throws if the file was written to since it was opened, as reads may then have mixed two
+  // versions.
   void CheckUnchanged() const;
 
   // Throws unless the tensor is F32, BF16 or F16.
   DType FloatType(const StoredTensor& tensor) const;
   // A float tensor's elements, widened exactly.
   std::vector<float> ReadFloats(const StoredTensor& tensor) const;
-  // These stream a tensor to one of its type on a device: of its own shape, or the transpose.
+  // These stream a tensor into `to`, a device tensor of the same type, as it is or transposed.
   void Upload(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
   void UploadTransposed(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
 

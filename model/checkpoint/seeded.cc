@@ -1,3 +1,4 @@
+// Seeded models, whose weights are generated from a seed.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -10,11 +11,12 @@
 namespace reprofarm {
 namespace {
 
-// A config.json for each shape. Its numbers are part of digests, so they never change. The tiny
-// ones are no published models: none of their widths is a multiple of a tile's.
+// This file holds a config.json for each shape. Its numbers affect digests, so they never change.
+// The tiny shapes match no published model: none of their widths is a multiple of a tile's.
 constexpr const char* kShapesFile = "model/config/shapes.json";
 
-// With no vocabulary to go by, a text's tokens are its bytes, and tokens have no text.
+// A seeded model has no vocabulary, so each byte of a text is a token, and tokens decode to
+// nothing.
 class ByteTokenizer final : public Tokenizer {
  public:
   Tokens Encode(std::string_view text) const override {

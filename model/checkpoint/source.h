@@ -16,7 +16,7 @@
 
 namespace reprofarm {
 
-// All that a submitter needs of a model.
+// The part of a model that is needed to submit a run, which excludes the weights themselves.
 class ModelDescription {
  public:
   ModelDescription() = default;
@@ -25,20 +25,19 @@ class ModelDescription {
   virtual ~ModelDescription() = default;
 
   virtual const ModelConfig& config() const = 0;
-  // Of the config's canonical text and the weights. For a checkpoint it may read every byte.
+  // Hashes the config's canonical text and the weights. For a checkpoint it may read every byte.
   virtual Digest ContentHash(const Progress& progress) const = 0;
   virtual std::unique_ptr<Tokenizer> OpenTokenizer() const = 0;
   // The end-of-sequence tokens, ascending.
   virtual Tokens StopTokens() const = 0;
 };
 
-// A model with its weights at hand.
+// A model whose weights can be loaded.
 class ModelSource : public ModelDescription {
  public:
   // These take one of ModelTensors(config()).
   virtual DType TypeOf(const TensorSpec& tensor) const = 0;
-  // Fills `to`, which has the tensor's rows and columns, holding little of it on the host at a
-  // time.
+  // Fills `to`, which has the tensor's shape. Only a small part is held on the host at a time.
   virtual void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const = 0;
 };
 
@@ -46,7 +45,7 @@ class ModelSource : public ModelDescription {
 // ErrorKind::kBadInput with the file and the cause.
 std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder);
 
-// The same for a checkpoint whose weight files are known by their SHA-256 alone.
+// Describes a checkpoint whose weight files are known only by their SHA-256.
 std::unique_ptr<ModelDescription> DescribeCheckpoint(
     const Path& folder, const std::map<std::string, Digest>& weight_hashes);
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kWeightsEnding = ".safetensors";
 constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 
-// Without "./" and doubled slashes, so that one file has one name.
+// Returns a checked file name, without "./" and doubled slashes, so that one file has one name.
 std::string NameWithinFolder(const JsonValue& value, std::string_view noun) {
   const std::string& text = value.String();
   if (text.find('\0') != std::string::npos) throw value.Bad("the ", noun, "'s name holds a NUL");

@@ -157,7 +157,7 @@ class ConfigReader {
     return heads;
   }
 
-  // Zero if the model has none.
+  // Returns the size of the sliding window, or 0 if the model has none.
   int32_t ReadWindow() const {
     constexpr int64_t kDefaultWindow = 4096;
     const bool is_off =
@@ -254,7 +254,7 @@ std::string CanonicalText(const ModelConfig& config) {
               rope.amplitude}),
       '\n');
   if (family.learns_positions) text += Cat("positions=", config.max_positions, '\n');
-  // The first flag above also stands for LayerNorm with no gate, unless this line says otherwise.
+  // The first flag of "blocks" also implies LayerNorm and no gate, unless this line says otherwise.
   if (family.uses_layer_norm != family.learns_positions ||
       family.has_gate == family.learns_positions) {
     text += Cat("norm_and_gate=", flags({family.uses_layer_norm, family.has_gate}), '\n');

@@ -22,9 +22,9 @@ struct ModelConfig {
   int64_t max_positions = 0;
   float norm_epsilon = 0;
   Activation activation = Activation::kSilu;
-  RopeSettings rope;             // Unless the family is classic.
+  RopeSettings rope;             // Unused if the family learns its positions.
   std::vector<Scoring> scoring;  // For each layer.
-  float logit_cap = 0;           // None if 0.
+  float logit_cap = 0;           // The soft cap on logits, or 0 for none.
   bool tied_embeddings = false;
   bool qkv_bias = false;
   bool attention_out_bias = false;

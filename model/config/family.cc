@@ -14,7 +14,7 @@ std::span<const Family> Families() {
        .feed_forward_bias = {.key = "mlp_bias"},
        .positions = 2048},
       {.type = "mistral", .windows = WindowRule::kEveryLayer, .key_heads = 8, .positions = 131072},
-      // What transformers calls a Mistral model that lists its layers' types.
+      // This is transformers' name for a Mistral model that lists its layers' types.
       {.type = "ministral",
        .windows = WindowRule::kEveryLayer,
        .key_heads = 8,

@@ -17,7 +17,7 @@ enum class WindowRule {
   kUpperLayers,  // From max_window_layers on, and only with use_sliding_window.
 };
 
-// With a key, the config decides, and the default is no bias.
+// Whether a projection has a bias. If `key` is set, that config key decides, and defaults to no.
 struct BiasRule {
   bool always = false;
   std::string_view key;
@@ -26,14 +26,14 @@ struct BiasRule {
 struct Family {
   std::string_view type;  // A config's model_type.
 
-  bool has_gpt2_names = false;    // For config keys and tensors, whose weights are also transposed.
+  bool has_gpt2_names = false;    // It uses GPT-2's config keys and transposed tensors.
   bool learns_positions = false;  // A table of positions takes the place of RoPE.
-  bool uses_layer_norm = false;   // In place of RMSNorm.
+  bool uses_layer_norm = false;   // LayerNorm takes the place of RMSNorm.
   bool has_gate = true;           // The feed-forward block multiplies two projections.
-  bool norms_heads = false;       // An RMSNorm of each query and key head.
-  bool norms_branches = false;    // A norm of what each block adds to the residual stream.
+  bool norms_heads = false;       // Each query and key head goes through an RMSNorm.
+  bool norms_branches = false;    // A block's output is normalised before the residual sum.
   bool gains_add_one = false;     // A norm's gain is 1 + its weight.
-  bool scales_embedding = false;  // By the root of the hidden size.
+  bool scales_embedding = false;  // Embeddings are multiplied by sqrt(hidden size).
   bool caps_scores = false;  // Scores and logits have soft caps, and scores a scale of their own.
   WindowRule windows = WindowRule::kNever;
   BiasRule qkv_bias;
@@ -41,7 +41,8 @@ struct Family {
   BiasRule feed_forward_bias;
   std::string_view activation_key = "hidden_act";
 
-  // What transformers takes for an absent key. Zero heads or a zero size follow from other keys.
+  // The defaults that transformers uses for absent keys. A `key_heads` or `head_size` of 0 is
+  // derived from other keys.
   Activation activation = Activation::kSilu;
   int64_t key_heads = 0;
   int64_t head_size = 0;

@@ -1,4 +1,4 @@
-// The JSON files in a checkpoint's folder.
+// Reads the JSON files in a checkpoint's folder.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +7,10 @@
 
 namespace reprofarm {
 
-// Of config.json and generation_config.json. JsonValue's own limit serves for the others.
+// The size limit for config.json and generation_config.json. Other files have JsonValue's own.
 inline constexpr int64_t kMaxConfigBytes = int64_t{4} << 20;
 
-// Refuses a pipe, which would keep an agent waiting for ever.
+// Opening the path as an InputFile first refuses a pipe, which would block an agent forever.
 inline JsonValue ReadModelJson(const Path& path, int64_t limit = INT64_MAX) {
   if (InputFile(path).size() > limit) {
     throw BadInput(path.string(), ": is larger than the limit of ", limit, " bytes");

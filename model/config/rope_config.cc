@@ -12,7 +12,7 @@ float Float(const JsonValue& value, double low) {
   return static_cast<float>(value.Number(low, kMaxRopeSetting));
 }
 
-// transformers takes a zero for an absent value here.
+// For these keys, transformers treats a zero as absent.
 float NonZeroOr(const JsonValue& json, std::string_view key, float fallback) {
   const std::optional<JsonValue> value = json.Find(key);
   return value && Float(*value, 0) != 0 ? Float(*value, kLeastSetting) : fallback;
@@ -60,7 +60,7 @@ void ParseScaling(const JsonValue& config, const JsonValue& json, float position
     return;
   }
   rope.original_context = positions;
-  for (const JsonValue& holder : {json, config}) {  // Here the outer one wins.
+  for (const JsonValue& holder : {json, config}) {  // The top-level key overrides the inner one.
     if (const auto context = holder.Find("original_max_position_embeddings")) {
       rope.original_context = Float(*context, 1);
     }

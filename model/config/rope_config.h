@@ -1,3 +1,4 @@
+// Reads a model's RoPE settings from its config.json.
 #pragma once
 
 #include <cstdint>

@@ -6,7 +6,7 @@
 namespace reprofarm {
 namespace {
 
-// Lists the tensors of modules whose names start alike.
+// Builds the list of tensors for modules that share a name prefix.
 class TensorList {
  public:
   TensorList(const ModelConfig& config, std::string prefix)
@@ -86,7 +86,7 @@ std::vector<TensorSpec> LayerTensors(const ModelConfig& config, int64_t layer) {
   }
   list.AddLinear(Part::kAttentionOut, "self_attn.o_proj", hidden, queries,
                  config.attention_out_bias);
-  // One name, two places.
+  // This name means a different norm in families that normalise their branches.
   list.AddNorm(family.norms_branches ? Part::kAttentionOutNorm : Part::kFeedForwardNorm,
                "post_attention_layernorm", hidden);
   if (family.norms_branches)

@@ -10,7 +10,7 @@
 
 namespace reprofarm {
 
-// Where in the decoder a tensor serves. Tensors that share a part and an input are stacked.
+// A tensor's role in the decoder. Tensors that share a part and an input are stacked.
 enum class Part {
   kEmbedding,
   kPositions,
@@ -46,9 +46,9 @@ inline constexpr const char* kHeadTensor = "lm_head.weight";
 std::string_view TensorPrefix(const Family& family);
 
 std::vector<TensorSpec> LayerTensors(const ModelConfig& config, int64_t layer);
-// Those outside the layers, the embedding first.
+// Returns the tensors outside the layers, the embedding first.
 std::vector<TensorSpec> OuterTensors(const ModelConfig& config);
-// All of them, in the order that seeded models number them.
+// Returns all tensors, in the order in which seeded models number them.
 std::vector<TensorSpec> ModelTensors(const ModelConfig& config);
 
 // Whether a checkpoint's tensor is one that old versions of transformers stored and new ones skip.

@@ -6,7 +6,7 @@
 namespace reprofarm {
 namespace {
 
-// These bound the activations. Longer prefills take several passes.
+// The limits on the rows of a pass, which bound the activations. Longer prefills take more passes.
 constexpr int64_t kMostPassRows = 4096;
 constexpr int64_t kFewestPassRows = 128;
 
@@ -39,7 +39,7 @@ BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, int64
 
 BatchPlan PlanBatches(const DeviceModel& model, const GenerationRequest& request) {
   const bool may_shrink = model.multiplier().Library().empty();
-  const int64_t comfortable = model.ComfortableWorkspaceBytes();
+  const int64_t comfortable = model.WorkspaceBudget();
   int64_t batch_size = request.batch > 0 ? request.batch : std::ssize(request.prompts);
   for (int64_t pass_rows = kMostPassRows;;) {
     BatchPlan plan = Plan(model, request, batch_size, pass_rows);

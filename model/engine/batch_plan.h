@@ -10,14 +10,14 @@
 namespace reprofarm {
 
 struct Batch {
-  int64_t first;  // Of the request's prompts.
+  int64_t first;  // The index of the batch's first prompt in the request.
   int64_t count;
   DecoderCapacity capacity;
 };
 
 struct BatchPlan {
   std::vector<Batch> batches;
-  int64_t workspace_bytes = 0;  // Of the largest.
+  int64_t workspace_bytes = 0;  // What the largest batch needs.
 };
 
 // Where the request leaves a choice and the arithmetic is reproducible, batches and passes shrink

@@ -78,12 +78,13 @@ void Decoder::Embed() {
   Do("embedding", Lookup{weights.embedding(), space_.tokens, hidden});
   if (config_.family.scales_embedding) {
     const float scale = Sqrt(static_cast<float>(config_.hidden));
-    Do("embedding_scale", Application{hidden, {.kind = kScale, .out = hidden, .constant = scale}});
+    Do("embedding_scale",
+       ElementwiseOperation{hidden, {.kind = kScale, .out = hidden, .constant = scale}});
   }
   if (weights.positions) {
     const Matrix positions = Used(space_.branch);
     Do("position_embedding", Lookup{weights.positions->view(), space_.positions, positions});
-    Do("embedding_sum", Application{positions, {.kind = kAdd, .out = hidden}});
+    Do("embedding_sum", ElementwiseOperation{positions, {.kind = kAdd, .out = hidden}});
   }
 }
 
@@ -105,7 +106,7 @@ void Decoder::SelfAttention(const LayerWeights& weights) {
             {.product = "attention_out", .then = "attention_residual"});
 }
 
-// The heads change in place, so a trace sees their norm only if that is done on its own.
+// The heads change in place, so under a tracer their norm runs as a separate operation to be seen.
 void Decoder::PrepareHeads(const LayerWeights& weights, const AttentionInput& input) {
   HeadSteps steps;
   if (weights.query_norm && weights.key_norm) {
@@ -141,7 +142,7 @@ void Decoder::Logits(int64_t rows) {
           {.product = "logits"});
   if (config_.logit_cap == 0) return;
   Do("logit_cap",
-     Application{logits, {.kind = kCap, .out = logits, .constant = config_.logit_cap}});
+     ElementwiseOperation{logits, {.kind = kCap, .out = logits, .constant = config_.logit_cap}});
 }
 
 void Decoder::AddBranch(const Matrix& x, const Linear& linear,
@@ -150,7 +151,7 @@ void Decoder::AddBranch(const Matrix& x, const Linear& linear,
   const Elementwise add{.kind = kAdd, .out = Used(space_.hidden)};
   if (!norm) return Project(x, linear, branch, add, names);
   Project(x, linear, branch, {}, names);
-  Do(names.then, Application{Normalize(branch, *norm, Cat(names.product, "_norm")), add});
+  Do(names.then, ElementwiseOperation{Normalize(branch, *norm, Cat(names.product, "_norm")), add});
 }
 
 Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_view name) {
@@ -171,8 +172,8 @@ void Decoder::Project(const Matrix& x, const Linear& linear, const Matrix& y,
                             .then = fuses ? then : Elementwise{},
                             .y_is_scratch = then.kind != kNone && !hooks_.tracer});
   if (then.kind == kNone) return;
-  if (!fuses) return Do(names.then, Application{y, then});
-  Show(hooks_.tracer.after, names.then, Application{y, then});
+  if (!fuses) return Do(names.then, ElementwiseOperation{y, then});
+  Show(hooks_.tracer.after, names.then, ElementwiseOperation{y, then});
   ++ordinal_;
 }
 

@@ -16,17 +16,18 @@ namespace reprofarm {
 struct Pass {
   std::vector<int32_t> tokens;
   std::vector<TokenPlace> places;
-  std::vector<TokenId> ids;         // For a tracer.
+  std::vector<TokenId> ids;         // Needed only if there is a tracer.
   std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted: at most one a sequence.
 
   // Whether each token is the only one of its sequence.
   bool IsStep() const { return logit_rows.size() == tokens.size(); }
 };
 
-// Owns the KV cache and the activations. The model must have made room for them, and outlive it.
+// A Decoder owns the KV cache and the activations. The model must have made room for them with
+// MakeRoom, and must outlive the decoder.
 class Decoder {
  public:
-  // Both are optional. `on_layer` is told of the start of each layer, at least where that is slow.
+  // Both hooks are optional. `on_layer` is called as each layer starts, except in a replayed step.
   struct Hooks {
     Tracer tracer;
     std::function<void(int64_t layer)> on_layer;
@@ -40,11 +41,11 @@ class Decoder {
   // A traced pass throws unless every operation's ordinal is below this.
   static int64_t OrdinalBound(const ModelConfig& config) { return (16 * config.layers) + 8; }
 
-  // Returns [logit_rows, vocabulary], valid until the next pass.
+  // Returns the logits, [logit_rows, vocabulary], which are valid until the next pass.
   Matrix Forward(const Pass& pass);
 
  private:
-  // The names that the trace gives a linear layer's output and what is made of it.
+  // The names in a trace of a linear layer's product and of the operation that follows it.
   struct Names {
     std::string_view product;
     std::string_view then;
@@ -66,7 +67,7 @@ class Decoder {
   void Run(const Operation& operation);
   void Do(std::string_view name, const Operation& operation);
   void Show(const TraceHook& hook, std::string_view name, const Operation& operation) const;
-  // The rows of this pass.
+  // Returns the rows of a workspace matrix that this pass uses.
   Matrix Used(const Matrix& matrix) const { return matrix.Rows(0, rows_); }
 
   DeviceModel& model_;
@@ -77,15 +78,15 @@ class Decoder {
   DeviceArray<std::byte> buffer_;
   Workspace space_;
 
-  // Of the pass in hand.
+  // The state of the current pass.
   int64_t rows_ = 0;
   bool is_step_ = false;
   int64_t layer_ = TracePoint::kOutsideLayers;
   int64_t ordinal_ = 0;
-  std::vector<TokenId> ids_;  // Of the rows that are being computed.
+  std::vector<TokenId> ids_;  // One for each row that is being computed.
   std::vector<TokenId> logit_ids_;
 
-  // Steps are short and alike, so one is recorded and replayed.
+  // Decoding steps are short and make the same calls, so one is recorded and then replayed.
   std::function<void()> replay_step_;
   int64_t recorded_rows_ = 0;
 };

@@ -41,7 +41,7 @@ int64_t DeviceModel::ScratchBytes(int64_t rows, int64_t logit_rows) const {
 }
 
 // A model that streams anyway gains more from large passes than from a few more resident layers.
-int64_t DeviceModel::ComfortableWorkspaceBytes() const {
+int64_t DeviceModel::WorkspaceBudget() const {
   const int64_t usable = UsableBytes();
   const int64_t beside_all = usable - WeightsBytes();
   const int64_t beside_one = usable - outer_bytes_.held - HeadroomBytes(0, 0);

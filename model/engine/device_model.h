@@ -1,5 +1,5 @@
-// A model on a device. As many of its layers stay there as fit; the others are loaded again each
-// time that they are needed, which is slow and changes no bit.
+// A model on a device. As many of its layers stay there as fit. The others are streamed: loaded
+// again each time that they are needed, which is slow but changes no bit.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace reprofarm {
 
-// The back end must outlive it.
+// The back end must outlive the DeviceModel.
 class DeviceModel {
  public:
   // Loads nothing yet. Throws ErrorKind::kNotFound if the device lacks the arithmetic.
@@ -26,31 +26,30 @@ class DeviceModel {
   const ModelSource& source() const { return *source_; }
   const ModelConfig& config() const { return source_->config(); }
 
-  // What all the weights take on the device, and what those of the linear layers do.
+  // The bytes on the device of all the weights, and of those of the linear layers alone.
   int64_t WeightsBytes() const;
   int64_t LinearBytes() const;
   // The multiplier's scratch memory for a pass.
   int64_t ScratchBytes(int64_t rows, int64_t logit_rows) const;
-  // The workspace that a decoder should keep within, if it has the choice.
-  int64_t ComfortableWorkspaceBytes() const;
+  // The size that a decoder's workspace should stay within, if the batch size can be chosen.
+  int64_t WorkspaceBudget() const;
 
   // Loads or drops layers so that `workspace` bytes stay free. Call it before the methods below.
-  // Throws ErrorKind::kOutOfMemory, with the bytes needed and free, if one layer at a time is too
-  // much.
+  // Throws ErrorKind::kOutOfMemory, with the bytes needed and free, if not even one layer fits.
   void MakeRoom(int64_t workspace, const Progress& progress);
 
   int64_t StreamedLayers() const { return config().layers - std::ssize(resident_); }
   const OuterWeights& outer() const { return *outer_; }
-  // Valid until the next call.
+  // Returns a layer's weights, loading them if it is streamed. They are valid until the next call.
   const LayerWeights& Layer(int64_t layer);
 
-  // Of the weights as they lie in the device's memory.
+  // Hashes the weights as they are stored in the device's memory.
   Digest DigestWeights(const Progress& progress);
 
  private:
-  // What the model could use: what is free, and what it holds.
+  // The bytes that the model could use: those that are free, plus those that it holds.
   int64_t UsableBytes() const;
-  // With so many resident layers, what must be free beside them.
+  // The bytes that must stay free when `resident` layers are loaded.
   int64_t HeadroomBytes(int64_t resident, int64_t workspace) const;
 
   Backend& backend_;
@@ -60,7 +59,7 @@ class DeviceModel {
   WeightLoader loader_;
   std::vector<Tensor> linear_shapes_;
   WeightBytes outer_bytes_;
-  WeightBytes layer_bytes_;  // Of the largest.
+  WeightBytes layer_bytes_;  // The sizes of the largest layer.
 
   std::unique_ptr<OuterWeights> outer_;
   std::vector<LayerWeights> resident_;  // The first layers.

@@ -63,7 +63,7 @@ class BatchDecoder {
   }
 
  private:
-  // Takes every sequence one token further.
+  // Adds one token to every sequence.
   void RunRound() {
     std::vector<Sequence*> waiting;
     waiting.reserve(sequences_.size());
@@ -76,7 +76,8 @@ class BatchDecoder {
     is_first_round_ = false;
   }
 
-  // Feeds waiting sequences their next chunks. Those that reach their end step, and wait no more.
+  // Runs one pass over the waiting sequences' next chunks. A sequence whose last token was in the
+  // pass gets a new token, and leaves `waiting`.
   void RunPass(std::vector<Sequence*>& waiting) {
     Pass pass;
     std::vector<Sequence*> stepping;
@@ -125,7 +126,7 @@ class BatchDecoder {
         throw Error(ErrorKind::kNonFinite, "the logits of prompt ", sequence.index + 1, " at step ",
                     made.tokens.size() + 1, " hold an infinity or a NaN");
       }
-      // The token becomes an index into device memory.
+      // The token will index device memory, so a faulty one must be caught here.
       if (token < 0 || token >= logits.columns) {
         throw Error(ErrorKind::kDevice, "argmax gave token ", token, " of ", logits.columns);
       }
@@ -145,7 +146,7 @@ class BatchDecoder {
   Decoder decoder_;
   std::vector<Sequence> sequences_;  // Those that have not ended.
   bool is_first_round_ = true;
-  int64_t prompt_rows_ = 0;  // Of the pass in hand.
+  int64_t prompt_rows_ = 0;  // The prompt tokens in the current pass.
 };
 
 BatchPlan PlanAndMakeRoom(DeviceModel& model, const GenerationRequest& request) {

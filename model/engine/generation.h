@@ -11,7 +11,7 @@ namespace reprofarm {
 
 struct GenerationRequest {
   std::vector<Tokens> prompts;
-  int64_t new_tokens = 1;  // The most; at least 1.
+  int64_t new_tokens = 1;  // The most tokens to add to a prompt; at least 1.
   Tokens stop_tokens;      // A sequence ends with the first of these that it makes.
 
   // Under a reproducible arithmetic, none of these changes a bit.
@@ -20,8 +20,8 @@ struct GenerationRequest {
   bool use_cache = true;      // Without it, every step computes the whole sequence again.
 
   Progress progress = NoProgress;
-  // All optional. `on_logits` sees the one row that a sequence's next token is then taken from, and
-  // `on_fingerprint` sees it again once it has its fingerprint.
+  // These hooks are optional. `on_logits` gets the row from which a sequence's next token will be
+  // chosen, and `on_fingerprint` gets the same row once it has been fingerprinted.
   Tracer tracer;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits)> on_logits;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits, uint64_t fingerprint)>
@@ -29,19 +29,19 @@ struct GenerationRequest {
 };
 
 struct GeneratedSequence {
-  Tokens tokens;                       // The new ones.
-  std::vector<uint64_t> fingerprints;  // Of the logits that each was taken from.
+  Tokens tokens;                       // The new tokens, without the prompt.
+  std::vector<uint64_t> fingerprints;  // One for each token, of the logits that it came from.
 
   Digest SequenceDigest() const;
 };
 
 struct Generation {
   std::vector<GeneratedSequence> sequences;
-  // On the device, without allocation: in all, and up to each batch's first new tokens.
+  // The device's time, without allocation: in total, and up to each batch's first new tokens.
   double microseconds = 0;
   double prefill_microseconds = 0;
 
-  // Of all the sequences' digests.
+  // Hashes the digests of all the sequences.
   Digest CombinedDigest() const;
 };
 

@@ -19,7 +19,7 @@ GenerationRequest MakeRequest(const ModelConfig& config, const ModelWork& work,
   return request;
 }
 
-// The fingerprints of each step's logits with their way to the host, and the hash over them.
+// Times the fingerprinting of each step's logits, the copies to the host, and the final hash.
 double TimeDigests(DeviceModel& model, const ModelWork& work, const Generation& generation) {
   Backend& backend = model.backend();
   const DeviceMatrix logits(backend, work.batch, model.config().vocabulary);

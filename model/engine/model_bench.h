@@ -14,19 +14,19 @@ struct ModelWork {
 };
 
 struct ModelTimings {
-  // On the device, digests included.
+  // These are times on the device. They include the fingerprints of the logits.
   double microseconds = 0;
   double prefill_microseconds = 0;
-  double step_microseconds = 0;    // Of each later token, for the whole batch.
-  double digest_microseconds = 0;  // In all, timed apart.
+  double step_microseconds = 0;    // One decoding step of the whole batch.
+  double digest_microseconds = 0;  // All fingerprints and hashing, timed separately.
 
-  int64_t step_weight_bytes = 0;  // That a step's products read, as the device holds them.
+  int64_t step_weight_bytes = 0;  // The bytes on the device that one step's products read.
   int64_t weight_bytes = 0;
   int64_t cache_bytes = 0;
-  int64_t peak_bytes = 0;  // Of all buffers.
+  int64_t peak_bytes = 0;  // The peak total of all buffers.
 };
 
-// Warms up with a short run, and times one whole one.
+// Warms up with a short generation, and then times one whole generation.
 ModelTimings TimeModel(DeviceModel& model, const ModelWork& work, const Progress& progress);
 
 }  // namespace reprofarm

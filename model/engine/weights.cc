@@ -150,7 +150,7 @@ DeviceWeights WeightLoader::LoadMatrices(const Specs& matrices) const {
   return stack;
 }
 
-// Widened, and stacked as their matrices are.
+// Loads the vectors as FP32, stacked in the same order as their matrices.
 std::optional<DeviceMatrix> WeightLoader::LoadVectors(const Specs& vectors) const {
   if (vectors.empty()) return std::nullopt;
   int64_t length = 0;

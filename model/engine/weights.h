@@ -10,8 +10,8 @@
 
 namespace reprofarm {
 
-// Projections of one input are one matrix: Q, K and V follow each other, and the rows of the gate
-// and of the values that it scales alternate. Each output is summed alone, so that changes no bit.
+// A linear layer. Projections of one input are stacked in one matrix: Q, K and V follow each other,
+// and gate rows alternate with up rows. Each output is summed alone, so stacking changes no bit.
 struct Linear {
   DeviceWeights weights;             // As the multiplier prepared them.
   std::optional<DeviceMatrix> bias;  // [1, N]
@@ -37,20 +37,20 @@ struct LayerWeights {
 
 struct OuterWeights {
   Linear head;
-  std::optional<DeviceWeights> own_embedding;  // None if the head serves.
+  std::optional<DeviceWeights> own_embedding;  // Empty if the head doubles as the embedding.
   std::optional<DeviceWeights> positions;
   NormWeights final_norm;
 
   const Tensor& embedding() const { return (own_embedding ? *own_embedding : head.weights).view(); }
 };
 
-// What some weights take on a device.
+// The device memory that a set of weights needs.
 struct WeightBytes {
   int64_t held = 0;
   int64_t loading = 0;  // At most this much more, while they are loaded.
 };
 
-// What it is made from must outlive it.
+// Loads weights onto a device. The constructor's arguments must outlive the loader.
 class WeightLoader {
  public:
   WeightLoader(Backend& backend, Multiplier& multiplier, const ModelSource& source)
@@ -83,7 +83,7 @@ class WeightLoader {
   const ModelSource& source_;
 };
 
-// Each adds the row fingerprints of the weights as they now lie in the device's memory.
+// These add to `hash` the row fingerprints of the weights as they now are in the device's memory.
 void Fingerprint(Backend& backend, const OuterWeights& weights, Sha256& hash);
 void Fingerprint(Backend& backend, const LayerWeights& weights, Sha256& hash);
 

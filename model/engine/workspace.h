@@ -11,14 +11,14 @@ namespace reprofarm {
 
 struct DecoderCapacity {
   int64_t rows = 0;       // Tokens in a pass.
-  int64_t sequences = 0;  // In a pass.
+  int64_t sequences = 0;  // The sequences in a pass.
   int64_t positions = 0;  // The length of the longest sequence.
-  int64_t slots = 0;      // Of the KV cache; a multiple of kKeyBlock, and below 2^31.
+  int64_t slots = 0;      // KV cache slots; a multiple of kKeyBlock, and below 2^31.
 };
 
-// Views alone. Each matrix has rows for the largest pass.
+// Views into the buffer, which it does not own. Each matrix has rows for the largest pass.
 struct Workspace {
-  // With a null `buffer`, only `bytes` means anything.
+  // With a null `buffer`, it only computes `bytes`.
   Workspace(const DeviceModel& model, const DecoderCapacity& capacity, void* buffer);
 
   int64_t bytes = 0;
@@ -35,13 +35,13 @@ struct Workspace {
   Matrix hidden;
   Matrix normalized;
   Matrix branch;  // What a block adds to `hidden`.
-  // The two blocks of a layer take turns with the same memory.
+  // Attention and feed-forward share memory: `qkv` with `up`, and `attended` with `activated`.
   Matrix qkv;
   Matrix attended;
   Matrix up;
   Matrix activated;
   Matrix logits;
-  void* scratch;  // The multiplier's.
+  void* scratch;  // For the multiplier.
 };
 
 }  // namespace reprofarm

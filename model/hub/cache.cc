@@ -29,7 +29,7 @@ std::string FolderName(std::string repository) {
   return Cat("models--", repository);
 }
 
-// Negative unless it is a regular file.
+// Returns -1 unless the path is a regular file.
 int64_t SizeOf(const Path& path) {
   std::error_code failure;
   const auto size = fs::file_size(path, failure);
@@ -54,11 +54,12 @@ Descriptor OpenLockFile(const Path& path) {
     throw BadInput(path.string(), ": cannot create it: ", SystemError(),
                    "; choose a cache that you may write to");
   }
-  fchmod(lock.get(), kLockMode);  // Despite the umask. It fails on another user's file.
+  fchmod(lock.get(), kLockMode);  // Overrides the umask. It fails on another user's file.
   return lock;
 }
 
-// Python's filelock may remove the file as it lets go, and a lock on that one excludes nobody.
+// Whether `path` still names the open file. Python's filelock may remove the file when it unlocks,
+// and a lock on a removed file excludes nobody.
 bool IsStillNamed(const Descriptor& file, const Path& path) {
   struct stat held{};
   struct stat named{};
@@ -111,8 +112,8 @@ bool RepositoryCache::Holds(const HubFile& file, const Progress& progress) const
 }
 
 void RepositoryCache::CheckRoom(std::span<const HubFile> files) const {
-  // Free space first, and a part before its blob: another process's download then cannot make the
-  // same bytes count as both used and missing.
+  // Free space is read first, and each partial file before its blob. Another process's download
+  // then cannot make the same bytes count as both used and missing.
   std::error_code failure;
   const fs::space_info space = fs::space(folder_ / "blobs", failure);
   if (failure || space.capacity == 0) return;
@@ -134,7 +135,7 @@ void RepositoryCache::CheckRoom(std::span<const HubFile> files) const {
 
 void RepositoryCache::Store(const HubFile& file, const std::function<void()>& write_blob,
                             const Progress& progress) const {
-  if (SeemsToHold(file, progress)) return;
+  if (HoldsWithoutLock(file, progress)) return;
   const Descriptor lock = Lock(file.etag, [&] {
     progress(Cat("waiting for another pull of ", file.name),
              std::clamp<int64_t>(SizeOf(Incomplete(file)), 0, file.size), file.size);
@@ -143,14 +144,14 @@ void RepositoryCache::Store(const HubFile& file, const std::function<void()>& wr
   if (!Matches(Blob(file), file, progress)) {
     CreateFolders(Blob(file).parent_path());
     std::error_code ignored;
-    fs::remove(Blob(file), ignored);  // A damaged one only takes up room.
+    fs::remove(Blob(file), ignored);  // A damaged blob only takes up room.
     CheckRoom({&file, 1});
     write_blob();
   }
   Link(file);
 }
 
-bool RepositoryCache::SeemsToHold(const HubFile& file, const Progress& progress) const {
+bool RepositoryCache::HoldsWithoutLock(const HubFile& file, const Progress& progress) const {
   try {
     return Holds(file, progress);
   } catch (const Error& error) {
@@ -179,7 +180,7 @@ Descriptor RepositoryCache::Lock(const std::string& name,
 void RepositoryCache::Link(const HubFile& file) const {
   const Path link = Snapshot(file.commit) / file.name;
   CreateFolders(link.parent_path());
-  // Made aside and renamed, so that readers see the old entry or the new.
+  // The link is made under another name and renamed, so that readers see the old entry or the new.
   const Path aside = Blob(file) += ".link";
   std::error_code failure;
   fs::remove(aside, failure);

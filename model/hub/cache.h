@@ -19,8 +19,8 @@
 
 namespace reprofarm {
 
-// It creates folders only when it writes, so a complete cache may be read-only. It trusts its
-// callers that no name leads outside. A failure to write throws ErrorKind::kBadInput.
+// This class creates folders only when it writes, so a complete cache may be read-only. Callers
+// must ensure that no name leads outside the cache. A failure to write throws ErrorKind::kBadInput.
 class RepositoryCache {
  public:
   RepositoryCache(const Path& root, const std::string& repository);
@@ -33,7 +33,7 @@ class RepositoryCache {
   // The commit that `revision` stood for at the last download.
   std::optional<std::string> ReadRef(const std::string& revision) const;
   void WriteRef(const std::string& revision, const std::string& commit) const;
-  // Spares huggingface_hub the question. Does nothing where it cannot write.
+  // Records a missing file, so that huggingface_hub need not ask. Does nothing if it cannot write.
   void NoteAbsent(const std::string& commit, const std::string& file_name) const;
   bool HasSafetensors(const std::string& commit) const;
 
@@ -41,14 +41,14 @@ class RepositoryCache {
   bool Holds(const HubFile& file, const Progress& progress) const;
   // Throws if the disk has no room for what is missing of these files.
   void CheckRoom(std::span<const HubFile> files) const;
-  // Puts the file into its snapshot. Unless a sound blob is there, it calls `write_blob`, while no
-  // other process can.
+  // Puts the file into its snapshot. Unless a blob with the right hash exists, it calls
+  // `write_blob` while it holds the blob's lock.
   void Store(const HubFile& file, const std::function<void()>& write_blob,
              const Progress& progress) const;
 
  private:
-  // Holds, for a caller without the lock: false if another process replaces the blob meanwhile.
-  bool SeemsToHold(const HubFile& file, const Progress& progress) const;
+  // Like Holds, for a caller without the lock. Returns false if the blob is replaced meanwhile.
+  bool HoldsWithoutLock(const HubFile& file, const Progress& progress) const;
   Descriptor Lock(const std::string& name, const std::function<void()>& while_waiting) const;
   void Link(const HubFile& file) const;
 

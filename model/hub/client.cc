@@ -17,7 +17,7 @@ bool IsRedirect(const HttpCall& call) {
   return call.status() / 100 == 3 && !call.Header("Location").empty();
 }
 
-// Negative unless the whole text is a number.
+// Returns a negative value unless the whole text is a number.
 int64_t ParseCount(std::string_view text) {
   int64_t count = -1;
   return std::from_chars(text.begin(), text.end(), count).ptr == text.end() ? count : -1;
@@ -125,7 +125,8 @@ void HubClient::Follow(const HttpCall& redirect, Hop& hop) const {
     throw Error(ErrorKind::kUnavailable, hop.request.url.Origin(),
                 next ? ": redirects without end" : ": redirects to something that is no http URL");
   }
-  // The origin holds the scheme, so a step down from https to http leaves the hub too.
+  // The origin includes the scheme, so a redirect from https to http also counts as leaving the
+  // hub.
   if (next->Origin() != endpoint().Origin()) {
     hop.has_left_hub = true;
     hop.request.headers.erase("Authorization");
@@ -170,7 +171,7 @@ Error HubClient::Refusal(const HttpCall& call, const Hop& hop, const std::string
     return Error(ErrorKind::kDenied, endpoint().Origin(), " rejects the token in ",
                  settings_.token_source, "; replace it with a valid one");
   }
-  if (code == "RepoNotFound") {  // The hub does not tell strangers which of the two it is.
+  if (code == "RepoNotFound") {  // The hub gives this code for private repositories too.
     return Error(ErrorKind::kNotFound, repository, " does not exist at ", endpoint().Origin(),
                  ", or is private; check the name, and if it is private, ", sign_in);
   }

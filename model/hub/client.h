@@ -13,8 +13,8 @@
 
 namespace reprofarm {
 
-// Speaks of one repository at one commit: the one that the hub's first answer names. Each call is
-// one try, and only ErrorKind::kUnavailable is worth another.
+// A client for one repository at one commit: the one that the hub's first answer names. Each call
+// makes one attempt, and only ErrorKind::kUnavailable is worth retrying.
 class HubClient {
  public:
   struct Lookup {
@@ -25,17 +25,17 @@ class HubClient {
 
   struct Body {
     HttpCall call;
-    int64_t offset = 0;  // Where in the file it starts.
+    int64_t offset = 0;  // The offset in the file at which the body starts.
   };
 
   HubClient(HubName name, HubSettings settings);
 
   const Url& endpoint() const { return settings_.endpoint; }
-  // How long the last answer asked to be left alone.
+  // The pause that the last answer's Retry-After header asked for.
   Duration asked_pause() const { return asked_pause_; }
 
   Lookup Find(const std::string& file_name);
-  // The file from `offset` on, or from its start if the server cannot do that.
+  // Opens the file from `offset` on, or from its start if the server ignores the range.
   Body Open(const HubFile& file, int64_t offset);
 
  private:
@@ -47,7 +47,7 @@ class HubClient {
   HubFile Describe(const std::string& file_name, const std::string& commit, std::string_view etag,
                    std::string_view size);
   Error Refusal(const HttpCall& call, const Hop& hop, const std::string& file_name) const;
-  // A server's words, fit for a message.
+  // Makes a server's text safe for an error message, and hides it if it holds the token.
   std::string Quote(std::string_view text) const;
 
   HubName name_;

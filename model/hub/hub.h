@@ -18,9 +18,9 @@ struct HubName {
   std::string repository;         // "ORG/NAME" or "NAME".
   std::string revision = "main";  // A branch, a tag or a whole commit hash.
 
-  // "REPOSITORY[@REVISION]". None if the text cannot be a hub name.
+  // Parses "REPOSITORY[@REVISION]". Returns nothing if the text cannot be a hub name.
   static std::optional<HubName> Parse(std::string_view text);
-  // Leaves out "@main".
+  // The inverse of Parse. It leaves out "@main".
   std::string Text() const;
 };
 

@@ -18,7 +18,7 @@ bool IsWordCharacter(char character) {
          (character >= '0' && character <= '9') || character == '_';
 }
 
-// An organisation's name, or a model's. "--" stands for the slash in the cache.
+// Whether this can name an organisation or a model. "--" is refused: it is the slash in the cache.
 bool IsNamePart(std::string_view part) {
   const auto is_allowed = [](char character) {
     return IsWordCharacter(character) || character == '-' || character == '.';
@@ -34,7 +34,7 @@ bool IsRepository(std::string_view text) {
          (slash == std::string_view::npos || IsNamePart(text.substr(slash + 1)));
 }
 
-// A name that git allows for a branch, which is then a safe path below refs/.
+// Whether git allows this name for a branch, which makes it a safe path below refs/.
 bool IsRevision(std::string_view text) {
   const auto is_allowed = [](char character) {
     return static_cast<unsigned char>(character) > ' ' && !Has("\x7F~^:?*[\\", {&character, 1});

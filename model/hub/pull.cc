@@ -41,7 +41,8 @@ class OnlinePull {
           is_lfs ? FromHex(file.etag).value_or("")
                  : CachedFileHash(InputFile(model.folder / file.name), options_.progress);
     }
-    // Offline readers follow the ref, so it moves last, and never away from weights to none.
+    // Offline readers follow the ref, so it is written last, and never moves from a snapshot with
+    // weights to one without.
     const std::optional<std::string> before = cache_.ReadRef(name_.revision);
     if (wants_weights || !before || !cache_.HasSafetensors(*before)) {
       cache_.WriteRef(name_.revision, commit_);

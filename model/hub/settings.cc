@@ -42,7 +42,7 @@ Duration Timeout(const char* name) {
   return std::chrono::seconds(std::min(seconds, kLongestTimeoutSeconds));
 }
 
-// The token's source and its text.
+// Returns the token, with the variable or file that held it as the name.
 std::optional<Variable> FindToken() {
   if (IsOn(FirstVariable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}))) return std::nullopt;
   if (auto variable = FirstVariable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) return variable;

@@ -12,7 +12,7 @@ bool IsHubOffline();
 
 struct HubSettings {
   Url endpoint;              // Its target ends with a slash.
-  std::string token;         // Empty if there is none. Never to be shown.
+  std::string token;         // Empty if there is none. It must never be shown.
   std::string token_source;  // The variable or the file that held it.
   Duration metadata_timeout{};
   Duration download_timeout{};

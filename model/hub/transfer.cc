@@ -17,7 +17,7 @@ constexpr int kPassesOverAFile = 2;
 
 }  // namespace
 
-// The start of a file on the disk, and its hash so far.
+// A partly downloaded file, and the hash of its bytes so far.
 class Transfer::Part {
  public:
   Part(const HubFile& file, const Path& path, const Progress& progress)
@@ -40,7 +40,7 @@ class Transfer::Part {
     hasher_ = file_.StartHash();
   }
 
-  // Empties it instead if it is not the file.
+  // Renames the file to `blob` if its hash and size are right. Otherwise it empties the file.
   bool MoveIfSound(const Path& blob) {
     // Where locks do not reach across nodes, another node may have appended too.
     const bool is_sound =

@@ -10,7 +10,7 @@
 
 namespace reprofarm {
 
-// Repeats what fails with ErrorKind::kUnavailable, after growing pauses, until it seems hopeless.
+// Retries calls that fail with ErrorKind::kUnavailable a few times, with growing pauses.
 class Transfer {
  public:
   Transfer(HubClient client, Progress progress);
@@ -27,7 +27,7 @@ class Transfer {
 
   void Complete(const HubFile& file, Part& part);
   void Receive(const HubFile& file, Part& part);
-  // Throws instead if `error` is not worth another try.
+  // Sleeps before the next try, or throws if `error` should not be retried.
   void PauseAfter(const Error& error, int failures, const std::string& file_name) const;
 
   HubClient client_;

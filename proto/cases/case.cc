@@ -8,7 +8,7 @@
 namespace reprofarm {
 namespace {
 
-// docs/numerics.md defines these.
+// docs/numerics.md defines the value generator and the fingerprint that have these versions.
 constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
 

@@ -11,13 +11,13 @@
 
 namespace reprofarm {
 
-// Stands for the digest of logits that hold an infinity or a NaN.
+// The answer that is used in place of a digest when the logits hold an infinity or a NaN.
 inline constexpr const char* kNonFiniteAnswer = "non-finite";
 
 // Whether a case's results must agree only inside each group, and not all with each other.
 bool IsJudgedByGroup(const v1::SuiteCase& suite_case);
 
-// False for a CPU and an arithmetic that only GPUs have.
+// False if the architecture is a CPU's and the case's arithmetic needs a GPU.
 bool ExistsOn(const v1::Case& spec, std::string_view architecture);
 
 inline bool IsAttention(const v1::OperationCase& operation) {
@@ -28,7 +28,7 @@ inline bool IsAttention(const v1::OperationCase& operation) {
 // A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
 v1::Case NewCase(const std::string& arithmetic);
 
-// The same for a command, which has no arithmetic.
+// A case for a command, with no workload yet. A command has no arithmetic.
 v1::Case NewCommandCase();
 
 // Whether this build has the case's workload and every version that it names.
@@ -37,7 +37,7 @@ bool CanCompute(const v1::Case& spec);
 // The SHA-256 of a canonical text of all that decides the case's digest.
 Digest CaseId(const v1::Case& spec);
 
-// For people: "gemm 32x4096x4096 bf16 seed 7".
+// The name that people see, such as "gemm 32x4096x4096 bf16 seed 7".
 std::string CaseName(const v1::Case& spec);
 std::string VariationName(const v1::Variation& variation);
 

@@ -9,7 +9,7 @@
 
 namespace reprofarm {
 
-// Every function takes a case of the kind's own. Only Check may be given one that is not valid.
+// Every function takes a case of this kind. Only Check may be given one that is not valid.
 class CaseKind {
  public:
   virtual ~CaseKind() = default;
@@ -35,7 +35,7 @@ class CaseKind {
   virtual bool HasTranscript(const v1::Case& spec) const = 0;
 };
 
-// A kind that this build lacks gives one that fails every check, and so is never run.
+// For a kind that this build lacks, it returns one whose Check throws, so the case is never run.
 const CaseKind& KindOf(const v1::Case& spec);
 
 const CaseKind& GemmKind();
@@ -43,8 +43,8 @@ const CaseKind& OperationKind();
 const CaseKind& ModelKind();
 const CaseKind& CommandKind();
 
-// The parts of identities and names that several kinds have. The last three are empty for a
-// default.
+// These give the parts of identities and names that several kinds share. The last three return an
+// empty string for a default value.
 std::string ArithmeticIdentity(const v1::Case& spec);
 std::string ArithmeticText(const v1::Case& spec);
 std::string ValuesText(std::string_view before, v1::Distribution values);

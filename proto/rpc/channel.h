@@ -1,4 +1,4 @@
-// What both ends of a gRPC connection agree on. Only the files at the edges include this.
+// What both ends of a gRPC connection agree on. Only files that use gRPC include this.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -18,12 +18,12 @@ inline constexpr int kKeepaliveMilliseconds = 20'000;
 inline constexpr const char* kAuthorizationHeader = "authorization";
 inline constexpr std::string_view kBearerPrefix = "Bearer ";
 
-// TLS, past any HTTP proxy. It connects at its first call.
+// Opens a TLS channel that ignores any HTTP proxy. It connects at its first call.
 std::shared_ptr<grpc::Channel> OpenChannel(const Credentials& credentials);
 
 void Authorize(grpc::ClientContext& context, const std::string& token);
 
-// An error's kind survives the trip from server to client.
+// These convert between errors and statuses, so that an error's kind reaches the client.
 grpc::Status ToStatus(const Error& error);
 Error ToError(const grpc::Status& status, const std::string& address);
 

@@ -51,7 +51,7 @@ void Credentials::Write(const Path& path) const {
                                        {"token", token},
                                        {"server_name", server_name}};
   const std::string text = json.dump(2) + '\n';
-  // A coordinator must be able to start on a full disk.
+  // An unchanged file is not rewritten, since a coordinator must be able to start on a full disk.
   if (Exists(path) && ReadFile(path, kMaxFileBytes) == text) return;
   WriteFile(path, {text}, Access::kOwner);
 }

@@ -11,17 +11,17 @@ namespace reprofarm {
 // address. Trust comes from the authority, which signs for one coordinator alone.
 inline constexpr const char* kCoordinatorCertificateName = "reprofarm-coordinator";
 
-// Printable ASCII with no spaces. gRPC aborts the process on a header with anything else in it.
+// True for printable ASCII with no spaces. gRPC aborts the process on any other header value.
 bool IsWord(std::string_view text);
 
 struct Credentials {
   std::string address;
   std::string authority;  // A PEM certificate.
   std::string token;
-  std::string server_name = kCoordinatorCertificateName;  // That the certificate must have.
+  std::string server_name = kCoordinatorCertificateName;  // The name in the server's certificate.
 
   static Credentials Read(const Path& path);
-  // Readable by its owner alone.
+  // Writes a file that only its owner can read.
   void Write(const Path& path) const;
 };
 

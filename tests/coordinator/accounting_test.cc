@@ -1,4 +1,4 @@
-// That every device and every result is accounted for, and that one bad job spoils no other.
+// Tests that every device and every result is accounted for, and that one bad job spoils no other.
 #include "tests/coordinator/nights_fixture.h"
 
 namespace reprofarm {

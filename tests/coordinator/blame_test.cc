@@ -12,7 +12,7 @@ Scene CommandScene() {
   return scene;
 }
 
-// Each device has ten tasks, of which so many crash at the first try.
+// Each device has ten tasks, of which its entry in `crashes` crash at the first try.
 std::string RulingOnCrashes(const std::vector<int>& crashes) {
   constexpr int kTasks = 10;
   Scene scene(kTasks);
@@ -68,7 +68,7 @@ TEST(BlameTest, FailOnTestsEverySymptomOfAFinding) {
   evidence.suite = SuiteOf(2);
   evidence.suite.add_fail_on(v1::FINDING_KIND_DEVICE_FAULT);
   evidence.known_answers.emplace_back();
-  for (Witness& witness : evidence.witnesses) {
+  for (RosterDevice& witness : evidence.witnesses) {
     witness.cases.push_back(
         {.assigned = true, .attempts = {{.outcome = Answers(witness.name == "a3" ? "AB" : "A")}}});
   }

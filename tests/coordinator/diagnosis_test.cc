@@ -1,4 +1,4 @@
-// Real probes on real back ends, passed by hand between the sides and the inquiry.
+// Real probes on real back ends, passed by hand between the two sides and the diagnosis.
 #include <random>
 
 #include "agent/worker/executor.h"
@@ -61,13 +61,13 @@ internal::Diagnosis Diagnose(const v1::Case& spec, Side& suspect, Side& peer,
   internal::Diagnosis diagnosis;
   diagnosis.mutable_explanation()->mutable_suspect()->set_device("first");
   diagnosis.mutable_explanation()->mutable_peer()->set_device("second");
-  std::vector<ProbeRequest> orders = BeginDiagnosis(spec, diagnosis, kept, /*can_probe=*/true);
-  while (!orders.empty()) {
-    const ProbeRequest order = orders.back();
-    orders.pop_back();
-    const v1::Outcome outcome = (order.is_for_suspect ? suspect : peer).Run(spec, &order.probe);
-    std::ranges::move(ContinueDiagnosis(spec, diagnosis, order, outcome),
-                      std::back_inserter(orders));
+  std::vector<ProbeRequest> requests = BeginDiagnosis(spec, diagnosis, kept, /*can_probe=*/true);
+  while (!requests.empty()) {
+    const ProbeRequest request = requests.back();
+    requests.pop_back();
+    const v1::Outcome outcome = (request.is_for_suspect ? suspect : peer).Run(spec, &request.probe);
+    std::ranges::move(ContinueDiagnosis(spec, diagnosis, request, outcome),
+                      std::back_inserter(requests));
   }
   return diagnosis;
 }

@@ -52,7 +52,7 @@ class DriftTest : public testing::Test {
     return report;
   }
 
-  // Without the case's name.
+  // The rows of the drift table, without the case's name.
   std::vector<std::string> Rows() {
     std::vector<std::string> rows;
     for (const std::vector<std::string>& row : TabulateDrift(Measure()).rows) {

@@ -100,7 +100,7 @@ class FarmTest : public testing::Test {
     return Submit(request);
   }
 
-  // An empty lease if there is no work.
+  // Returns an empty lease if there is no work.
   v1::Lease AskForWork(const Agent& agent) {
     v1::AgentMessage message;
     message.mutable_ready();
@@ -108,7 +108,7 @@ class FarmTest : public testing::Test {
     return agent.Last().task().lease();
   }
 
-  // Returns the refusal.
+  // Returns why the result was refused, or "" if it was not.
   std::string Deliver(const Agent& agent, const v1::Lease& lease,
                       const v1::Outcome& outcome = Answers("A")) {
     v1::AgentMessage message = ResultMessage(lease, outcome);
@@ -133,7 +133,7 @@ class FarmTest : public testing::Test {
     Do([](Farm&) {});
   }
 
-  // In seconds, with nothing said by any agent.
+  // Lets the time pass a second at a time, with no message from any agent.
   void Tick(int seconds) {
     for (int i = 0; i < seconds; ++i) Pass(std::chrono::seconds(1));
   }

@@ -1,4 +1,4 @@
-// The order of truth, witnesses, slowness, and findings over several runs.
+// Tests what decides who is wrong, witnesses, slowness, and findings over several runs.
 #include "coordinator/verdict/suspects.h"
 #include "tests/coordinator/scene.h"
 #include "tests/support.h"
@@ -94,7 +94,7 @@ TEST(ConfirmationTest, AFailedSelfCheckNeedsNoPeer) {
 
 class FindingHistoryTest : public testing::Test {
  protected:
-  // A night on which these cards are wrong, after one on which a9 was.
+  // Returns the finding of a night on which these cards are wrong, after one on which a9 was.
   static v1::Finding Night(const std::vector<std::string>& wrong, int64_t waived_until) {
     Scene first;
     first.Know('A').Say("a1", "A").Say("a9", "B").evidence().run = 1;

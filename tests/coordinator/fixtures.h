@@ -48,7 +48,7 @@ inline v1::Suite ModelSuiteOf(const std::string& arithmetic, int prompts, int ba
 
 inline Digest DigestOf(char letter) { return Digest(kDigestBytes, letter); }
 
-// One execution for each letter.
+// An outcome with one execution for each letter, which stands for its digest.
 inline v1::Outcome Answers(std::string_view letters, char input = 'i') {
   v1::Outcome outcome;
   outcome.set_input_digest(DigestOf(input));

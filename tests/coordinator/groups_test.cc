@@ -46,7 +46,7 @@ class Fleet {
 
   // Adds a result to the device, which is put on the roster if it is new.
   Fleet& Add(const std::string& name, const Machine& machine, int variation, v1::Outcome outcome) {
-    std::vector<Witness>& witnesses = evidence_.witnesses;
+    std::vector<RosterDevice>& witnesses = evidence_.witnesses;
     if (witnesses.empty() || witnesses.back().name != name) {
       witnesses.push_back(
           {.name = name, .architecture = machine.architecture, .cases = {{.assigned = true}}});
@@ -249,7 +249,7 @@ TEST(GroupsTest, FailsExactlyWhenOneGroupIsSplitAndPassesOnlyWhenEachIsWitnessed
     const v1::Report report = fleet.Report();
     ASSERT_EQ(report.verdict(), expected) << "seed " << seed;
     ++seen[expected];
-    for (Witness& witness : fleet.evidence().witnesses) {
+    for (RosterDevice& witness : fleet.evidence().witnesses) {
       std::ranges::shuffle(witness.cases[0].attempts, random);
     }
     std::ranges::shuffle(fleet.evidence().witnesses, random);

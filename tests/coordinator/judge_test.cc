@@ -173,7 +173,7 @@ TEST(JudgeTest, FailsExactlyWhenTwoDigestsDifferInAnyOrderOfArrival) {
     PopulateAtRandom(scene, random);
     const v1::Report report = scene.Report();
     std::set<Digest> digests;
-    for (Witness& witness : scene.evidence().witnesses) {
+    for (RosterDevice& witness : scene.evidence().witnesses) {
       for (const Attempt& attempt : witness.cases[0].attempts) {
         for (const v1::DigestCount& entry : attempt.outcome.digests())
           digests.insert(entry.digest());

@@ -29,7 +29,7 @@ int CheckAnswers(const Path& suite_name, std::string_view device) {
   return suite.cases_size();
 }
 
-// The scalar reference would take minutes over the second suite.
+// The second suite runs on the fast back end, since the scalar reference would take minutes.
 TEST(KnownAnswersTest, AreWhatTheCpuComputesForTheBuiltInSuites) {
   const int cases = CheckAnswers("quick", "cpu:scalar") + CheckAnswers("soak", "cpu");
   const std::string_view table = EmbeddedFile("coordinator/scheduling/known_answers.txt");

@@ -18,9 +18,9 @@ class NightsTest : public FarmTest {
   v1::Suite& suite() { return suite_; }
   Agent& agent(int index) { return agents_.at(index); }
 
-  // A letter for each agent: its digest, "-" if it is away, "!" if its worker crashes, or "~" if
-  // one execution of four gives B and the others A. The run reaches its deadline, and then the next
-  // night comes.
+  // Runs one night. `answers` has a character for each agent: its digest, "-" if it is away, "!" if
+  // its worker crashes, or "~" if one execution of four gives B and the others A. The run reaches
+  // its deadline, and then the next night comes.
   v1::Report Night(std::string_view answers) {
     for (size_t i = 0; i < agents_.size(); ++i)
       answers[i] == '-' ? Leave(agents_[i]) : Connect(agents_[i]);
@@ -71,7 +71,7 @@ class NightsTest : public FarmTest {
     return reader().Ask([](Store& store) { return store.findings().Findings(); });
   }
 
-  // Those since the last call.
+  // The kinds of the events that were announced since the last call.
   std::vector<std::string> Announcements() {
     std::vector<std::string> kinds;
     Do([&](Farm& farm) {

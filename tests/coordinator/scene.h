@@ -1,3 +1,4 @@
+// Builds evidence by hand, for the tests of the verdict.
 #pragma once
 
 #include <algorithm>
@@ -44,7 +45,7 @@ class Scene {
     return *this;
   }
   // The device that was added last.
-  Witness& Last() { return evidence_.witnesses.back(); }
+  RosterDevice& Last() { return evidence_.witnesses.back(); }
 
   Evidence& evidence() { return evidence_; }
   v1::Report Report() const { return Judge(evidence_).report; }

@@ -60,11 +60,11 @@ void SimulatedFleet::Build(int cards, int cases) {
 }
 
 std::set<std::string> SimulatedFleet::ChooseDevices(PlantedCause::Kind kind) {
-  const std::vector<Witness>& all = evidence_.witnesses;
-  const Witness& one = all[random_() % all.size()];
+  const std::vector<RosterDevice>& all = evidence_.witnesses;
+  const RosterDevice& one = all[random_() % all.size()];
   // Cards with a common defect may be most of their kind.
   std::set<std::string> cards = {one.card};
-  for (const Witness& other : all) {
+  for (const RosterDevice& other : all) {
     const bool shares_environment = environments_[other.device] == environments_[one.device];
     const bool shares_architecture = other.architecture == one.architecture;
     if ((kind == kEnvironment && shares_environment) ||
@@ -74,7 +74,7 @@ std::set<std::string> SimulatedFleet::ChooseDevices(PlantedCause::Kind kind) {
     }
   }
   std::set<std::string> devices;
-  for (const Witness& other : all) {
+  for (const RosterDevice& other : all) {
     if (cards.contains(other.card)) devices.insert(other.name);
   }
   return devices;
@@ -97,7 +97,7 @@ void SimulatedFleet::Plant() {
   causes_.push_back(cause);
 }
 
-const PlantedCause* SimulatedFleet::CauseOf(const Witness& witness, int case_index) const {
+const PlantedCause* SimulatedFleet::CauseOf(const RosterDevice& witness, int case_index) const {
   const auto found = std::ranges::find_if(causes_, [&](const PlantedCause& cause) {
     return cause.devices.contains(witness.name) && cause.cases.contains(case_index);
   });
@@ -105,7 +105,7 @@ const PlantedCause* SimulatedFleet::CauseOf(const Witness& witness, int case_ind
 }
 
 // A flaky card errs in its very first execution, so that there is always something to find.
-Answer SimulatedFleet::AnswerOf(const Witness& witness, int case_index, int variation) {
+Answer SimulatedFleet::AnswerOf(const RosterDevice& witness, int case_index, int variation) {
   const PlantedCause* cause = CauseOf(witness, case_index);
   if (cause == nullptr || (cause->kind == kVariation && variation == 0))
     return RightAnswer(case_index);
@@ -116,7 +116,7 @@ Answer SimulatedFleet::AnswerOf(const Witness& witness, int case_index, int vari
 }
 
 // Timings scatter by a fifth, and now and then one is far off, and marked.
-void SimulatedFleet::Execute(Witness& witness, int case_index, int variation, int repeats,
+void SimulatedFleet::Execute(RosterDevice& witness, int case_index, int variation, int repeats,
                              bool is_rerun) {
   const PlantedCause* cause = CauseOf(witness, case_index);
   const auto is = [&](PlantedCause::Kind kind) { return cause != nullptr && cause->kind == kind; };
@@ -141,8 +141,8 @@ void SimulatedFleet::Execute(Witness& witness, int case_index, int variation, in
 }
 
 void SimulatedFleet::Diagnose(int case_index, const RerunTarget& suspect, const RerunTarget& peer) {
-  const Witness* first = &evidence_.witnesses[suspect.device];
-  const Witness* second = &evidence_.witnesses[peer.device];
+  const RosterDevice* first = &evidence_.witnesses[suspect.device];
+  const RosterDevice* second = &evidence_.witnesses[peer.device];
   Answer theirs = AnswerOf(*second, case_index, peer.variation);
   Answer ours = theirs;
   for (int tries = 0; tries < 8 && ours == theirs; ++tries)
@@ -172,7 +172,7 @@ void SimulatedFleet::Diagnose(int case_index, const RerunTarget& suspect, const 
   explanation.mutable_peer()->set_device(second->name);
 }
 
-bool SimulatedFleet::Pursue(const FollowUp& follow_up) {
+bool SimulatedFleet::RunFollowUp(const FollowUp& follow_up) {
   const size_t before = asked_.size();
   for (const RerunTarget& target : follow_up.reruns) {
     if (!asked_.insert({follow_up.case_index, target.device, target.variation}).second) continue;
@@ -188,7 +188,7 @@ bool SimulatedFleet::Pursue(const FollowUp& follow_up) {
 }
 
 v1::Report SimulatedFleet::Run() {
-  for (Witness& witness : evidence_.witnesses) {
+  for (RosterDevice& witness : evidence_.witnesses) {
     for (int i = 0; i < 2 * evidence_.suite.cases_size(); ++i) {
       Execute(witness, i / 2, i % 2, evidence_.suite.cases(i / 2).repeats(), /*is_rerun=*/false);
     }
@@ -196,14 +196,14 @@ v1::Report SimulatedFleet::Run() {
   for (;;) {
     const Judgement judgement = Judge(evidence_);
     bool is_new = false;
-    for (const FollowUp& follow_up : judgement.follow_ups) is_new |= Pursue(follow_up);
+    for (const FollowUp& follow_up : judgement.follow_ups) is_new |= RunFollowUp(follow_up);
     if (!is_new) return judgement.report;
   }
 }
 
 void SimulatedFleet::ShuffleArrivals() {
   std::ranges::shuffle(evidence_.witnesses, random_);
-  for (Witness& witness : evidence_.witnesses) {
+  for (RosterDevice& witness : evidence_.witnesses) {
     for (CaseWork& work : witness.cases) std::ranges::shuffle(work.attempts, random_);
   }
 }

@@ -1,5 +1,5 @@
 // A mixed fleet with planted causes, whose devices answer as those causes make them. The verdict
-// and its leads are the product's; the devices, and the outcome of an inquiry, are simulated.
+// and its follow-ups are the product's; the devices and the diagnoses are simulated.
 #pragma once
 
 #include <random>
@@ -32,13 +32,13 @@ class SimulatedFleet {
  public:
   // Each cause has devices of its own, and at least one card stays healthy.
   SimulatedFleet(uint64_t seed, int causes);
-  // A healthy one of this size.
+  // A healthy fleet of this size.
   SimulatedFleet(uint64_t seed, int cards, int cases);
 
   const std::vector<PlantedCause>& causes() const { return causes_; }
   Evidence& evidence() { return evidence_; }
 
-  // Runs the suite, and then every rerun and inquiry that the verdict asks for.
+  // Runs the suite, and then every rerun and diagnosis that the verdict asks for.
   v1::Report Run();
   void ShuffleArrivals();
 
@@ -46,10 +46,10 @@ class SimulatedFleet {
   void Build(int cards, int cases);
   void Plant();
   std::set<std::string> ChooseDevices(PlantedCause::Kind kind);
-  const PlantedCause* CauseOf(const Witness& witness, int case_index) const;
-  Answer AnswerOf(const Witness& witness, int case_index, int variation);
-  void Execute(Witness& witness, int case_index, int variation, int repeats, bool is_rerun);
-  bool Pursue(const FollowUp& follow_up);
+  const PlantedCause* CauseOf(const RosterDevice& witness, int case_index) const;
+  Answer AnswerOf(const RosterDevice& witness, int case_index, int variation);
+  void Execute(RosterDevice& witness, int case_index, int variation, int repeats, bool is_rerun);
+  bool RunFollowUp(const FollowUp& follow_up);
   void Diagnose(int case_index, const RerunTarget& suspect, const RerunTarget& peer);
   bool OneIn(unsigned count) { return random_() % count == 0; }
 

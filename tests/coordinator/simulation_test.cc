@@ -19,11 +19,12 @@ std::set<std::string> RightKinds(const PlantedCause& cause, const Evidence& evid
   if (cause.kind == kVariation) return {"variation_divergence"};
   if (cause.kind == kFlakyCard) return {"unstable"};
 
-  const auto named = std::ranges::find(evidence.witnesses, *cause.devices.begin(), &Witness::name);
+  const auto named =
+      std::ranges::find(evidence.witnesses, *cause.devices.begin(), &RosterDevice::name);
   bool has_card_peer = false;
   bool has_environment_peer = false;
   bool has_any_peer = false;
-  for (const Witness& other : evidence.witnesses) {
+  for (const RosterDevice& other : evidence.witnesses) {
     if (cause.devices.contains(other.name)) continue;
     has_any_peer = true;
     if (other.architecture != named->architecture) continue;

@@ -10,7 +10,8 @@
 
 namespace reprofarm::simd {
 
-// Orders finite values as floats do, with -0 equal to +0, and puts all others above them.
+// Returns a key that orders finite values as floats do, with -0 equal to +0, and puts infinities
+// and NaNs above them.
 [[gnu::always_inline]] inline int32_t RankOf(float value) {
   const auto size = static_cast<int32_t>(BitsOf(value) & ~kSignBit);
   return BitsOf(value) >= kSignBit && IsFinite(value) ? -size : size;

@@ -10,7 +10,7 @@
 
 namespace reprofarm::simd {
 
-// One query's operands and sums, for a head or for a block of keys.
+// Holds one query's values: one for each element of a head, or for each key of a block.
 using QueryRow = std::array<float, kMaxHeadSize>;
 static_assert(kKeyBlock <= kMaxHeadSize);
 
@@ -49,7 +49,7 @@ REPROFARM_SIMD inline void CombineTile(const Combination& job, int64_t column) {
   }
 }
 
-// Does the columns that fill vectors, from `column` on, in ever narrower tiles.
+// Computes the columns from `column` on that fill whole vectors, in ever narrower tiles.
 template <typename V, int kQueries, int kVectors>
 REPROFARM_SIMD inline void CombineVectors(const Combination& job, int64_t column) {
   constexpr int64_t kWidth = kVectors * V::kLanes;
@@ -109,8 +109,8 @@ REPROFARM_SIMD float Weigh(SeenKeys seen, Scoring scoring, float* block) {
   const float max = Largest<V, kKeyBlock>(candidates.data());
   for (int j = 0; j < kKeyBlock; ++j) {
     const bool is_seen = j >= seen.begin && j < seen.end;
-    const float lead = block[j] - max;
-    const float weight = Exp(is_seen ? lead : 0.0F);  // An underflow would be slow.
+    const float shifted = block[j] - max;
+    const float weight = Exp(is_seen ? shifted : 0.0F);  // An underflow would be slow.
     block[j] = is_seen ? weight : 0.0F;
   }
   return max;
@@ -121,10 +121,10 @@ struct RunningSoftmax {
   TokenPlace place;
   float max;
   float weight;
-  float* sum;  // In the output.
+  float* sum;  // Points into the output.
 };
 
-// Takes `count` queries through keys that they all see.
+// Merges one key block into the running softmax of `count` queries that see the same keys of it.
 template <typename V>
 REPROFARM_SIMD void AttendBlock(const AttentionInput& input, int64_t key_head, SeenKeys seen,
                                 const QueryRow* queries, RunningSoftmax* running, int64_t count) {

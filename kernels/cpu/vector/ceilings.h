@@ -1,4 +1,4 @@
-// Loops that do nothing but read memory, or nothing but FMAs.
+// Loops that measure peak rates: one only reads memory, and one only does FMAs.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ REPROFARM_SIMD inline void Keep(typename V::Words words) {
 }
 
 template <typename V>
-REPROFARM_SIMD void ReadThrough(std::span<const std::byte> memory) {
+REPROFARM_SIMD void ReadAllBytes(std::span<const std::byte> memory) {
   constexpr int64_t kVectorBytes = sizeof(typename V::Words);
   const int64_t stream_bytes = std::ssize(memory) / (kStreams * kCacheLine) * kCacheLine;
   typename V::Words seen = {};

@@ -9,7 +9,7 @@
 
 namespace reprofarm::simd {
 
-// A signalling NaN must keep its bits, so if there is any NaN, WidenF16 does it all again.
+// A signalling NaN must keep its bits, so if any value is a NaN, the scalar WidenF16 redoes all.
 template <typename V>
 REPROFARM_SIMD void WidenAllF16(const uint16_t* narrow, int64_t count, float* out) {
   typename V::Words nans = {};

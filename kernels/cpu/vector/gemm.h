@@ -33,14 +33,14 @@ REPROFARM_SIMD inline void LoadPair(const Stored<kType>* w, typename V::Floats* 
   }
 }
 
-// One segment of some rows of x against one panel.
+// The operands of one tile: one segment of some rows of x, and the same segment of one panel.
 template <DType kType>
 struct Tile {
   const float* x;          // [rows][kSegment]
   const Stored<kType>* w;  // [length][kCpuPanel]
   int64_t length;
   float* totals;  // [rows][kCpuPanel]
-  // Weights that are needed later. Each k asks for them `ahead_step` bytes further on.
+  // The weights to prefetch. The address advances by `ahead_step` bytes for each k.
   const std::byte* ahead;
   int64_t ahead_step;
 };
@@ -92,8 +92,8 @@ REPROFARM_SIMD void AddTile(const Tile<kType>& tile, int64_t rows) {
   }
 }
 
-// Cuts `rows` rows into tiles of near equal height, as a low one cannot hide the FMA's latency.
-// Each asks for its share of the weights ahead, so that memory is never waited for.
+// Cuts `rows` rows into tiles of near equal height, as a short tile cannot hide the FMA's latency.
+// Each tile prefetches its share of the next weights.
 template <typename V, DType kType>
 REPROFARM_SIMD void AddSegment(Tile<kType> tile, int64_t rows) {
   const int64_t tiles = CeilDiv(rows, V::kTileRows);
@@ -109,8 +109,8 @@ REPROFARM_SIMD void AddSegment(Tile<kType> tile, int64_t rows) {
   }
 }
 
-// Adds kCount whole segments of one row of x against a panel. It waits for memory alone, so the
-// segments are summed side by side, each a stream of its own, and then added in order.
+// Adds kCount whole segments of one row of x times a panel. This is bound by memory, so the
+// segments are read and summed as parallel streams, and their sums are then added in order.
 template <typename V, DType kType, int kCount>
 REPROFARM_SIMD void AddSideBySide(const float* x, const Stored<kType>* w, float* totals) {
   using Floats = typename V::Floats;
@@ -140,8 +140,8 @@ REPROFARM_SIMD void AddSideBySide(const float* x, const Stored<kType>* w, float*
   }
 }
 
-// Adds one row's segments from `k` on, kCount at a time and then fewer, but never one alone.
-// Returns the k that is next.
+// Adds one row's segments from `k` on, kCount at a time and then fewer, but at least two. Returns
+// the first k that it has not added.
 template <typename V, DType kType, int kCount>
 REPROFARM_SIMD int64_t AddOneRow(const float* x, const Stored<kType>* w, int64_t k, int64_t depth,
                                  float* totals) {
@@ -155,8 +155,8 @@ REPROFARM_SIMD int64_t AddOneRow(const float* x, const Stored<kType>* w, int64_t
   }
 }
 
-// How many elements lie from segment `k` of `panel` to the weights that are asked for meanwhile:
-// the segment whose turn is next. After a block's last, that is the next block's first.
+// Returns the offset, in elements, from the segment at `k` of `panel` to the weights to prefetch:
+// the block's next segment or, after its last, the next block's first.
 constexpr int64_t WeightsAhead(const GemmBlock& block, int64_t depth, int64_t panel, int64_t k) {
   if (panel + 1 < block.panels) return depth * kCpuPanel;
   if (k + kSegment < depth) return (kSegment - (panel * depth)) * kCpuPanel;
@@ -241,7 +241,7 @@ REPROFARM_SIMD void Multiply(const Product& product, const GemmBlock& block) {
     case DType::kF16:
       return MultiplyAs<V, DType::kF16>(product, block);
     case DType::kFixed16:
-      return;  // MultiplyIntegers takes these. y keeps its poison.
+      return;  // MultiplyIntegers handles this type, so y is left unwritten.
   }
 }
 

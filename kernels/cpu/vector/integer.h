@@ -16,7 +16,7 @@ namespace reprofarm::simd {
 
 // A product is below 2^38, so a sum of this many is below 2^53.
 inline constexpr int64_t kExactDepth = int64_t{1} << 15;
-// So many k of a panel stay in L1 while tiles of rows pass over them.
+// This many k of a panel stay in L1 while tiles of rows pass over them.
 inline constexpr int64_t kIntegerSegment = 256;
 
 template <typename V>
@@ -29,7 +29,7 @@ REPROFARM_SIMD int32_t RoundRow(std::span<const float> x, double* integers) {
   return exponent;
 }
 
-// One segment of some rows of x against one panel.
+// The operands of one tile: one segment of some rows of x, and the same segment of one panel.
 struct IntegerTile {
   const double* x;
   int64_t x_stride;
@@ -66,10 +66,10 @@ REPROFARM_SIMD inline void AddIntegerColumns(const IntegerTile& tile, int64_t co
   }
 }
 
-// Adds `rows` rows: in tiles of kRows, and the rest in lower ones.
+// Adds `rows` rows: in tiles of kRows, and the rest in shorter tiles.
 template <typename V, int kRows = V::kTileRows>
 REPROFARM_SIMD void AddIntegerRows(IntegerTile tile, int64_t rows) {
-  // A vector has half as many lanes as one of floats.
+  // A vector of doubles has half as many lanes as one of floats.
   constexpr int kVectors = TileVectors<V>(kRows, 2 * kCpuPanel);
   for (; rows >= kRows; rows -= kRows) {
 #pragma GCC unroll 1

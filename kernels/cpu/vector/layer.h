@@ -30,7 +30,7 @@
 namespace reprofarm::simd {
 
 inline constexpr int64_t kCacheLine = 64;
-// A core reads memory fastest in several streams at once, each asked for a little ahead.
+// A core reads memory fastest in several streams at once, each prefetched a little ahead.
 inline constexpr int kStreams = 4;
 inline constexpr int64_t kStreamAheadBytes = 512;
 
@@ -60,7 +60,7 @@ REPROFARM_SIMD inline uint32_t OrOfLanes(typename V::Words words) {
   return all;
 }
 
-// Neither faults, whatever the address.
+// A prefetch never faults, whatever the address.
 [[gnu::always_inline]] inline void PrefetchToL1(const void* at) { __builtin_prefetch(at, 0, 3); }
 [[gnu::always_inline]] inline void PrefetchToL2(const void* at) { __builtin_prefetch(at, 0, 2); }
 

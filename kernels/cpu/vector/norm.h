@@ -1,4 +1,4 @@
-// RMSNorm and LayerNorm, and the steps that heads take before attention.
+// RMSNorm and LayerNorm, and the preparation of heads for attention.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 namespace reprofarm::simd {
 
-// The sum of the elements less `mean`, or of the squares of those, in kNormLanes interleaved parts.
+// Sums x[i] - mean, or its square if kSquares, in kNormLanes interleaved partial sums.
 template <typename V, bool kSquares>
 REPROFARM_SIMD float SumInLanes(std::span<const float> x, float mean) {
   alignas(kCacheLine) std::array<float, kNormLanes> lanes{};

@@ -1,4 +1,4 @@
-// Reductions of a power of two of values, level after level, with each level in vectors.
+// Tree reductions of a power-of-two number of values. Each level of the tree is vectorised.
 #pragma once
 
 #include <array>
@@ -21,7 +21,7 @@ REPROFARM_SIMD inline float SumNeighbours(const float* values) {
   }
 }
 
-// No value may be a NaN. Of zeros of both signs, either may come out.
+// No value may be a NaN. If the largest values are +0 and -0, either may be returned.
 template <typename V, int kCount>
 REPROFARM_SIMD inline float Largest(const float* values) {
   if constexpr (kCount == 1) {

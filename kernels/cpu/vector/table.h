@@ -1,4 +1,4 @@
-// All the kernels, for one vector layer.
+// Builds the table of all kernels for one vector layer.
 #pragma once
 
 #include <string_view>
@@ -31,7 +31,7 @@ constexpr SimdKernels KernelTable(std::string_view name) {
           .widen = Widen<V>,
           .generate = Generate<V>,
           .fingerprint = Fingerprint<V>,
-          .read_through = ReadThrough<V>,
+          .read_through = ReadAllBytes<V>,
           .repeat_fmas = RepeatFmas<V>};
 }
 

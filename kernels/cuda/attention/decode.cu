@@ -1,6 +1,6 @@
-// Attention for one row of each sequence, where reading the cache is all that matters. In the first
-// kernel each warp takes one key block for a few query heads. The second merges each query's blocks
-// in ascending order.
+// Attention for one row of each sequence, which is bound by reading the cache. In the first kernel
+// each warp takes one key block for a few query heads. The second merges each query's blocks in
+// ascending order, as the reference does.
 #include "kernels/cuda/attention/tile.cuh"
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/runtime/ops.h"
@@ -12,7 +12,7 @@ constexpr int kLaneQueries = 2;
 constexpr int kQueries = 2 * kLaneQueries;
 constexpr int kLoads = 32;
 
-// A partial result is its sums, and then these.
+// A partial result holds PaddedSize() sums, followed by these two floats.
 enum PartialTail { kMax, kWeight };
 
 __device__ float* PartialOf(const AttentionInput& input, int slot, int64_t head) {
@@ -29,10 +29,11 @@ __global__ void __launch_bounds__(kWarpSize) AttendBlocks(const AttentionInput i
   const int start = blockIdx.x / tiles * kKeyBlock;
   const int first = blockIdx.x % tiles * kQueries;
   const int key_head = blockIdx.y;
-  const TokenPlace place = input.places[blockIdx.z];  // Uploaded, and written by no kernel.
+  // No kernel writes this, so it can be read before WaitForPreviousKernel.
+  const TokenPlace place = input.places[blockIdx.z];
   const int first_seen = input.scoring.FirstSeen(place.position);
   const bool is_seen = start <= place.position && start + kKeyBlock > first_seen;
-  AwaitOperands();
+  WaitForPreviousKernel();
   if (!is_seen) return;
 
   const int count = min(kQueries, group - first);
@@ -63,9 +64,9 @@ __global__ void __launch_bounds__(kWarpSize) AttendBlocks(const AttentionInput i
 __global__ void __launch_bounds__(kMaxHeadSize)
     MergeBlocks(const AttentionInput input, Matrix out) {
   constexpr int kBatch = 16;
-  AdmitNextKernel();
+  AllowNextKernel();
   const TokenPlace place = input.places[blockIdx.y];
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int last = place.position / kKeyBlock;
   float max = NegativeInfinity();
   float weight = 0.0F;

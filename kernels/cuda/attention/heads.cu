@@ -1,4 +1,4 @@
-// One warp takes one head of one row through its norm and rotation, and into the cache.
+// PrepareHeads: one warp normalises and rotates one head of one row, and caches keys and values.
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
 #include "kernels/cuda/runtime/ops.h"
@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kWarps = 4;
 
-// No head is wider than a norm has lanes, so each square is a lane's whole sum.
+// A head has at most kNormLanes elements, so each of the norm's partial sums is a single square.
 __device__ float InverseRmsOfHead(const float* values, int size, float epsilon) {
   static_assert(kMaxHeadSize <= kNormLanes);
   constexpr int kRun = kNormLanes / kWarpSize;
@@ -25,8 +25,8 @@ __device__ float InverseRmsOfHead(const float* values, int size, float epsilon) 
 
 __global__ void __launch_bounds__(kWarps* kWarpSize)
     PrepareRowHeads(AttentionInput input, HeadSteps steps) {
-  AdmitNextKernel();
-  AwaitOperands();
+  AllowNextKernel();
+  WaitForPreviousKernel();
   const Heads& heads = input.heads;
   const int head = blockIdx.y * kWarps + threadIdx.x / kWarpSize;
   if (head >= heads.queries + 2 * heads.keys) return;

@@ -25,7 +25,7 @@ class TileAttention {
     for (int q = 0; q < kLaneQueries; ++q) running_.max[q] = NegativeInfinity();
   }
 
-  // Where one sequence ends and the next begins, a tile takes them in turn.
+  // If the tile's queries span several sequences, it processes one sequence at a time.
   __device__ __forceinline__ void Run() {
     const int lane = threadIdx.x % kWarpSize;
     const TokenPlace place = input_.places[Id(min(lane, count_ - 1)).row];
@@ -56,7 +56,7 @@ class TileAttention {
     return QueryId::Of(input_.heads, blockIdx.y, first_ + query);
   }
 
-  // Lane l gives the position of the tile's query l.
+  // Lane l passes the position of the tile's query l, or kAbsent if that is not in this sequence.
   __device__ __forceinline__ void RunSequence(int first_slot, int position) {
     const Scoring& scoring = input_.scoring;
     const int highest = WarpMax(position);
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize)
     AttendTiles(const AttentionInput input, int queries, Matrix out) {
   using Attention = TileAttention<kLaneQueries, kRuns>;
   __shared__ typename Attention::Tile::Shared shared[kWarps];
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int warp = threadIdx.x / kWarpSize;
   const int first = ((gridDim.x - 1 - blockIdx.x) * kWarps + warp) * 2 * kLaneQueries;
   if (first >= queries) return;

@@ -1,8 +1,8 @@
 // One warp takes a few queries that share a key head through one block of keys, as two small matrix
 // products. Keys and values come straight from global memory, so warps never wait for each other.
 //
-// Each half of the warp takes every other query. Of a query's scores a lane has four neighbours,
-// and of its sums four neighbours in each run of 64.
+// Each half of the warp takes every other query. For each of its queries, a lane holds four
+// adjacent scores, and four adjacent output sums in each run of 64 elements of the head.
 #pragma once
 
 #include "kernels/attention.h"
@@ -25,7 +25,8 @@ struct QueryId {
   }
 };
 
-// A lane has kLaneQueries queries, of at most kRuns runs, and keeps kLoads 16-byte reads in flight.
+// A lane handles kLaneQueries queries, and keeps kLoads 16-byte reads in flight. A head has at most
+// kRuns runs of 64 elements.
 template <int kLaneQueries, int kRuns, int kLoads>
 class QueryTile {
  public:
@@ -47,11 +48,11 @@ class QueryTile {
 
   using Positions = int[kLaneQueries];
 
-  // Which of the tile's queries is this lane's q-th, and which element is its i-th sum.
+  // These map this lane's q-th query to its index in the tile, and its i-th sum to a head element.
   __device__ static int Query(int q) { return 2 * q + threadIdx.x % kWarpSize / kHalfWarp; }
   __device__ static int Element(int i) { return i / 4 * kRunLength + Column() * 4 + i % 4; }
 
-  // Takes `count` queries from `first` on. The spare places repeat the last one.
+  // Loads `count` queries from `first` on into shared memory. Unused rows repeat the last query.
   __device__ QueryTile(const AttentionInput& input, int key_head, int first, int count,
                        Shared& shared)
       : input_(input),
@@ -71,8 +72,9 @@ class QueryTile {
     }
   }
 
-  // The block of positions from `start` on, of the sequence at `first_slot`. No query sees a key of
-  // the block from `end` on. With `sees_all`, each query whose result counts sees every key.
+  // Attends to the key block at position `start` of the sequence at `first_slot`. No query sees the
+  // block's keys from index `end` on. With `sees_all`, each query whose result is used sees them
+  // all.
   __device__ __forceinline__ void Attend(int first_slot, int start, int end, bool sees_all,
                                          const Positions& positions, Partial& block) {
     __syncwarp();
@@ -102,7 +104,7 @@ class QueryTile {
     sums[3] = Fma(factor, four.w, sums[3]);
   }
 
-  // The compiler would move each of many loads down to its use, and leave few in flight.
+  // Without this barrier the compiler moves each load down to its use, and leaves few in flight.
   __device__ static void EndLoads() {
     if constexpr (kLoads > 8) __syncwarp();
   }
@@ -142,7 +144,7 @@ class QueryTile {
     }
   }
 
-  // Turns one query's dot products into softmax weights. It lies `offset` after the block's start.
+  // Turns query q's dot products into softmax weights. `offset` is its position in the block.
   __device__ __forceinline__ void Weigh(int q, int offset, float (&dots)[4], Partial& block) {
     const int distance = offset - Column() * 4;
     float max = NegativeInfinity();
@@ -162,7 +164,7 @@ class QueryTile {
                                                                             dots[2], dots[3]};
   }
 
-  // Elements past the head's size repeat others, and are never stored.
+  // Sums the weighted values. Elements past the head's size repeat others, and are never stored.
   template <typename Counts>
   __device__ __forceinline__ void Combine(const float* values, int end, Partial& block,
                                           Counts counts) const {

@@ -17,7 +17,7 @@ int64_t ColumnTiles(const IntegerKernel& kernel, const Matrix& y) {
   return CeilDiv(y.columns, int64_t{kernel.halves} * kHalfColumns);
 }
 
-// What keeps the accumulators from overflowing.
+// The fewest parts of K that keep the 32-bit accumulators from overflowing.
 int FewestSplits(int64_t k) {
   return std::max(1, static_cast<int>(CeilDiv(k, int64_t{kMaxStagesInAccumulator} * kStageDepth)));
 }
@@ -27,10 +27,10 @@ int PartSize(int64_t m) {
          kIntegerPanel;
 }
 
-// What a kernel can expect of the selected GPU's memory, in bytes a microsecond.
+// The bandwidth that a kernel can expect of the selected GPU's memory, in bytes a microsecond.
 double ReadingRate(const cudaDeviceProp& properties) {
   constexpr double kShareOfPeak = 0.895;
-  constexpr double kLeast = 1e5;  // A virtual GPU may not tell its clock.
+  constexpr double kLeast = 1e5;  // A virtual GPU may not report its memory clock.
   int device = 0;
   int kilohertz = 0;
   Check(cudaGetDevice(&device), "find the selected GPU");
@@ -74,11 +74,11 @@ int64_t IntegerDispatch::ScratchBytes(int64_t m, int64_t k) const {
 double IntegerDispatch::Estimate(const IntegerKernel& kernel, const Product& product,
                                  int splits) const {
   constexpr double kHalfPanelCost = 1.06;  // Memory is read in shorter runs.
-  constexpr double kMeetingTime = 1.5;
-  // These two are for each group of rows by half a panel.
+  constexpr double kCombiningTime = 1.5;
+  // These two times are for each group of rows and each half panel of a tile.
   constexpr double kFinishingTime = 0.1;
   constexpr double kPartTime = 0.2;
-  // So much of the lesser of computing and reading is not hidden behind the greater.
+  // This share of the shorter of computing and reading does not overlap with the longer.
   constexpr double kExposedShare = 0.05;
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t tiles = RowTiles(kernel, product.y) * ColumnTiles(kernel, product.y);
@@ -90,9 +90,9 @@ double IntegerDispatch::Estimate(const IntegerKernel& kernel, const Product& pro
   const double reading = real(product.w.StoredBytes()) / bytes_per_microsecond_ *
                          (kernel.halves == 1 ? kHalfPanelCost : 1);
   const int64_t groups = std::min<int64_t>(kernel.groups, CeilDiv(product.y.rows, kAtomRows));
-  const double meeting = kMeetingTime + (kPartTime * splits * real(groups * kernel.halves));
+  const double combining = kCombiningTime + (kPartTime * splits * real(groups * kernel.halves));
   return std::max(computing, reading) + (kExposedShare * std::min(computing, reading)) +
-         (splits > 1 ? meeting : 0);
+         (splits > 1 ? combining : 0);
 }
 
 IntegerDispatch::Plan IntegerDispatch::Choose(const Product& product) const {
@@ -126,11 +126,11 @@ void IntegerDispatch::Launch(const Product& product, void* scratch, const Queue&
                  .arrivals = static_cast<int*>(arrivals_.get())};
   SliceActivations(job, queue);
 
-  // Slicing writes no weights, so the product may always start to read them meanwhile.
+  // Slicing writes no weights, so the product may start to read them while it runs.
   const Queue early{.stream = queue.stream, .overlaps = can_overlap_};
   const int tiles = job.row_tiles * job.column_tiles;
   if (FewestSplits(x.columns) == 1) job.whole_tiles = tiles - (tiles % multiprocessors_);
-  // One launch does, unless K is so large that every tile must be split.
+  // One launch is enough, unless K is so large that every tile must be split.
   while (job.first_tile < tiles) {
     const int split_tiles =
         std::min(tiles - job.first_tile - job.whole_tiles, Parts(x.columns) / job.splits);

@@ -17,8 +17,9 @@ inline constexpr int kMaxTileGroups = 8;
 // A 32-bit accumulator takes two products of digits for each k, and must stay below 2^31.
 inline constexpr int kMaxStagesInAccumulator = (1 << 16) / kStageDepth - 1;
 
-// One launch. Its first items are whole tiles. The other tiles are each cut along K into `splits`
-// items, which leave their sums in memory; the last to arrive adds them up and finishes the tile.
+// The argument of one launch, which is a list of work items. The first items are whole tiles. Each
+// other tile is cut along K into `splits` items, which store their sums in `parts`; the last to
+// finish adds them up and completes the tile.
 struct IntegerJob {
   Product product;
   WeightDigits w;
@@ -31,10 +32,11 @@ struct IntegerJob {
   int items = 0;
   int64_t* parts = nullptr;  // `part_size` sums for each item of a split tile.
   int part_size = 0;
-  int* arrivals = nullptr;  // For each warp of a split tile. All are zero between launches.
+  // A counter for each warp of a split tile. All are zero between launches.
+  int* arrivals = nullptr;
 };
 
-// Its tile is `groups` times eight rows of x, by `halves` halves of a panel of w.
+// One kernel configuration. Its tile is 8 * `groups` rows of x by `halves` half panels of w.
 struct IntegerKernel {
   std::string name;
   int groups;
@@ -48,12 +50,13 @@ struct IntegerKernel {
 std::vector<IntegerKernel> MmaKernels();    // For any GPU.
 std::vector<IntegerKernel> WgmmaKernels();  // None unless the selected GPU runs code for sm_90a.
 
-// integer_round.cu
+// These two are defined in round.cu.
 void RoundWeights(const Tensor& from, const Tensor& to, const Queue& queue);
-// Sets each residual to minus its row's checksum, for the product to add its sums to.
+// Rounds x and cuts it into digits. It also sets each residual to minus its row's checksum, so that
+// the product's correct sums bring it back to zero.
 void SliceActivations(const IntegerJob& job, const Queue& queue);
 
-// The kernels that the selected GPU can run.
+// Chooses among the kernels that the selected GPU can run, and launches the best.
 class IntegerDispatch {
  public:
   IntegerDispatch(const cudaDeviceProp& properties, const CudaOptions& options);
@@ -65,13 +68,13 @@ class IntegerDispatch {
  private:
   struct Plan {
     const IntegerKernel* kernel;
-    int splits;   // Of the tiles in the last wave.
+    int splits;   // How many ways each tile of the last wave is split along K.
     double time;  // An estimate, in microseconds on an H100.
   };
 
   Plan Choose(const Product& product) const;
   double Estimate(const IntegerKernel& kernel, const Product& product, int splits) const;
-  // How many parts the scratch has room for.
+  // How many items of split tiles the scratch memory has room for.
   int Parts(int64_t k) const;
 
   int multiprocessors_;

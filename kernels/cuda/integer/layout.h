@@ -1,7 +1,8 @@
-// How the operands of an `integer` product lie in a GPU's memory.
+// The layout of an `integer` product's operands in a GPU's memory.
 //
-// An integer is a sum of signed bytes, its digits, times powers of 256. Both operands are stored as
-// the tensor cores read them from shared memory, so that one stage of a tile is one run of bytes.
+// An integer is a sum of signed bytes, its digits, times powers of 256. A stage is kStageDepth
+// consecutive k. Both operands are stored as the tensor cores read them from shared memory, so that
+// one stage of a tile is one run of bytes.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,8 @@ inline constexpr int kStageDepth = 1 << kStageShift;
 inline constexpr int kAtomRows = 8;
 inline constexpr int kAtomBytes = kAtomRows * kStageDepth;
 
-// A row's 16-byte pieces change places, so that those of eight rows lie in different banks. This is
-// wgmma's 64-byte swizzle.
+// The 16-byte pieces of each row are permuted, so that those of eight rows fall in different banks.
+// This is wgmma's 64-byte swizzle.
 REPROFARM_HOST_DEVICE int OffsetInAtom(int row, int k) {
   return (row * kStageDepth) + (k ^ (row / 2 * 16));
 }
@@ -56,12 +57,12 @@ REPROFARM_HOST_DEVICE int OffsetInWeightStage(int n, int k) {
          OffsetInAtom(n % kWarpColumns / 2, k);
 }
 
-// The rounded weights: [panel][stage].
+// The rounded weights, stored as [panel][stage].
 struct WeightDigits {
   explicit WeightDigits(const Tensor& w)
       : parts(w), stages(w.layout.padded_columns / kStageDepth) {}
 
-  // The half that has row n.
+  // Returns the given stage of the half panel that contains row n.
   REPROFARM_HOST_DEVICE uint8_t* Half(int64_t n, int64_t stage) const {
     const int64_t panel_stage = ((n >> kIntegerPanelShift) * stages) + stage;
     return reinterpret_cast<uint8_t*>(parts.integers) +
@@ -93,7 +94,7 @@ struct RoundedWeights {
 };
 
 // The rounded x: [stage][group of eight rows][digit][atom], and then the rows' exponents. The last
-// group's rows beyond M hold anything.
+// group's rows beyond M are unspecified.
 struct ActivationDigits {
   static constexpr int kGroupBytes = kActivationDigits * kAtomBytes;
 

@@ -57,7 +57,7 @@ template <int kGroups, int kSlots>
 __global__ void __launch_bounds__(kThreads)
     MultiplyWithMma(const __grid_constant__ IntegerJob job) {
   extern __shared__ __align__(128) uint8_t ring[];
-  AwaitOperands();
+  WaitForPreviousKernel();
   for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
     const TileItem item = FindItem<kGroups, kHalves>(job, index);
     const auto slot_of = [&](int stage) { return ring + stage % kSlots * kStageBytes<kGroups>; };
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kThreads)
       EndCopyGroup();
     };
 
-    __syncthreads();  // The ring is free of the last item.
+    __syncthreads();  // Waits until every warp has finished reading the previous item's stages.
 #pragma unroll 1
     for (int ahead = 0; ahead < kSlots - 1; ++ahead) start_stage(item.first_stage + ahead);
     Fragment accumulators[kAccumulators][kGroups] = {};
@@ -100,7 +100,8 @@ IntegerKernel Describe(double stage_time) {
 
 }  // namespace
 
-// The first fits the 64 KiB of sm_75, and the others the 99 KiB of sm_86, sm_89 and sm_120.
+// The first fits the 64 KiB of shared memory on sm_75, and the others the 99 KiB on sm_86, sm_89
+// and sm_120.
 std::vector<IntegerKernel> MmaKernels() {
   return {Describe<2, 3>(0.4), Describe<4, 4>(0.6), Describe<kMaxTileGroups, 3>(1.1)};
 }

@@ -9,12 +9,12 @@ namespace {
 
 constexpr int kWeightThreads = 256;
 constexpr int kMaxSliceThreads = 1024;
-// A thread keeps so many runs of four elements in registers, and reads any further ones twice.
+// A thread keeps this many runs of four elements in registers, and reads any further ones twice.
 constexpr int kHeldRuns = 4;
 
-// A warp takes a row.
+// One warp finds the exponent of one row of w.
 __global__ void FindWeightExponents(Tensor from, int32_t* exponents) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int64_t n = (int64_t{blockIdx.x} * kWeightThreads + threadIdx.x) / kWarpSize;
   if (n >= from.rows) return;
   uint32_t largest = 0;
@@ -27,7 +27,7 @@ __global__ void FindWeightExponents(Tensor from, int32_t* exponents) {
 
 // A block takes a stage of a panel, and a thread one k of some of its rows.
 __global__ void SliceWeights(Tensor from, WeightDigits to) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int64_t first = blockIdx.x / to.stages * kIntegerPanel;
   const int64_t k = blockIdx.x % to.stages * kStageDepth + threadIdx.x % kStageDepth;
   if (k >= from.columns) return;
@@ -43,7 +43,7 @@ __global__ void SliceWeights(Tensor from, WeightDigits to) {
   AtomicAdd(&to.parts.checksums[k], checksum);
 }
 
-// Every thread gets the result. `identity` stands for the warps that the block lacks.
+// Reduces over the block, and gives every thread the result. `identity` pads the missing warps.
 template <typename T, typename Combine>
 __device__ __forceinline__ T BlockReduce(T value, T identity, Combine combine) {
   __shared__ T of_warp[kMaxSliceThreads / kWarpSize];
@@ -54,8 +54,8 @@ __device__ __forceinline__ T BlockReduce(T value, T identity, Combine combine) {
   return WarpReduce(lane < blockDim.x / kWarpSize ? of_warp[lane] : identity, combine);
 }
 
-// Stores the digits of a row's k to k + 3, and returns their share of its checksum if there are
-// `checksums`.
+// Stores the digits of elements k to k + 3 of this block's row. Returns their share of the row's
+// checksum, or 0 if `checksums` is null.
 __device__ __forceinline__ uint64_t SliceRun(float4 run, const RowScale& scale, int k,
                                              const ActivationDigits& to,
                                              const uint64_t* checksums) {
@@ -81,9 +81,9 @@ __device__ __forceinline__ uint64_t SliceRun(float4 run, const RowScale& scale, 
 // are zeros.
 __global__ void __launch_bounds__(kMaxSliceThreads)
     SliceRows(Matrix x, ActivationDigits to, const uint64_t* checksums, uint64_t* residuals) {
-  // The product waits for this kernel, and so for all that this one waits for.
-  AdmitNextKernel();
-  AwaitOperands();
+  // The product may start now: it waits for this kernel, and thereby for the one before.
+  AllowNextKernel();
+  WaitForPreviousKernel();
   const int depth = static_cast<int>(x.columns);
   const int first = 4 * threadIdx.x;
   const int step = 4 * blockDim.x;

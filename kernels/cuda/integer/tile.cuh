@@ -1,4 +1,5 @@
-// What the `integer` kernels share: finding an item's tile, and all that follows its products.
+// What the `integer` kernels share: finding a work item's tile, and turning its accumulators into
+// y.
 //
 // Each of a tile's warps has 16 columns of y and all of the tile's rows. Of each group of
 // eight rows, a thread has two neighbouring rows and two neighbouring columns.
@@ -9,17 +10,18 @@
 
 namespace reprofarm::cuda {
 
-// Tiles are counted down bands of so many, so that those in flight share both operands in L2.
+// Tiles are numbered column by column within bands of this many row tiles, so that the tiles in
+// flight share both operands in L2.
 inline constexpr int kBandTiles = 16;
 
 struct TileItem {
   int first_group;
-  int groups;  // Those that exist.
+  int groups;  // The groups of eight rows that exist in x; fewer at its edge.
   int first_column;
   int first_stage;
   int end_stage;
   int split;
-  int shared_tile;  // Its place among the split tiles, or -1 if it has all of K.
+  int shared_tile;  // The tile's index among the split tiles, or -1 if it is not split.
 };
 
 template <int kGroups, int kHalves>
@@ -62,7 +64,7 @@ struct ThreadOutputs {
   int rows_left;
 };
 
-// A tensor instruction's four results for a group, and where an output is among them.
+// A thread's four results of one tensor instruction, for one group of rows.
 using Fragment = int32_t[4];
 __device__ constexpr int PlaceInFragment(int row, int column) { return 2 * column + row % 2; }
 
@@ -87,8 +89,8 @@ __device__ __forceinline__ void PlantFlip(const SelfCheck& check, const ThreadOu
   }
 }
 
-// With six accumulators, each pair of digits has its own: those of w's low digit first. With four,
-// the pairs of equal weight share one.
+// Combines the accumulators into 64-bit sums. With six accumulators, each pair of digits has its
+// own, those of w's low digit first. With four, pairs with the same power of 256 share one.
 template <int kGroups, int kAccumulators>
 __device__ __forceinline__ void JoinDigits(const Fragment (&accumulators)[kAccumulators][kGroups],
                                            Sums<kGroups>& sums) {
@@ -108,12 +110,12 @@ __device__ __forceinline__ void JoinDigits(const Fragment (&accumulators)[kAccum
   }
 }
 
-// Leaves a warp's sums for the tile's other parts. If it is the last to do so, it adds theirs to
-// its own and returns true. No warp waits for another.
+// Stores this warp's sums for one part of a split tile. The warp that arrives last adds the other
+// parts' sums to its own and returns true. No warp waits for another.
 template <int kGroups>
-__device__ __forceinline__ bool MeetOtherSplits(const IntegerJob& job, const TileItem& item,
-                                                const ThreadOutputs<kGroups>& own,
-                                                Sums<kGroups>& sums) {
+__device__ __forceinline__ bool CombineSplits(const IntegerJob& job, const TileItem& item,
+                                              const ThreadOutputs<kGroups>& own,
+                                              Sums<kGroups>& sums) {
   const auto pair_of = [&](int split, int i) {
     int64_t* part = job.parts + int64_t{item.shared_tile * job.splits + split} * job.part_size;
     return reinterpret_cast<longlong2*>(part) + i * (2 * kHalfWarps * kWarpSize) + threadIdx.x;
@@ -125,11 +127,11 @@ __device__ __forceinline__ bool MeetOtherSplits(const IntegerJob& job, const Til
   __threadfence();
   __syncwarp();
   int* arrivals = &job.arrivals[item.shared_tile * 2 * kHalfWarps + threadIdx.x / kWarpSize];
-  const bool speaks_for_warp = threadIdx.x % kWarpSize == 0;
-  const int before = speaks_for_warp ? atomicAdd(arrivals, 1) : 0;
+  const bool is_first_lane = threadIdx.x % kWarpSize == 0;
+  const int before = is_first_lane ? atomicAdd(arrivals, 1) : 0;
   if (__shfl_sync(kAllLanes, before, 0) != job.splits - 1) return false;
   __threadfence();
-  if (speaks_for_warp) *arrivals = 0;
+  if (is_first_lane) *arrivals = 0;
 #pragma unroll(kGroups < kMaxTileGroups ? 2 : 1)
   for (int other = 0; other < job.splits - 1; ++other) {
 #pragma unroll
@@ -143,7 +145,7 @@ __device__ __forceinline__ bool MeetOtherSplits(const IntegerJob& job, const Til
   return true;
 }
 
-// Columns beyond N have zero weights, and so add nothing.
+// Adds this warp's sums to the self-check. Columns beyond N have zero weights, and add nothing.
 template <int kGroups>
 __device__ __forceinline__ void AddToResiduals(const ThreadOutputs<kGroups>& own,
                                                const Sums<kGroups>& sums, uint64_t* residuals) {
@@ -159,7 +161,7 @@ __device__ __forceinline__ void AddToResiduals(const ThreadOutputs<kGroups>& own
   }
 }
 
-// The exponents of a thread's rows and columns. Those that do not exist repeat the last that does.
+// The exponents of a thread's rows and columns. Those past the edge of y repeat the last one.
 template <int kGroups>
 struct Exponents {
   __device__ Exponents(const IntegerJob& job, const ThreadOutputs<kGroups>& own) {
@@ -212,7 +214,8 @@ __device__ __forceinline__ void RoundSums(const Product& product, const ThreadOu
   for (float2& pair : y) pair = {product.Finish(pair.x, own.n), product.Finish(pair.y, next)};
 }
 
-// What decoders do most is written out. All else takes one loop, to keep the code small.
+// Stores y and applies `then`. The cases that decoders use most have unrolled paths of their own.
+// The others share one loop, to keep the code small.
 template <int kGroups>
 __device__ __forceinline__ void StorePairs(const Product& product,
                                            const ThreadOutputs<kGroups>& own,
@@ -253,7 +256,7 @@ __device__ __forceinline__ void StorePairs(const Product& product,
   }
 }
 
-// The tile's warps, which are the block's first, call this with their accumulators for the item.
+// Checks, rounds and stores an item. The tile's warps, which come first in the block, all call it.
 template <int kGroups, int kAccumulators>
 __device__ __forceinline__ void FinishItem(const IntegerJob& job, const TileItem& item,
                                            Fragment (&accumulators)[kAccumulators][kGroups]) {
@@ -265,7 +268,7 @@ __device__ __forceinline__ void FinishItem(const IntegerJob& job, const TileItem
   Sums<kGroups> sums;
   JoinDigits(accumulators, sums);
   const Exponents<kGroups> exponents(job, own);
-  if (item.shared_tile >= 0 && !MeetOtherSplits(job, item, own, sums)) return;
+  if (item.shared_tile >= 0 && !CombineSplits(job, item, own, sums)) return;
   if (product.check.residuals != nullptr) AddToResiduals(own, sums, product.check.residuals);
   if (own.n >= product.y.columns) return;
   float2 y[2 * kGroups];

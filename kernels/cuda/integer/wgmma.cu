@@ -1,6 +1,6 @@
-// The `integer` product on Hopper. Two threads keep a ring in shared memory filled with bulk
-// copies, one of w and one of x. A warpgroup multiplies half a panel of w by it, where one
-// instruction takes one digit of w and all three of x.
+// The `integer` product on Hopper. Two threads fill a ring of stages in shared memory with bulk
+// copies, one thread for w and one for x. Each warpgroup multiplies half a panel of w by the tile's
+// x. One instruction takes one digit of w and all three digits of x.
 #include "kernels/cuda/integer/tile.cuh"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -46,7 +46,7 @@ struct Ring {
   }
 
   uint8_t* memory;
-  Barrier* full;  // For each slot.
+  Barrier* full;  // Each slot has one `full` and one `empty` barrier.
   Barrier* empty;
   int slot = 0;
   int parity = 0;
@@ -74,12 +74,12 @@ __device__ __forceinline__ void PinAll(Fragment (&accumulators)[kAccumulators][k
   }
 }
 
-// A stage's products run while the slot of the one before is handed back.
+// Multiplies `stages` stages. It releases each slot while the next stage's products are running.
 template <int kGroups, int kHalves>
 __device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& ring,
                                            Fragment (&accumulators)[kAccumulators][kGroups]) {
   const int half = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroupThreads, 0);
-  const bool speaks_for_warp = threadIdx.x % kWarpSize == 0;
+  const bool is_first_lane = threadIdx.x % kWarpSize == 0;
   int in_use = -1;
   PinAll(accumulators);
 #pragma unroll 1
@@ -98,11 +98,11 @@ __device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& r
     }
     EndProducts();
     AwaitProducts<1>();
-    if (speaks_for_warp && in_use >= 0) ring.empty[in_use].Arrive();
+    if (is_first_lane && in_use >= 0) ring.empty[in_use].Arrive();
     in_use = ring.slot;
   }
   AwaitProducts<0>();
-  if (speaks_for_warp && in_use >= 0) ring.empty[in_use].Arrive();
+  if (is_first_lane && in_use >= 0) ring.empty[in_use].Arrive();
   PinAll(accumulators);
 }
 
@@ -124,7 +124,7 @@ __global__ void __launch_bounds__((kHalves + 1) * kWarpgroupThreads, 1)
 
   if (threadIdx.x < kMultipliers) {
     if constexpr (kMovesRegisters) TakeRegisters<232>();
-    AwaitOperands();
+    WaitForPreviousKernel();
     for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
       const TileItem item = FindItem<kGroups, kHalves>(job, index);
       Fragment accumulators[kAccumulators][kGroups] = {};
@@ -134,13 +134,13 @@ __global__ void __launch_bounds__((kHalves + 1) * kWarpgroupThreads, 1)
     return;
   }
   if constexpr (kMovesRegisters) GiveRegisters<40>();
-  if (threadIdx.x == kMultipliers) {  // The weights need not wait for the kernel before.
+  if (threadIdx.x == kMultipliers) {  // No overlapping kernel writes w, so there is no wait.
     Fill(job, ring, [&](Barrier& barrier, const TileItem& item, int stage) {
       barrier.ArriveWithCopy(ring.Weights(), job.w.Half(item.first_column, stage),
                              ring.kWeightBytes);
     });
   } else if (threadIdx.x == kMultipliers + kWarpSize) {
-    AwaitOperands();
+    WaitForPreviousKernel();
     Fill(job, ring, [&](Barrier& barrier, const TileItem& item, int stage) {
       barrier.ArriveWithCopy(ring.Activations(), job.x.Group(stage, item.first_group),
                              item.groups * ActivationDigits::kGroupBytes);

@@ -11,7 +11,7 @@
 
 namespace reprofarm::cuda {
 
-// The consecutive k that one 16-byte load holds.
+// The number of consecutive k in one 16-byte load of weights.
 template <DType kType>
 inline constexpr int kGroup = kGroupBytes / ElementBytes(kType);
 
@@ -55,7 +55,7 @@ __device__ __forceinline__ float4 AddFour(float4 a, float4 b) {
   return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
-// Stores the finished y[m][n], and what the product then makes of it. `next` is y[m][n + 1].
+// Stores the finished y[m][n], and applies the product's `then` to it. `next` is y[m][n + 1].
 __device__ __forceinline__ void StoreOne(const Product& product, int64_t m, int64_t n, float value,
                                          float next) {
   const Elementwise& then = product.then;

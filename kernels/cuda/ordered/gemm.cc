@@ -7,16 +7,16 @@
 namespace reprofarm::cuda {
 namespace {
 
-// What a runner loses at the changes between its tiles, as if K were so much longer.
+// A sharing block's overhead for changing between its tiles, in steps of K.
 constexpr double kRelayDepth = 160;
-// What a team with no segment in the last round costs, beside one that has.
+// The cost of a team that is idle in the last round, relative to one that has a segment.
 constexpr double kIdleCost = 0.2;
 
 int64_t Tiles(const GemmKernel& kernel, const Matrix& y) {
   return CeilDiv(y.rows, kernel.tile_rows) * CeilDiv(y.columns, kernel.tile_columns);
 }
 
-// A tile takes as long as so many k would at full speed.
+// The cost of one tile in steps of K, with padding and fixed overhead.
 double TileDepth(const GemmKernel& kernel, int64_t k) {
   return static_cast<double>(k) +
          (kIdleCost * static_cast<double>(RoundUp(k, kernel.tile_depth) - k)) +
@@ -35,7 +35,7 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& 
     : multiprocessors_(options.multiprocessors > 0 ? options.multiprocessors
                                                    : properties.multiProcessorCount),
       relays_(options.relays) {
-  size_t runners = 0;
+  size_t sharing_blocks = 0;
   size_t totals = 0;
   for (const auto& family : {StreamKernels(), SplitKernels(), PipedKernels(), TiledKernels()}) {
     for (GemmKernel kernel : family) {
@@ -53,7 +53,7 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& 
           std::clamp(static_cast<int>(fitting), 1, kernel.blocks_per_multiprocessor);
       const size_t blocks =
           static_cast<size_t>(multiprocessors_) * kernel.blocks_per_multiprocessor;
-      runners = std::max(runners, blocks);
+      sharing_blocks = std::max(sharing_blocks, blocks);
       totals = std::max(totals, blocks * kernel.tile_rows * kernel.tile_columns);
       kernels_.push_back(kernel);
     }
@@ -61,10 +61,10 @@ GemmDispatch::GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& 
   if (kernels_.empty())
     throw BadInput("this GPU has no product kernel \"", options.gemm_kernel, '"');
   relay_totals_ = AllocateZeros(totals * sizeof(float));
-  relay_flags_ = AllocateZeros(runners * sizeof(int));
+  relay_flags_ = AllocateZeros(sharing_blocks * sizeof(int));
 }
 
-// The multiprocessor that gets the most tiles decides.
+// Plans one tile for each block or cluster. The busiest multiprocessor determines the time.
 GemmDispatch::Plan GemmDispatch::PlanWholeTiles(const GemmKernel& kernel,
                                                 const Product& product) const {
   const int64_t tiles = Tiles(kernel, product.y);
@@ -78,22 +78,23 @@ GemmDispatch::Plan GemmDispatch::PlanWholeTiles(const GemmKernel& kernel,
                   WaveTime(kernel, most - (full_waves * kernel.blocks_per_multiprocessor), depth)};
 }
 
-// The runners are one wave, and share between one and two waves' tiles.
+// Plans a relay. The sharing_blocks form one wave of blocks, and share one to two waves' worth of
+// tiles.
 GemmDispatch::Plan GemmDispatch::PlanRelay(const GemmKernel& kernel, const Product& product) const {
   const int64_t tiles = Tiles(kernel, product.y);
   const int64_t rounds = CeilDiv(product.x.columns, kernel.tile_depth);
   const int64_t blocks =
       std::min<int64_t>(tiles / multiprocessors_, kernel.blocks_per_multiprocessor);
   if (!kernel.can_relay || blocks == 0 || rounds < 2) return PlanWholeTiles(kernel, product);
-  const int64_t runners = blocks * multiprocessors_;
-  const int64_t shared = runners + (tiles % runners);
+  const int64_t sharing_blocks = blocks * multiprocessors_;
+  const int64_t shared = sharing_blocks + (tiles % sharing_blocks);
   const int64_t rounds_each =
-      ((tiles - shared) / runners * rounds) + CeilDiv(shared * rounds, runners);
+      ((tiles - shared) / sharing_blocks * rounds) + CeilDiv(shared * rounds, sharing_blocks);
   const double tiles_each = static_cast<double>(rounds_each) / static_cast<double>(rounds);
   return {.kernel = &kernel,
           .relay = {.whole_tiles = static_cast<int>(tiles - shared),
                     .tiles = static_cast<int>(shared),
-                    .runners = static_cast<int>(runners),
+                    .sharing_blocks = static_cast<int>(sharing_blocks),
                     .totals = static_cast<float*>(relay_totals_.get()),
                     .is_ready = static_cast<int*>(relay_flags_.get())},
           .time = WaveTime(kernel, blocks,
@@ -112,19 +113,19 @@ GemmDispatch::Plan GemmDispatch::Choose(const Product& product) const {
 void GemmDispatch::Launch(const Product& product, const Queue& queue) const {
   if (product.y.Elements() == 0) return;
   Plan plan = Choose(product);
-  // A kernel that starts early has its blocks placed unevenly, which only one that is bound by
-  // memory can bear.
+  // A kernel that overlaps the previous one has its blocks placed unevenly. That slows it down
+  // unless it is bound by memory.
   const Queue own{.stream = queue.stream,
                   .overlaps = queue.overlaps && plan.kernel->is_bound_by_memory};
   Product argument = product;
   std::array<void*, 2> arguments = {&argument, &plan.relay};
-  LaunchFunction(
-      own, plan.kernel->FunctionFor(product.w.dtype),
-      {.blocks = dim3((plan.relay.whole_tiles * plan.kernel->tile_blocks) + plan.relay.runners),
-       .threads = plan.kernel->threads,
-       .shared_bytes = plan.kernel->shared_bytes,
-       .cluster_blocks = plan.kernel->tile_blocks},
-      arguments.data());
+  LaunchFunction(own, plan.kernel->FunctionFor(product.w.dtype),
+                 {.blocks = dim3((plan.relay.whole_tiles * plan.kernel->tile_blocks) +
+                                 plan.relay.sharing_blocks),
+                  .threads = plan.kernel->threads,
+                  .shared_bytes = plan.kernel->shared_bytes,
+                  .cluster_blocks = plan.kernel->tile_blocks},
+                 arguments.data());
 }
 
 }  // namespace reprofarm::cuda

@@ -15,8 +15,8 @@
 
 namespace reprofarm::cuda {
 
-// Weights lie as [N / 32][K / G][32][G], where a group of G elements is 16 bytes: the lanes of a
-// warp read 512 consecutive bytes, and each gets consecutive k of its own row of w.
+// Weights are stored as [N / 32][K / G][32][G], where a group of G elements is 16 bytes. The lanes
+// of a warp read 512 consecutive bytes, and each gets consecutive k of its own row of w.
 inline constexpr int kPanelShift = 5;
 inline constexpr int kPanel = 1 << kPanelShift;
 inline constexpr int kGroupBytes = 16;
@@ -32,7 +32,7 @@ inline Layout PackedLayout(DType dtype, int64_t k) {
 struct KernelSpeed {
   double outputs_per_microsecond;  // On one full multiprocessor, at K = 4096.
   double fewest_tiles;             // A last wave of fewer tiles takes as long as this many.
-  double fixed_depth;              // What starting and finishing a tile cost, as so many more k.
+  double fixed_depth;              // The cost of starting and finishing a tile, in steps of K.
 };
 
 // One configuration of one kernel. Tile t of y is (t % row tiles, t / row tiles).
@@ -40,15 +40,15 @@ struct GemmKernel {
   std::string name;
   int tile_rows;
   int tile_columns;
-  int tile_depth;       // The k in one round, in which each of a block's teams takes a segment.
-  int tile_blocks = 1;  // Above 1, a cluster.
+  int tile_depth;  // The k in one round, in which each team of threads in a block sums one segment.
+  int tile_blocks = 1;  // The blocks that share a tile. More than one form a cluster.
   bool can_relay = false;
   bool is_bound_by_memory = false;
   KernelSpeed speed;
   int blocks_per_multiprocessor;
   int threads;
   size_t shared_bytes;
-  // For FP32, BF16 and FP16 weights. Each takes a Product, and may take a Relay after it.
+  // The kernel for FP32, BF16 and FP16 weights. Each takes a Product, and may take a Relay too.
   std::array<const void*, 3> functions;
 
   const void* FunctionFor(DType dtype) const {
@@ -67,22 +67,23 @@ struct GemmKernel {
 };
 
 // Tiles seldom divide evenly among the multiprocessors. So the first blocks take a whole tile each,
-// and the last, the runners, take equal shares of the other tiles' rounds. A tile is then begun by
-// one runner and finished by the next, which carries on from its totals: the order is unchanged.
+// and the last blocks, the sharing blocks, take equal shares of the remaining tiles' rounds. One
+// sharing block may begin a tile and the next continue from its totals, which keeps the order of
+// the sums.
 struct Relay {
   int whole_tiles = 0;
-  int tiles = 0;  // At least as many as there are runners.
-  int runners = 0;
-  float* totals = nullptr;  // A tile for each runner.
-  int* is_ready = nullptr;  // For each runner. All are zero between launches.
+  int tiles = 0;  // The tiles that are shared; at least one for each sharing block.
+  int sharing_blocks = 0;
+  float* totals = nullptr;  // One tile of totals for each sharing block.
+  int* is_ready = nullptr;  // A flag for each sharing block. All are zero between launches.
 };
 
 std::vector<GemmKernel> StreamKernels();  // A few rows: bound by reading the weights.
-std::vector<GemmKernel> PipedKernels();   // About eight rows: bound by that and by FMAs.
+std::vector<GemmKernel> PipedKernels();   // About eight rows: bound by reading and by FMAs.
 std::vector<GemmKernel> SplitKernels();   // Too few tiles to fill the GPU: warps share out K.
 std::vector<GemmKernel> TiledKernels();   // Many rows: bound by FMAs.
 
-// The kernels that the selected GPU can run.
+// Chooses among the kernels that the selected GPU can run, and launches the best.
 class GemmDispatch {
  public:
   GemmDispatch(const cudaDeviceProp& properties, const CudaOptions& options);

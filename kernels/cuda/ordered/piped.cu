@@ -1,6 +1,6 @@
-// The product for about eight rows, where both reading the weights and the FMAs count. It works in
-// rounds. A team is one warp. It keeps asynchronous copies of its next steps in flight, of the
-// operands as they lie in memory, and widens weights as it uses them.
+// The product for about eight rows, which is bound both by reading the weights and by FMAs. It uses
+// the rounds of rounds.cuh, with one warp as a team. The warp copies its next steps' operands to
+// shared memory asynchronously and unconverted, and widens the weights as it uses them.
 #include "kernels/cuda/ordered/rounds.cuh"
 
 namespace reprofarm::cuda {
@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kGroupsPerStep = 2;
 
-// A lane has every row of the tile, and every 32nd column.
+// A lane computes every row of the tile, in every 32nd column.
 template <int kColumnCount, int kStageCount>
 struct PipeShape {
   static constexpr int kRows = 8;
@@ -76,7 +76,7 @@ class PipeTeam {
 
   __device__ static unsigned Lane() { return threadIdx.x % kWarpSize; }
   __device__ static int Column(int c) { return c * kWarpSize + Lane(); }
-  // A lane copies at most one vector of x in a step, of this row.
+  // The row of x from which this lane copies at most one vector in each step.
   __device__ static int XRow() { return Lane() / kVectorsPerRow; }
 
   // Starts the copies of the next step, if there is one.

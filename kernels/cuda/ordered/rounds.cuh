@@ -1,13 +1,13 @@
-// The frame of the products in which a block's teams each take a different segment of one tile.
-// After each round their parts meet in shared memory, where they are added to the totals in
-// ascending order.
+// The common loop of the products in which a block is divided into teams of threads. In a round,
+// each team sums a different segment of one tile. The teams' partial sums, or parts, are then added
+// to the totals in ascending order, as the arithmetic requires.
 //
 // With kBlocks above 1, the blocks of a cluster share a tile. They take turns with its segments,
 // and each adds up a share of its totals.
 //
-// A Team<DType> has a `Shape`, and a `Shared` with row-major `float4 parts[]`. It is made for the
-// segments in a Stride, and each call of its SumNext leaves the next one's parts there. Past the
-// last it gives parts of +0, which change no total.
+// A Team<DType> has a `Shape`, and a `Shared` with row-major `float4 parts[]`. It is constructed
+// for the segments of a Stride, and each call of SumNext stores the next segment's parts there.
+// After the last segment it stores +0, which changes no total.
 #pragma once
 
 #include "kernels/cuda/ordered/relay.cuh"
@@ -22,7 +22,8 @@ struct Stride {
 };
 
 template <typename Team, int kTeams, int kBlocks>
-__device__ __forceinline__ void RunLeg(const Product& product, const Relay& relay, const Leg& leg) {
+__device__ __forceinline__ void MultiplyRange(const Product& product, const Relay& relay,
+                                              const TileRange& range) {
   using Shape = typename Team::Shape;
   constexpr int kThreads = kTeams * Shape::kThreads;
   constexpr int kRoundDepth = kBlocks * kTeams * kSegment;
@@ -42,14 +43,15 @@ __device__ __forceinline__ void RunLeg(const Product& product, const Relay& rela
         visit(rank * kRuns + run, totals[i]);
     }
   };
-  const Stride stride = {leg.begin * kRoundDepth + (index * kBlocks + rank) * kSegment, kRoundDepth,
-                         min(static_cast<int>(product.x.columns), leg.end * kRoundDepth)};
-  Team team(product, leg.origin, stride, shared[index]);
-  if (leg.begin > 0) {
-    const auto baton = Baton<Shape>::Take(relay);
-    for_each_total([&](int run, float4& total) { total = baton.Read(run); });
+  const Stride stride = {range.begin * kRoundDepth + (index * kBlocks + rank) * kSegment,
+                         kRoundDepth,
+                         min(static_cast<int>(product.x.columns), range.end * kRoundDepth)};
+  Team team(product, range.origin, stride, shared[index]);
+  if (range.begin > 0) {
+    const auto handoff = TotalsHandoff<Shape>::Take(relay);
+    for_each_total([&](int run, float4& total) { total = handoff.Read(run); });
   }
-  for (int round = leg.begin; round < leg.end; ++round) {
+  for (int round = range.begin; round < range.end; ++round) {
     team.SumNext();
     SyncCluster<kBlocks>();
     for_each_total([&](int run, float4& total) {
@@ -61,13 +63,13 @@ __device__ __forceinline__ void RunLeg(const Product& product, const Relay& rela
     });
     SyncCluster<kBlocks>();
   }
-  if (!leg.finishes) {
-    const auto baton = Baton<Shape>::ForNextBlock(relay);
-    for_each_total([&](int run, float4& total) { baton.Write(run, total); });
-    return baton.HandOn();
+  if (!range.finishes) {
+    const auto handoff = TotalsHandoff<Shape>::ForNextBlock(relay);
+    for_each_total([&](int run, float4& total) { handoff.Write(run, total); });
+    return handoff.HandOn();
   }
   for_each_total([&](int run, float4& total) {
-    StoreFour(product, leg.origin.m + run / kRunsAcross, leg.origin.n + run % kRunsAcross * 4,
+    StoreFour(product, range.origin.m + run / kRunsAcross, range.origin.n + run % kRunsAcross * 4,
               total);
   });
 }
@@ -77,14 +79,15 @@ __global__ void __launch_bounds__(kTeams* Team::Shape::kThreads, kBlocksPerSm)
     GemmInRounds(const Product product, const Relay relay) {
   using Shape = typename Team::Shape;
   const int rounds = static_cast<int>(CeilDiv(product.x.columns, kBlocks * kTeams * kSegment));
-  AwaitOperands();
+  WaitForPreviousKernel();
   if constexpr (kBlocks == 1) {
-    ForEachLeg<Shape>(product.y, relay, rounds,
-                      [&](const Leg& leg) { RunLeg<Team, kTeams, 1>(product, relay, leg); });
+    ForEachTileRange<Shape>(product.y, relay, rounds, [&](const TileRange& range) {
+      MultiplyRange<Team, kTeams, 1>(product, relay, range);
+    });
   } else if constexpr (kHasClusters) {
     const TileOrigin origin =
         TileOriginOf(blockIdx.x / kBlocks, product.y, Shape::kRows, Shape::kColumns);
-    RunLeg<Team, kTeams, kBlocks>(product, relay, {origin, 0, rounds, true});
+    MultiplyRange<Team, kTeams, kBlocks>(product, relay, {origin, 0, rounds, true});
   }
 }
 

@@ -1,4 +1,5 @@
-// The product where y has too few large tiles to fill the GPU: teams of gemm_tile.cuh, in rounds.
+// The product for a y with too few large tiles to fill the GPU. Teams from tile.cuh divide K among
+// them, in the rounds of rounds.cuh.
 #include "kernels/cuda/ordered/rounds.cuh"
 #include "kernels/cuda/ordered/tile.cuh"
 
@@ -9,10 +10,10 @@ template <DType kType, typename TeamShape>
 class TileTeam {
  public:
   using Shape = TeamShape;
-  // A second stage spares a team of several warps one barrier a step.
+  // With a second stage, a team of several warps needs one barrier fewer in each step.
   static constexpr int kStages = Shape::kThreads == kWarpSize ? 1 : 2;
 
-  // The operands during a round, and the parts after it.
+  // Holds the operands during a round, and the parts after it.
   union Shared {
     typename Shape::Stage stages[kStages];
     float4 parts[Shape::kRows * Shape::kColumns / 4];
@@ -40,7 +41,7 @@ class TileTeam {
       parts.Accumulate(stage);
       if constexpr (kStages == 1) Sync();
     }
-    // A team with a short segment or none keeps the block's barriers company.
+    // A team with a short segment, or none, must still reach all of the block's barriers.
     for (int step = max(end, begin_); kStages > 1 && step < begin_ + kStepsPerSegment; ++step)
       Sync();
     Sync();
@@ -65,7 +66,7 @@ class TileTeam {
   }
 
   TileLoader<kType, Shape> loader_;
-  // The stride, in steps.
+  // The fields of the Stride, in units of kStepDepth.
   int begin_;
   int step_;
   int end_;

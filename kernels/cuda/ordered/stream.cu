@@ -1,4 +1,4 @@
-// The product for a few rows of x, where reading the weights once is all that matters.
+// The product for a few rows of x, which is bound by reading the weights once.
 //
 // A block computes kRows × kColumns outputs. It is made of teams of kLanes lanes. A team takes one
 // segment at a time, and each of its lanes runs through that segment for a few rows of w, straight
@@ -45,11 +45,11 @@ class StreamLane {
     }
   }
 
-  // The first step's weights are on their way while the kernel before is still making x.
+  // Fetches the first step. Its weights load while the previous kernel is still computing x.
   __device__ __forceinline__ void FetchFirst(int k, bool exists) {
 #pragma unroll
     for (int g = 0; exists && g < Shape::kGroupsPerStep; ++g) FetchWeights(k, g);
-    AwaitOperands();
+    WaitForPreviousKernel();
     if (exists) FetchRows(k);
   }
 
@@ -79,7 +79,7 @@ class StreamLane {
     }
   }
 
-  // Hands over a finished segment's parts, and starts them again at zero.
+  // Writes a finished segment's parts to `out`, and resets them to zero.
   __device__ __forceinline__ void TakeParts(float* out) {
 #pragma unroll
     for (int r = 0; r < Shape::kRows; ++r) {
@@ -100,7 +100,7 @@ class StreamLane {
   // Where the team has more lanes than x has vectors, the spare lanes read one again.
   __device__ unsigned Vector(int i) const { return (i * Shape::kLanes + lane_) % kVectors; }
 
-  // As a stream, so that the weights do not push all else out of L2.
+  // Uses streaming loads, so that the weights do not evict everything else from L2.
   __device__ __forceinline__ void FetchWeights(unsigned k, int g) {
 #pragma unroll
     for (int c = 0; c < Shape::kLaneColumns; ++c) {

@@ -23,7 +23,7 @@ struct TileShape {
   static constexpr int kThreads = kRows * kColumns / (kThreadRows * kThreadColumns);
 
   struct alignas(16) Stage {
-    float x[kStepDepth][kRows + 4];  // Padded, so that the transposing stores miss each other.
+    float x[kStepDepth][kRows + 4];  // The padding avoids bank conflicts in the transposing stores.
     float w[kStepDepth][kColumns];
   };
 };
@@ -109,7 +109,7 @@ class TileLoader {
   uint4 w_values_[kWLoads];
 };
 
-// One thread's parts of the current segment.
+// One thread's partial sums over the current segment.
 template <typename Shape>
 class TileParts {
  public:
@@ -144,7 +144,7 @@ class TileParts {
       for (int r = 0; r < Shape::kThreadRows; ++r) {
 #pragma unroll
         for (int i = 0; i < Shape::kThreadColumns; ++i) {
-          // Back and forth, so that consecutive FMAs always share an operand.
+          // The direction alternates, so that consecutive FMAs always share an operand.
           const int c = r % 2 == 0 ? i : Shape::kThreadColumns - 1 - i;
           parts_[r][c] = Fma(x[r], w[c], parts_[r][c]);
         }
@@ -152,7 +152,7 @@ class TileParts {
     }
   }
 
-  // Hands over four parts and starts them again at zero.
+  // Returns four parts, and resets them to zero.
   __device__ __forceinline__ float4 Take(int r, int run) {
     float* parts = &parts_[r][4 * run];
     const float4 taken = {parts[0], parts[1], parts[2], parts[3]};

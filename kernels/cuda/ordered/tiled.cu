@@ -1,5 +1,5 @@
 // The product for many rows of x. A block computes one tile of y through all of K. Registers hold
-// the current segment's parts; the totals wait in shared memory and take them once a segment.
+// the current segment's parts, which are added to the totals in shared memory after each segment.
 #include "kernels/cuda/ordered/relay.cuh"
 #include "kernels/cuda/ordered/tile.cuh"
 
@@ -12,18 +12,18 @@ struct TiledShared {
   static constexpr int kRuns = Shape::kThreadRows * kRunsPerRow;
 
   typename Shape::Stage stages[2];
-  // Each thread keeps to its own, so they need no barrier.
+  // Each thread touches only its own totals, so they need no barrier.
   float4 totals[kRuns][Shape::kThreads];
 };
 
-// A round is one segment.
+// Adds the range's segments to the totals. In this kernel a round is one segment.
 template <DType kType, typename Shape>
-__device__ __forceinline__ void AddSegments(const Product& product, const Leg& leg,
+__device__ __forceinline__ void AddSegments(const Product& product, const TileRange& range,
                                             TileParts<Shape>& parts, TiledShared<Shape>& shared) {
   const int steps =
-      min(static_cast<int>(CeilDiv(product.x.columns, kStepDepth)), leg.end * kStepsPerSegment);
-  int step = leg.begin * kStepsPerSegment;
-  TileLoader<kType, Shape> loader(product, leg.origin, threadIdx.x);
+      min(static_cast<int>(CeilDiv(product.x.columns, kStepDepth)), range.end * kStepsPerSegment);
+  int step = range.begin * kStepsPerSegment;
+  TileLoader<kType, Shape> loader(product, range.origin, threadIdx.x);
   if (step < steps) {
     loader.Fetch(step);
     loader.Stash(shared.stages[0]);
@@ -54,30 +54,30 @@ __global__ void __launch_bounds__(Shape::kThreads, kBlocksPerSm)
   auto& shared = *reinterpret_cast<Shared*>(dynamic_shared);
   const auto total = [&](int i) -> float4& { return shared.totals[i][threadIdx.x]; };
   TileParts<Shape> parts(threadIdx.x);
-  AwaitOperands();
+  WaitForPreviousKernel();
 
   const int rounds = static_cast<int>(CeilDiv(product.x.columns, kSegment));
-  ForEachLeg<Shape>(product.y, relay, rounds, [&](const Leg& leg) {
-    if (leg.begin == 0) {
+  ForEachTileRange<Shape>(product.y, relay, rounds, [&](const TileRange& range) {
+    if (range.begin == 0) {
       for (int i = 0; i < Shared::kRuns; ++i) total(i) = {};
     } else {
-      const auto baton = Baton<Shape>::Take(relay);
+      const auto handoff = TotalsHandoff<Shape>::Take(relay);
 #pragma unroll 8
       for (int i = 0; i < Shared::kRuns; ++i)
-        total(i) = baton.Read(i * Shape::kThreads + threadIdx.x);
+        total(i) = handoff.Read(i * Shape::kThreads + threadIdx.x);
     }
-    AddSegments<kType>(product, leg, parts, shared);
-    if (!leg.finishes) {
-      const auto baton = Baton<Shape>::ForNextBlock(relay);
+    AddSegments<kType>(product, range, parts, shared);
+    if (!range.finishes) {
+      const auto handoff = TotalsHandoff<Shape>::ForNextBlock(relay);
 #pragma unroll 4
       for (int i = 0; i < Shared::kRuns; ++i)
-        baton.Write(i * Shape::kThreads + threadIdx.x, total(i));
-      return baton.HandOn();
+        handoff.Write(i * Shape::kThreads + threadIdx.x, total(i));
+      return handoff.HandOn();
     }
 #pragma unroll 2
     for (int i = 0; i < Shared::kRuns; ++i) {
-      StoreFour(product, leg.origin.m + parts.Row(i / Shared::kRunsPerRow),
-                leg.origin.n + parts.Column(i % Shared::kRunsPerRow), total(i));
+      StoreFour(product, range.origin.m + parts.Row(i / Shared::kRunsPerRow),
+                range.origin.n + parts.Column(i % Shared::kRunsPerRow), total(i));
     }
   });
 }

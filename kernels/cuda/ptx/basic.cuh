@@ -10,7 +10,7 @@ __device__ __forceinline__ unsigned SharedAddress(const void* shared) {
 }
 
 // Lets the next kernel start while this one still runs; see Queue.
-__device__ __forceinline__ void AdmitNextKernel() {
+__device__ __forceinline__ void AllowNextKernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
@@ -18,11 +18,11 @@ __device__ __forceinline__ void AdmitNextKernel() {
 
 // Waits until the kernel before this one has finished, and admits the next. What that kernel wrote
 // must not be read through __ldg.
-__device__ __forceinline__ void AwaitOperands() {
+__device__ __forceinline__ void WaitForPreviousKernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
-  AdmitNextKernel();
+  AllowNextKernel();
 }
 
 // Like __syncthreads, but the block's warps may reach it at different places in the code.
@@ -46,7 +46,7 @@ __device__ __forceinline__ void SyncCluster() {
   }
 }
 
-// What lies at `shared` in the shared memory of the cluster's block `rank`.
+// Maps `shared` to the same address in the shared memory of the cluster's block `rank`.
 template <int kBlocks, typename T>
 __device__ __forceinline__ T* InBlockOfCluster(T* shared, int rank) {
   if constexpr (kBlocks > 1) asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
@@ -74,7 +74,7 @@ __device__ __forceinline__ void StartCopy(void* to, const void* from, bool exist
 #endif
 }
 
-// Makes one group of this thread's copies since the last call.
+// Commits the copies that this thread has started since the last call as one group.
 __device__ __forceinline__ void EndCopyGroup() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");

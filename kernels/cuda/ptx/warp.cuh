@@ -30,7 +30,7 @@ __device__ __forceinline__ T WarpMax(T value) {
   return WarpReduce<kLanes>(value, [](T a, T b) { return b > a ? b : a; });
 }
 
-// Modulo 2^64, and so free of order.
+// Addition modulo 2^64 gives the same total in any order.
 __device__ __forceinline__ void AtomicAdd(uint64_t* total, uint64_t value) {
   atomicAdd(reinterpret_cast<unsigned long long*>(total), value);
 }

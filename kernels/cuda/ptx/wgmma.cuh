@@ -8,7 +8,7 @@
 
 namespace reprofarm::cuda {
 
-// In shared memory. A phase ends when its arrivals have come, and the bytes that they announced.
+// An mbarrier in shared memory. A phase ends once all arrivals and their announced bytes are in.
 class Barrier {
  public:
   __device__ void Initialize(int arrivals) {
@@ -63,8 +63,8 @@ __device__ __forceinline__ void TakeRegisters() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-// Names rows of 64 swizzled bytes in shared memory, in atoms of eight rows that follow each other.
-// Adding 1 to it moves it on by 16 bytes.
+// Returns the wgmma descriptor of consecutive atoms in shared memory, each eight rows of 64
+// swizzled bytes. Adding 1 to a descriptor advances it by 16 bytes.
 __device__ __forceinline__ uint64_t DescribeAtoms(const void* first) {
   constexpr uint64_t kSwizzle64 = uint64_t{2} << 62;
   constexpr uint64_t kAtomStride = uint64_t{512 / 16} << 32;
@@ -72,7 +72,7 @@ __device__ __forceinline__ uint64_t DescribeAtoms(const void* first) {
   return kSwizzle64 | kAtomStride | (SharedAddress(first) & kAddressMask) / 16;
 }
 
-// Products are started in batches, between these two.
+// Each batch of StartProduct calls goes between these two calls.
 __device__ __forceinline__ void BeginProducts() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }

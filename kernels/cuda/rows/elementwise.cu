@@ -1,4 +1,4 @@
-// The operations in which one thread finishes one element, or a few, alone.
+// The operations in which each thread computes one element, or a few, independently.
 #include <algorithm>
 
 #include "kernels/cuda/integer/layout.h"
@@ -13,7 +13,7 @@ constexpr int64_t kMaxGridRows = 65535;
 
 template <typename Visit>
 __global__ void VisitElements(int64_t rows, int64_t columns, Visit visit) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int64_t column = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (column >= columns) return;
   for (int64_t row = blockIdx.y; row < rows; row += gridDim.y) visit(row, column);

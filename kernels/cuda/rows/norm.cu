@@ -1,4 +1,4 @@
-// One block normalises one row. Its threads are the kNormLanes interleaved sums of the definition.
+// One block normalises one row. Each thread computes one of the kNormLanes interleaved sums.
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
 #include "kernels/cuda/runtime/ops.h"
@@ -7,7 +7,7 @@ namespace reprofarm::cuda {
 namespace {
 
 constexpr int kWarps = kNormLanes / kWarpSize;
-// A thread keeps so many of its elements in registers, and reads any further ones each time.
+// A thread keeps this many of its elements in registers, and rereads any further ones in each pass.
 constexpr int kHeld = 16;
 
 // The PairwiseSum of every thread's value.
@@ -33,8 +33,8 @@ __global__ void __launch_bounds__(kNormLanes) NormalizeRows(Matrix x, Norm norm,
   const float* row = x.Row(blockIdx.x);
   float gains[kHeld];
   float values[kHeld];
-  Hold(norm.gain, columns, gains);  // Weights, which no overlapping kernel writes.
-  AwaitOperands();
+  Hold(norm.gain, columns, gains);  // No overlapping kernel writes weights.
+  WaitForPreviousKernel();
   Hold(row, columns, values);
   // Visits this thread's elements in ascending order, each with its gain and its column.
   const auto for_each = [&](auto visit) {

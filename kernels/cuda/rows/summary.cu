@@ -1,5 +1,5 @@
-// Fingerprints and argmax. Both reduce a row to a 64-bit integer by an operation that is free of
-// order, so each warp takes a piece of a row and the pieces meet in integer atomics.
+// Fingerprints and argmax. Both reduce a row to a 64-bit integer with an operation whose order does
+// not matter, so each warp reduces a piece of a row, and integer atomics combine the pieces.
 #include "kernels/cuda/integer/layout.h"
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
@@ -9,7 +9,7 @@
 namespace reprofarm::cuda {
 namespace {
 
-using Word = unsigned long long;  // What the atomics take.
+using Word = unsigned long long;  // The type that CUDA's 64-bit atomics take.
 
 constexpr int kWarps = 8;
 constexpr int64_t kPiece = 512;
@@ -22,8 +22,8 @@ struct Fingerprint {
   __device__ static void Publish(Word* result, Word value) { atomicAdd(result, value); }
 };
 
-// Keys order as the values do, then by falling index. A non-finite value beats them all, and its
-// low bits are the complement of kNonFiniteRow.
+// The largest key belongs to the largest value, and among equals to the lowest index. A non-finite
+// value has a key above all others, whose low bits are the complement of kNonFiniteRow.
 struct Argmax {
   __device__ static Word Term(int64_t column, float value) {
     if (!IsFinite(value)) return Word{0xFFFFFFFF} << 32;
@@ -37,7 +37,7 @@ struct Argmax {
 
 template <typename Summary, typename Source>
 __global__ void SummarizePieces(Source tensor, Word* results) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
   const int64_t row = warp % tensor.rows;
   const int64_t begin = warp / tensor.rows * kPiece;

@@ -1,4 +1,4 @@
-// cuda_backend.h for builds without nvcc.
+// Implements cuda_backend.h for builds without nvcc.
 #include "base/error.h"
 #include "kernels/cuda/runtime/cuda_backend.h"
 

@@ -1,4 +1,4 @@
-// Work that does nothing but read memory, or nothing but FMAs: what no product can beat.
+// Kernels that measure peak rates: one only reads memory, and one only does FMAs.
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/runtime/ops.h"
 
@@ -15,7 +15,7 @@ constexpr int kFmaRounds = 1 << 16;
 __device__ uint32_t sink;
 
 __global__ void __launch_bounds__(kThreads) ReadVectors(const uint4* memory, int64_t count) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   uint32_t bits = 0;
   constexpr int64_t kStep = kThreads * kInFlight;
   for (int64_t first = blockIdx.x * kStep; first + kStep <= count; first += gridDim.x * kStep) {
@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kThreads) ReadVectors(const uint4* memory, int
 }
 
 __global__ void __launch_bounds__(kThreads) ChainFmas(float factor) {
-  AwaitOperands();
+  WaitForPreviousKernel();
   float chains[kInFlight];
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) chains[i] = static_cast<float>(threadIdx.x + i);
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kThreads) ChainFmas(float factor) {
 
 }  // namespace
 
-void ReadThrough(const void* memory, int64_t bytes, int multiprocessors, const Queue& queue) {
+void ReadAllBytes(const void* memory, int64_t bytes, int multiprocessors, const Queue& queue) {
   const int64_t count = bytes / sizeof(uint4);
   Launch(queue, ReadVectors, {dim3(multiprocessors * kReadersPerSm), kThreads},
          static_cast<const uint4*>(memory), count);

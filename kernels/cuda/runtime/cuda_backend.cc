@@ -40,7 +40,7 @@ GraphExec Capture(const std::function<void()>& work, cudaStream_t stream) {
   try {
     work();
   } catch (...) {
-    failure = std::current_exception();  // The stream must leave capture first.
+    failure = std::current_exception();  // The stream must leave capture before the rethrow.
   }
   cudaGraph_t raw = nullptr;
   const cudaError_t status = cudaStreamEndCapture(stream, &raw);
@@ -69,7 +69,7 @@ class CudaBackend final : public Backend {
     Check(cudaMemsetAsync(device, value, bytes, stream()), "fill memory");
   }
 
-  // From pageable memory, the call returns once it has no more need of `host`.
+  // The copy is from pageable memory, so CUDA has finished reading `host` when it returns.
   void Upload(std::span<const std::byte> host, void* device) override {
     Check(cudaMemcpyAsync(device, host.data(), host.size(), cudaMemcpyHostToDevice, stream()),
           "copy to the GPU");
@@ -131,7 +131,7 @@ class CudaBackend final : public Backend {
     return DownloadSummaries(tensor.rows);
   }
 
-  // Kernels overlap here alone, since only here is it certain that none of them writes weights.
+  // Only recorded kernels overlap, since only recorded work is certain not to write weights.
   std::function<void()> Record(std::function<void()> work) override {
     std::shared_ptr<GraphExec::element_type> graph;
     try {
@@ -145,8 +145,8 @@ class CudaBackend final : public Backend {
     return [this, graph] { Check(cudaGraphLaunch(graph.get(), stream()), "launch a graph"); };
   }
 
-  void ReadThrough(const void* device, int64_t bytes) override {
-    cuda::ReadThrough(device, bytes, multiprocessors_, queue_);
+  void ReadAllBytes(const void* device, int64_t bytes) override {
+    cuda::ReadAllBytes(device, bytes, multiprocessors_, queue_);
   }
   int64_t RepeatFmas() override { return cuda::RepeatFmas(multiprocessors_, queue_); }
 

@@ -1,5 +1,5 @@
-// The way in to the CUDA back end. It needs no CUDA header, and exists in CPU-only builds too,
-// where there are no GPUs and every attempt to open one says why.
+// The entry points of the CUDA back end. They need no CUDA header, and exist in CPU-only builds
+// too, where every attempt to list or open a GPU throws an error that says why.
 #pragma once
 
 #include <memory>
@@ -12,21 +12,22 @@
 
 namespace reprofarm {
 
-// "CUDA 13.0.88 for sm_80 ...", or that this build is for the CPU alone.
+// Returns "CUDA 13.0.88 for sm_80 ...", or a note that this build is for the CPU only.
 std::string DescribeCudaBuild();
 
 // The UUIDs of the GPUs that CUDA shows this process, in the order of cuda:N. Throws
 // ErrorKind::kNotFound with the cause if there are none.
 std::vector<std::string> ListGpus();
 
-// For tests and for tuning. None of these changes a bit, which is what tests use them to show.
+// Options for tests and tuning. None may change a bit of any result, and tests check that.
 struct CudaOptions {
-  std::string gemm_kernel;     // One of ListGemmKernels, for every product in place of the fastest.
-  std::optional<bool> relays;  // Whether blocks share tiles wherever they can, or nowhere.
+  std::string gemm_kernel;  // Forces this one of ListGemmKernels for every `ordered` product.
+  // Forces blocks to share tiles wherever they can (see Relay), or never.
+  std::optional<bool> relays;
   std::string integer_kernel;  // Keeps only those of ListIntegerKernels that start with this.
-  int integer_splits = 0;      // The parts of K for the `integer` tiles of the last wave.
-  int multiprocessors = 0;     // To plan for, in place of the GPU's own number.
-  void* stream = nullptr;      // A cudaStream_t to run on, which the back end then owns.
+  int integer_splits = 0;   // Forces the number of parts of K in the last wave of `integer` tiles.
+  int multiprocessors = 0;  // Plans for this many in place of the GPU's own number.
+  void* stream = nullptr;   // A cudaStream_t to run on, which the back end then owns.
 };
 
 // `device` is "cuda:N" or a UUID.

@@ -57,7 +57,7 @@ cudaDeviceProp Properties(int index) {
   return properties;
 }
 
-// As nvidia-smi writes it.
+// Formats a UUID as nvidia-smi does.
 std::string UuidText(const cudaUUID_t& uuid) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text = "GPU";
@@ -76,7 +76,7 @@ std::string PciAddress(const cudaDeviceProp& properties) {
   return text.data();
 }
 
-// All kernels are built for the same targets, so one speaks for them.
+// All kernels are built for the same targets, so the attributes of any one will do.
 cudaFuncAttributes KernelAttributes() {
   cudaFuncAttributes attributes{};
   CheckStart(cudaFuncGetAttributes(&attributes, cuda::StreamKernels().front().functions.front()));

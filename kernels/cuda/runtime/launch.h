@@ -12,8 +12,8 @@ namespace reprofarm::cuda {
 struct Queue {
   cudaStream_t stream = nullptr;
   // Whether a kernel may start while the one before it still runs. Every kernel therefore calls
-  // AwaitOperands before it touches anything but weights and uploads: overlapping kernels write
-  // neither.
+  // WaitForPreviousKernel before it touches anything but weights and uploads: overlapping kernels
+  // write neither.
   bool overlaps = false;
 };
 

@@ -34,7 +34,7 @@ using Event = Handle<cudaEvent_t, cudaEventDestroy>;
 using Graph = Handle<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
-// For the few bytes that kernels keep between launches, which no back end counts.
+// Allocates the small state that kernels keep between launches, outside the memory limit.
 inline Handle<void*, cudaFree> AllocateZeros(size_t bytes) {
   void* memory = nullptr;
   Check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), "allocate memory");

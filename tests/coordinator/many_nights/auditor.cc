@@ -60,17 +60,17 @@ void Auditor::NoteKnownAnswer(const Delivery& delivery) {
   for (const v1::DigestCount& entry : digests) {
     const bool is_right = entry.digest() == RightDigest(delivery.case_index);
     if (!is_right && delivery.case_index == kKnown) {
-      convictions_[delivery.card] = {.is_intermittent = digests.size() > 1, .run_key = run_key};
+      misses_[delivery.card] = {.is_intermittent = digests.size() > 1, .run_key = run_key};
       return;
     }
-    const auto conviction = convictions_.find(delivery.card);
-    if (is_right && conviction != convictions_.end() && conviction->second.run_key != run_key)
-      conviction->second.clean.at(delivery.case_index) += entry.count();
+    const auto miss = misses_.find(delivery.card);
+    if (is_right && miss != misses_.end() && miss->second.run_key != run_key)
+      miss->second.clean.at(delivery.case_index) += entry.count();
   }
 }
 
 void Auditor::NoteNewDriver(const std::string& card) {
-  if (convictions_.contains(card)) convictions_[card].has_new_driver = true;
+  if (misses_.contains(card)) misses_[card].has_new_driver = true;
 }
 
 void Auditor::NoteWaiver(const v1::Finding& finding, Time until) {
@@ -81,14 +81,14 @@ void Auditor::NoteWaiver(const v1::Finding& finding, Time until) {
 
 void Auditor::NoteClosing(const v1::Finding& finding) {
   if (finding.case_id() == IdOf(kVendor)) return;
-  for (const std::string& card : finding.devices()) convictions_.erase(card);
+  for (const std::string& card : finding.devices()) misses_.erase(card);
 }
 
 void Auditor::NoteReturn(const std::string& card, bool was_forced) {
-  if (!convictions_.contains(card)) return;
-  const bool has_soaked = convictions_.at(card).HasSoaked();
+  if (!misses_.contains(card)) return;
+  const bool has_soaked = misses_.at(card).HasSoaked();
   EXPECT_TRUE(was_forced || has_soaked) << card << " returned to service with no soak";
-  if (has_soaked) convictions_.erase(card);
+  if (has_soaked) misses_.erase(card);
 }
 
 void Auditor::CheckProofsAreListed(Store& store) const {
@@ -102,8 +102,8 @@ void Auditor::CheckProofsAreListed(Store& store) const {
         listed.insert(it.device());
     }
   }
-  for (const auto& [card, conviction] : convictions_) {
-    EXPECT_TRUE(listed.contains(card) || (conviction.has_new_driver && conviction.HasSoaked()))
+  for (const auto& [card, miss] : misses_) {
+    EXPECT_TRUE(listed.contains(card) || (miss.has_new_driver && miss.HasSoaked()))
         << card << " missed a known answer, and no open finding says so";
   }
 }
@@ -115,8 +115,8 @@ bool Auditor::IsWaived(const Run& run, const std::string& card, int case_index) 
   });
 }
 
-// Whether it never gave the known answer, and a card of its environment always did. Only that must
-// fail a suite with fail_on = ["device_fault"].
+// Whether the card never gave the known answer, and another of its environment always did. Only
+// that must fail a suite with fail_on = ["device_fault"].
 bool Auditor::IsPlainDeviceFault(const Run& run, const std::string& card) {
   const Results& own = run.by_card.at(card)[kKnown];
   return !own.digests.contains(RightDigest(kKnown)) && own.environments.size() == 1 &&

@@ -1,5 +1,5 @@
 // The rules that a history must keep. The auditor knows what each card really delivered and what
-// the operator really did, and holds the coordinator's reports and findings against that.
+// the operator really did, and checks the coordinator's reports and findings against that.
 #pragma once
 
 #include <map>
@@ -22,7 +22,7 @@ class Auditor {
   void NoteClosing(const v1::Finding& finding);
   void NoteReturn(const std::string& card, bool was_forced);
 
-  // A card that missed a known answer is on the list of findings, until it is rightly cleared.
+  // Checks that a card that missed a known answer stays listed until it is rightly cleared.
   void CheckProofsAreListed(Store& store) const;
   // Call it at the end of each night, with no run open.
   void CheckAll(World& world);
@@ -38,15 +38,15 @@ class Auditor {
   struct Run {
     v1::SubmitRunRequest request;
     Time submitted;
-    std::set<std::string> known_cards;  // Those that were enrolled, and no --once agents.
+    std::set<std::string> known_cards;  // The cards that were enrolled, except --once agents.
     std::map<std::string, std::array<Results, kCases>> by_card;
     bool was_audited = false;
   };
-  // Of a card that missed the known answer.
-  struct Conviction {
+  // What is known of a card that missed the known answer.
+  struct KnownAnswerMiss {
     bool has_new_driver = false;
     bool is_intermittent = false;
-    std::string run_key;  // Of the run that last showed it.
+    std::string run_key;  // The key of the run that last showed it.
     std::array<int64_t, kCases> clean{};
 
     bool HasSoaked() const { return std::ranges::max(clean) >= (is_intermittent ? 2 : 1); }
@@ -69,7 +69,7 @@ class Auditor {
   std::map<int64_t, Run> runs_;
   std::map<std::string, int64_t> run_of_key_;
   std::map<Digest, std::set<std::string>> givers_;  // Of each wrong digest.
-  std::map<std::string, Conviction> convictions_;
+  std::map<std::string, KnownAnswerMiss> misses_;
   std::vector<Waiver> waivers_;
   std::set<std::string> findings_seen_;
 };

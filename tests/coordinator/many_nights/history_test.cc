@@ -66,7 +66,7 @@ class History {
     is_there ? world_.Connect(card) : world_.Kill(card);
   }
 
-  // Returns 0 if it is refused.
+  // Returns the run, or 0 if it is refused.
   int64_t Submit() {
     v1::SubmitRunRequest request;
     v1::Suite& suite = *request.mutable_suite() = NightlySuite();

@@ -19,8 +19,8 @@ v1::Suite NightlySuite();
 Digest RightDigest(int case_index);
 
 struct Fault {
-  std::set<int> cases;     // Empty for none.
-  double rate = 1;         // Of wrong executions.
+  std::set<int> cases;     // The cases that it affects; empty for no fault.
+  double rate = 1;         // The share of executions that are wrong.
   bool is_shared = false;  // Whether other cards with such a fault give the same wrong digest.
 };
 
@@ -66,7 +66,7 @@ class World {
   void BackUp();
   void Restore();
 
-  // Those since the last call.
+  // Returns the deliveries since the last call.
   std::vector<Delivery> TakeDeliveries() { return std::exchange(deliveries_, {}); }
 
  private:

@@ -70,7 +70,7 @@ TEST(ThreadsTest, ReadersSeeOnlyProgressWhileResultsAreCommitted) {
         run = reader.Report(1).run();
         EXPECT_GE(run.tasks_done(), std::exchange(done, run.tasks_done()));
         reader.Ask([](Store& snapshot) { return BuildOverview(snapshot, WallClock()); });
-        EXPECT_EQ(queue.Trouble(), "");
+        EXPECT_EQ(queue.CommitFailure(), "");
         std::this_thread::sleep_for(std::chrono::milliseconds(50));
       }
     });

@@ -16,7 +16,7 @@ heavy = pytest.mark.skipif(not CHECKS_ALL, reason="scripts/check_deploy.sh runs 
 
 def lacking(reason):
     """Skips the test, unless scripts/check_deploy.sh should have seen to it."""
-    (pytest.fail if CHECKS_ALL else pytest.skip)(reason)
+    (pytest.fail if CHECKS_ALL else pytest.skip)(f"{reason}; scripts/check_deploy.sh runs it")
 
 
 def require(*programs):

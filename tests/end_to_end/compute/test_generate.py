@@ -12,7 +12,7 @@ from oracle.seeded import seeded_weights
 from safetensors import deserialize
 from safetensors.numpy import load_file
 
-SHAPES = json.loads((ROOT / "agent" / "model" / "shapes.json").read_text())
+SHAPES = json.loads((ROOT / "model" / "config" / "shapes.json").read_text())
 FAMILIES = ROOT / "tests" / "data" / "families"
 RANDOM = np.random.default_rng(1)
 PROMPTS = [RANDOM.integers(0, 509, length).tolist() for length in (1, 63, 64, 5, 130)]

@@ -11,7 +11,7 @@ from oracle.seeded import seeded_weights
 from safetensors.numpy import load_file
 
 INTEGER = ["--arithmetic", "integer"]
-SHAPES = json.loads((ROOT / "agent" / "model" / "shapes.json").read_text())
+SHAPES = json.loads((ROOT / "model" / "config" / "shapes.json").read_text())
 SOAK = """
 [[gemm]]
 m = 5

@@ -36,7 +36,7 @@ def test_the_api_pages_through_all_that_the_commands_give(farm):
     assert farm.api("runs/2") | lists == report
     assert [it["id"] for it in gather(farm, "findings?show=all", "findings")] == ["2-1"]
     assert farm.api("findings/2-1")["finding"] == farm.ask("explain", "2-1")
-    assert farm.api("compare?first=1&second=2") == farm.ask("compare", 1, 2)
+    assert farm.api("compare?first=1&second=2") == farm.ask("compare", 1, 2, expect=FAIL)
     assert [it["id"] for it in farm.api("devices/c%2Fd")["findings"]] == ["2-1"]
     for route in ("devices/a/runs", f"cases/{case}"):
         assert [it["run"] for it in gather(farm, route, "runs")] == [2, 1]

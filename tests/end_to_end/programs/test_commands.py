@@ -200,10 +200,12 @@ def test_an_agent_that_lacks_the_command_or_an_input_skips_it_with_the_reason(fa
     assert reasons == {"d": "its agent's --config has no [commands.probe]"}
 
 
-def test_local_takes_a_config(tmp_path):
+def test_local_takes_a_config_and_counts_its_processor_as_one_witness(tmp_path):
     (tmp_path / "suite.toml").write_text(SUITE)
     flags = [*install(tmp_path, WRITES), "--device", "cpu", "--device", "cpu:scalar"]
-    assert run_json("local", tmp_path / "suite.toml", *flags)["coverage"]["ran"] == 2
+    report = run_json("local", tmp_path / "suite.toml", *flags, expect=INCOMPLETE)
+    assert report["coverage"]["ran"] == 2
+    assert "one processor" in report["coverage"]["shortfalls"][0]
 
 
 @pytest.mark.parametrize(

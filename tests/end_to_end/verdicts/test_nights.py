@@ -9,7 +9,7 @@ from harness.farm import ONE_CASE, finish, kinds
 REPEATED = ONE_CASE + "repeats = 8\n"
 
 
-def test_two_convicted_cards_neither_pass_nor_give_a_baseline_the_next_night(farm):
+def test_two_cards_proved_faulty_neither_pass_nor_give_a_baseline_the_next_night(farm):
     farm.start_agent("good")
     for name in ("bad1", "bad2"):
         farm.start_agent(name, "--inject", "flip")
