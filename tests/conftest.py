@@ -15,7 +15,6 @@ from harness.binary import run  # noqa: E402
 from harness.downloads import SMOLLM2, download_checkpoint  # noqa: E402
 from harness.farm import Farm  # noqa: E402
 
-
 # With --strict-skips, a test may be skipped only for one of these reasons.
 EXPECTED_SKIPS = re.compile(
     r"this machine or build has no |this user may not |check_deploy.sh runs it|import 'torch'"

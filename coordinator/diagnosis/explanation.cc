@@ -9,6 +9,7 @@
 #include "proto/cases/case.h"
 #include "proto/pieces.h"
 #include "replay/record.h"
+#include "report/sentences/diagnosis.h"
 
 namespace reprofarm {
 namespace {
@@ -68,22 +69,19 @@ void DescribeTexts(const v1::Transcript& suspect, const v1::Transcript& peer,
 // Why the records cannot be used; empty if they can.
 std::string WhyNoRuling(const v1::Case& spec, const internal::Diagnosis& diagnosis) {
   const v1::OperationRecord& record = diagnosis.suspect().record();
-  if (!diagnosis.suspect().has_record() || !diagnosis.peer().has_record()) {
-    return "The operation's inputs were too large to send, or a side failed to, so nothing was "
-           "computed again.";
-  }
+  if (!diagnosis.suspect().has_record() || !diagnosis.peer().has_record())
+    return sentences::kRecordMissing;
   try {
     CheckRecord(record);
     CheckRecord(diagnosis.peer().record());
   } catch (const Error& error) {
-    return Cat("Nothing was computed again, as ", error.what(), '.');
+    return sentences::BadRecord(error.what());
   }
   if (record.arithmetic() != spec.arithmetic() ||
       record.places_size() > diagnosis.explanation().elements_size() ||
       KeepNeededRows(record).SerializeAsString() !=
           KeepNeededRows(diagnosis.peer().record()).SerializeAsString()) {
-    return "The sides gave this operation different inputs, though all earlier outputs agree. "
-           "Suspect the weights or the KV cache in one side's memory.";
+    return sentences::kRecordsDiffer;
   }
   return "";
 }
@@ -93,17 +91,6 @@ void SwapSides(const v1::Case& spec, internal::Diagnosis& diagnosis) {
   v1::Explanation& explanation = *diagnosis.mutable_explanation();
   explanation.mutable_suspect()->Swap(explanation.mutable_peer());
   DescribeDifferences(spec, diagnosis);
-}
-
-std::string RulingText(const v1::Explanation& explanation, int64_t elements) {
-  const std::string& suspect = explanation.suspect().device();
-  const std::string& peer = explanation.peer().device();
-  const std::string computed = Cat("The coordinator computed ", Count(elements, "element"),
-                                   " again from the operation's inputs: ");
-  if (explanation.ruling() == v1::RULING_BOTH_ARE_WRONG) return computed + "both sides are wrong.";
-  if (suspect == peer)
-    return Cat(computed, suspect, " was wrong in one execution, and right in the other.");
-  return Cat(computed, suspect, " is wrong, and ", peer, " is right.");
 }
 
 }  // namespace
@@ -157,15 +144,10 @@ void RecomputeAndRule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
     *explanation.mutable_elements(i)->mutable_reference() = kBinary32.ValueOf(right[i]);
   }
   explanation.set_has_bundle(true);
-  if (!is_defined) {
-    return explanation.set_summary(
-        "Both sides had the same inputs. A vendor's product promises no particular bits, so "
-        "neither "
-        "is wrong; the reference is that of ordered arithmetic.");
-  }
+  if (!is_defined) return explanation.set_summary(sentences::kNoPromisedBits);
   const bool both = is_wrong(&v1::Element::peer);
   explanation.set_ruling(both ? v1::RULING_BOTH_ARE_WRONG : v1::RULING_SUSPECT_IS_WRONG);
-  explanation.set_summary(RulingText(explanation, std::ssize(right)));
+  explanation.set_summary(sentences::Ruling(explanation, std::ssize(right)));
   // An error that left the digest as it was says nothing against that digest.
   const std::string& digest = diagnosis.suspect().sighting().digest();
   if (digest == diagnosis.peer().sighting().digest()) return;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/format/printable.h"
-#include "base/text.h"
 #include "coordinator/diagnosis/elements.h"
 #include "proto/limits.h"
 #include "proto/outputs.h"
 #include "proto/pieces.h"
+#include "report/sentences/diagnosis.h"
 
 namespace reprofarm {
 namespace {
@@ -49,15 +49,13 @@ std::string DescribeShapeMismatch(internal::Diagnosis& diagnosis) {
       diagnosis.suspect().sighting().transcript(), diagnosis.peer().sighting().transcript());
   if (pairs.empty()) return "";
   const auto text = [](const v1::Output* output) {
-    return output == nullptr ? "missing" : TypeText(Bounded(*output));
+    return output == nullptr ? sentences::kMissingOutput : TypeText(Bounded(*output));
   };
   const OutputPair& pair = pairs.front();
   if (text(pair.first) == text(pair.second)) return "";
   v1::Explanation& explanation = *diagnosis.mutable_explanation();
   *explanation.mutable_output() = Bounded(pair.Either());
-  return Cat("First difference: ", explanation.output().name(), " is ", text(pair.first), " on ",
-             explanation.suspect().device(), ", and ", text(pair.second), " on ",
-             explanation.peer().device(), '.');
+  return sentences::TypesDiffer(explanation, text(pair.first), text(pair.second));
 }
 
 bool DescribeOutputDifferences(internal::Diagnosis& diagnosis) {

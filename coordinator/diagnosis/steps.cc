@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/format/printable.h"
-#include "base/text.h"
 #include "coordinator/diagnosis/explanation.h"
 #include "coordinator/diagnosis/output_explanation.h"
 #include "proto/cases/case.h"
 #include "proto/outputs.h"
 #include "proto/pieces.h"
+#include "report/sentences/diagnosis.h"
 
 namespace reprofarm {
 namespace {
@@ -55,8 +55,7 @@ class Steps {
       RecomputeAndRule(spec_, diagnosis_);
       return Close();
     }
-    if (!can_probe)
-      return End(v1::EXPLANATION_STATE_GIVEN_UP, "No device was there to run it again.");
+    if (!can_probe) return End(v1::EXPLANATION_STATE_GIVEN_UP, sentences::kNoDeviceToRerun);
     return {TraceFrom(0, 0)};
   }
 
@@ -70,7 +69,7 @@ class Steps {
       const v1::Party& party =
           request.is_for_suspect ? explanation_.suspect() : explanation_.peer();
       return End(v1::EXPLANATION_STATE_GIVEN_UP,
-                 Cat(party.device(), " could not run it again: ", outcome.problem().reason(), '.'));
+                 sentences::RerunFailed(party.device(), outcome.problem().reason()));
     }
     *side.mutable_sighting() = Bounded(result.sighting());
     if (request.probe.has_trace()) return AfterTrace(request.probe.trace(), result.trace());
@@ -111,9 +110,7 @@ class Steps {
       return {request};
     }
     if (diagnosis_.next_key() == 0) {
-      return End(v1::EXPLANATION_STATE_GIVEN_UP,
-                 "The digests differed again, though no operation's output did. Suspect the choice "
-                 "of tokens, or the copy from the device to its host.");
+      return End(v1::EXPLANATION_STATE_GIVEN_UP, sentences::kNoOperationDiffered);
     }
     return {TraceFrom(diagnosis_.next_key(),
                       FirstDifferingSequence(suspect.transcript(), peer.transcript()))};
@@ -123,8 +120,7 @@ class Steps {
   std::vector<ProbeRequest> AfterRead() {
     if (KindOf(spec_).IsUsersProgram()) {
       if (!DescribeOutputDifferences(diagnosis_)) return EndUnseen();
-      return End(v1::EXPLANATION_STATE_EXPLAINED,
-                 "The coordinator cannot compute a command's outputs, so it makes no ruling.");
+      return End(v1::EXPLANATION_STATE_EXPLAINED, sentences::kCannotComputeCommand);
     }
     const std::vector<DifferingElement> differences =
         FindDifferences(diagnosis_.suspect().sighting(), diagnosis_.peer().sighting());
@@ -157,8 +153,7 @@ class Steps {
   }
 
   std::vector<ProbeRequest> EndUnseen() {
-    return End(v1::EXPLANATION_STATE_DID_NOT_RECUR,
-               Cat("It did not recur in ", Count(explanation_.tries(), "more execution"), '.'));
+    return End(v1::EXPLANATION_STATE_DID_NOT_RECUR, sentences::DidNotRecur(explanation_.tries()));
   }
 
   std::vector<ProbeRequest> End(v1::ExplanationState state, const std::string& summary) {
@@ -166,9 +161,7 @@ class Steps {
     explanation_.set_summary(summary);
     if (TakeKept()) {
       DescribeDifferences(spec_, diagnosis_);
-      *explanation_.mutable_summary() +=
-          " This is what the worker kept when a repeat differed from its first, here called the "
-          "peer. An earlier operation may be the cause.";
+      *explanation_.mutable_summary() += sentences::kFromCapturedMismatch;
     }
     return Close();
   }

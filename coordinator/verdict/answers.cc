@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "coordinator/verdict/vote.h"
 #include "proto/cases/case.h"
 
@@ -17,15 +16,8 @@ std::set<Answer> AnswersOf(const ResultsList& devices) {
   return answers;
 }
 
-std::string Headline(v1::FindingKind kind, const ResultsList& about) {
-  const std::string& architecture = about.front()->witness->architecture;
-  if (kind == v1::FINDING_KIND_DEVICE_FAULT) {
-    return Cat("Devices of one ", architecture, " environment disagree.");
-  }
-  if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
-    return Cat("On ", architecture, ", the bits follow the environment.");
-  }
-  return "Architectures disagree, and each agrees with itself.";
+const std::string& ArchitectureOf(const ResultsList& devices) {
+  return devices.front()->witness->architecture;
 }
 
 // Whether the fault may be the card's own. That is always possible if only one card shows it.
@@ -34,17 +26,9 @@ bool IsOwnFault(v1::FindingKind kind, const ResultsList& about) {
 }
 
 std::set<std::string> SubjectsOf(v1::FindingKind kind, const ResultsList& about) {
-  if (IsOwnFault(kind, about)) return CardSubjects("bits of", about);
+  if (IsOwnFault(kind, about)) return CardSubjects(kBitsOf, about);
   std::set<std::string> subjects;
-  for (const DeviceResults* results : about) {
-    const std::string& architecture = results->witness->architecture;
-    if (kind == v1::FINDING_KIND_ENVIRONMENT_DIVERGENCE) {
-      subjects.insert(Cat("environment ", std::get<0>(results->environment), " of ", architecture));
-    } else {
-      const bool varies = kind == v1::FINDING_KIND_VARIATION_DIVERGENCE;
-      subjects.insert(Cat(varies ? "variations on " : "architecture ", architecture));
-    }
-  }
+  for (const DeviceResults* results : about) subjects.insert(SharedSubject(kind, *results));
   return subjects;
 }
 
@@ -53,10 +37,10 @@ struct Decision {
   Answer answer;  // The answer that stands; empty if none does.
   std::set<const DeviceResults*> wrong;
   std::vector<Tie> ties;
-  std::string basis;  // The start of a sentence that says why those devices are wrong.
+  std::string_view basis;  // What shows those devices to be wrong.
   bool is_weak = false;
 
-  void BlameAllBut(const Answer& right, const ResultsList& steady, const std::string& because) {
+  void BlameAllBut(const Answer& right, const ResultsList& steady, std::string_view because) {
     answer = right;
     basis = because;
     for (const DeviceResults* results : steady) {
@@ -75,10 +59,9 @@ void DecideByPeers(const ResultsList& left, const DecisionInputs& context, Decis
   const ResultsList voters =
       Where(left, [&](const DeviceResults& results) { return context.Votes(results); });
   const VoteResult poll = Vote(voters, AnswerOf);
-  const std::string basis = "The other witnesses are against ";
   if (!poll.ties.empty()) {
     decision.ties = poll.ties;
-    decision.basis = basis;
+    decision.basis = sentences::kOtherWitnesses;
     return decision.wrong.insert(poll.outvoted.begin(), poll.outvoted.end());
   }
   // A single voting card decides only against cards that are proved faulty.
@@ -94,7 +77,7 @@ void DecideByPeers(const ResultsList& left, const DecisionInputs& context, Decis
       (decision.is_weak && std::ranges::any_of(left, differs_unproved))) {
     return decision.ties.push_back({LevelOf(left), left});
   }
-  decision.BlameAllBut(*poll.winner, left, basis);
+  decision.BlameAllBut(*poll.winner, left, sentences::kOtherWitnesses);
 }
 
 // The first of these that applies decides: a known answer, a recomputation, the baseline, a vote.
@@ -102,7 +85,7 @@ Decision Decide(const ResultsList& steady, const References& references,
                 const DecisionInputs& context) {
   Decision decision;
   if (!references.known_answer.empty()) {
-    decision.BlameAllBut(references.known_answer, steady, "The known answer is against ");
+    decision.BlameAllBut(references.known_answer, steady, sentences::kKnownAnswer);
     return decision;
   }
   ResultsList left;
@@ -113,13 +96,13 @@ Decision Decide(const ResultsList& steady, const References& references,
       left.push_back(results);
     }
   }
-  decision.basis = "The coordinator's own recomputation is against ";
+  decision.basis = sentences::kRecomputation;
   const std::set<Answer> answers = AnswersOf(left);
   if (answers.size() == 1 && !answers.contains(kNonFiniteAnswer))
     decision.answer = *answers.begin();
   if (answers.size() <= 1) return decision;
   if (answers.contains(references.baseline)) {
-    decision.BlameAllBut(references.baseline, left, "The baseline is against ");
+    decision.BlameAllBut(references.baseline, left, sentences::kBaseline);
   } else {
     DecideByPeers(left, context, decision);
   }
@@ -195,13 +178,13 @@ class Examiner {
   }
 
  private:
-  Symptom& Report(v1::FindingKind kind, const ResultsList& blamed, const std::string& before) {
+  Symptom& Report(v1::FindingKind kind, const ResultsList& blamed,
+                  const sentences::Summary& summary) {
     return symptoms_.emplace_back(Symptom{.kind = kind,
                                           .comparison = comparison_,
                                           .blamed = blamed,
                                           .subjects = SubjectsOf(kind, blamed),
-                                          .before = before,
-                                          .after = blamed.empty() ? "" : ".",
+                                          .summary = summary,
                                           .is_own_fault = IsOwnFault(kind, blamed)});
   }
 
@@ -209,8 +192,7 @@ class Examiner {
     std::map<std::map<int, std::set<Answer>>, ResultsList> varying;
     for (const DeviceResults* results : devices) {
       if (results->IsUnstable()) {
-        Report(v1::FINDING_KIND_UNSTABLE, {results},
-               "Repeats of the same work gave different bits on ");
+        Report(v1::FINDING_KIND_UNSTABLE, {results}, sentences::RepeatsDiffer());
       } else if (results->answers.size() > 1) {
         varying[results->by_variation].push_back(results);
       }
@@ -220,9 +202,8 @@ class Examiner {
       const auto other = std::ranges::find_if(
           entry.first, [&](const auto& variation) { return variation.second != first.second; });
       Report(v1::FINDING_KIND_VARIATION_DIVERGENCE, entry.second,
-             "The variation changed the bits on ")
-          .after = Cat(": \"", VariationName(suite_case_.variations(first.first)), "\" against \"",
-                       VariationName(suite_case_.variations(other->first)), "\".");
+             sentences::VariationsDiffer(VariationName(suite_case_.variations(first.first)),
+                                         VariationName(suite_case_.variations(other->first))));
     }
   }
 
@@ -232,7 +213,7 @@ class Examiner {
     for (const DeviceResults* results : devices) {
       if (right.empty() || !results->IsUnstable() || results->answers.contains(right)) continue;
       if (*results->inputs.begin() != context_.input) continue;
-      Report(v1::FINDING_KIND_DEVICE_FAULT, {results}, "No execution gave the right bits on ");
+      Report(v1::FINDING_KIND_DEVICE_FAULT, {results}, sentences::NeverRight());
     }
   }
 
@@ -247,11 +228,8 @@ class Examiner {
     const bool has_baseline = !references.baseline.empty();
     const Digest& expected = has_baseline ? references.baseline : references.proofs.upheld;
     if (expected.empty() || decision.answer.empty() || decision.answer == expected) return;
-    Symptom& symptom =
-        Report(v1::FINDING_KIND_REGRESSION, {},
-               Cat("The devices agree with each other, but not with the ",
-                   has_baseline ? "baseline." : "digest that an earlier recomputation upheld."));
-    symptom.subjects = {Cat("baseline of ", CaseName(suite_case_.spec()))};
+    Symptom& symptom = Report(v1::FINDING_KIND_REGRESSION, {}, sentences::Regressed(has_baseline));
+    symptom.subjects = {BaselineSubject(CaseName(suite_case_.spec()))};
   }
 
   void ReportWrong(const ResultsList& steady, const Decision& decision) {
@@ -266,14 +244,16 @@ class Examiner {
       const bool is_known = std::ranges::includes(context_.known_device_faults, CardsOf(wrong));
       if (is_known && key.first != v1::FINDING_KIND_DEVICE_FAULT) {
         // These cards are known to be faulty; the peers that showed that are merely absent now.
-        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis).is_weak = decision.is_weak;
-      } else if (key.first != v1::FINDING_KIND_REGRESSION) {
-        Report(key.first, wrong, Cat(Headline(key.first, wrong), ' ', decision.basis)).is_weak =
+        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, sentences::Wrong(decision.basis)).is_weak =
             decision.is_weak;
+      } else if (key.first != v1::FINDING_KIND_REGRESSION) {
+        Report(key.first, wrong,
+               sentences::Decided(key.first, ArchitectureOf(wrong), decision.basis))
+            .is_weak = decision.is_weak;
       } else if (CardsOf(wrong).size() == 1) {
-        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, decision.basis);
+        Report(v1::FINDING_KIND_DEVICE_FAULT, wrong, sentences::Wrong(decision.basis));
       } else {
-        Report(key.first, wrong, "The devices agree with each other. " + decision.basis);
+        Report(key.first, wrong, sentences::WrongAlike(decision.basis));
       }
     }
   }
@@ -281,7 +261,7 @@ class Examiner {
   // A tie is about the devices outside the largest side, or about all if no side is largest.
   void ReportTie(const Tie& tie) {
     Symptom& symptom =
-        Report(tie.kind, {}, Headline(tie.kind, tie.parties) + " Nothing decides who is right.");
+        Report(tie.kind, {}, sentences::Undecided(tie.kind, ArchitectureOf(tie.parties)));
     symptom.undecided = tie.parties;
     const std::vector<v1::Side> sides = AnswerSides(tie.parties);
     const bool has_largest = sides.size() > 1 && sides[0].devices_size() > sides[1].devices_size();
@@ -289,9 +269,7 @@ class Examiner {
       return !has_largest || AnswerOf(results) != sides[0].digest();
     });
     symptom.is_own_fault = IsOwnFault(tie.kind, about);
-    for (const std::string& subject : SubjectsOf(tie.kind, about)) {
-      symptom.subjects.insert("doubt on " + subject);
-    }
+    symptom.subjects = InDoubt(SubjectsOf(tie.kind, about));
   }
 
   const DecisionInputs& context_;

@@ -71,7 +71,7 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
     const v1::SuiteCase& suite_case = suite.cases(it->case_index);
     return std::tuple(std::ranges::find(kMostTellingFirst, it->kind) - kMostTellingFirst.begin(),
                       it->kind, !has_kept, Cost(suite_case.spec(), {}, 1), it->case_index,
-                      *it->subjects.begin(), it->comparison->group, it->before);
+                      *it->subjects.begin(), it->comparison->group, it->summary.before);
   };
   std::vector<Cause> causes;
   for (auto& [root, cause] : by_root) {

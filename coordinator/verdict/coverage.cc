@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "proto/cases/case.h"
-#include "proto/enum_words.h"
 #include "proto/environment.h"
+#include "report/sentences/coverage.h"
 
 namespace reprofarm {
 namespace {
@@ -20,25 +19,21 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
 
 std::string WhyUnwitnessed(const CaseResults& case_results, const WitnessRule& rule,
                            const ResultsList& finished) {
-  if (finished.empty()) return "no device finished";
+  if (finished.empty()) return sentences::kNoneFinished;
   const auto is_cpu = [](const DeviceResults* results) {
     return !IsGpu(results->witness->architecture);
   };
   if (rule.has_one_processor && std::ranges::count_if(finished, is_cpu) > 1)
-    return "the back ends of one processor are one witness, and there is no baseline, for";
-  if (!case_results.groups.empty())
-    return "no device had a second witness in its group, in every variation, for";
-  if (rule.Supporters(case_results.all, case_results.consensus).size() < finished.size()) {
-    return "too few devices agreed on";
-  }
+    return sentences::kOneProcessor;
+  if (!case_results.groups.empty()) return sentences::kNoWitnessInGroups;
+  if (rule.Supporters(case_results.all, case_results.consensus).size() < finished.size())
+    return sentences::kTooFewAgreed;
   const auto is_faulty = [&](const DeviceResults* results) {
     return rule.faulty.contains(results->witness->name);
   };
-  if (rule.is_strict && std::ranges::any_of(finished, is_faulty))
-    return "a card with an open, proved fault is no witness, which leaves too few for";
-  if (finished.size() > 1)
-    return "slices of one card, and quarantined cards, are no second witness for";
-  return "one witness is too few, and there is no known answer or baseline, for";
+  if (rule.is_strict && std::ranges::any_of(finished, is_faulty)) return sentences::kFaultyWitness;
+  if (finished.size() > 1) return sentences::kNoSecondCard;
+  return sentences::kOneWitness;
 }
 
 bool LacksBaseline(const CaseResults& case_results) {
@@ -68,17 +63,17 @@ bool CoverageCounter::AddCase(const CaseResults& case_results, const WitnessRule
   WitnessRule lenient = rule;
   lenient.is_strict = false;
   std::vector<std::string> unmet =
-      RequirementShortfalls(suite_case.spec(), lenient, finished, "finished");
+      RequirementShortfalls(suite_case.spec(), lenient, finished, sentences::kFinished);
   if (!unmet.empty()) {
     meets_requirements_ = false;
   } else if (is_by_group || !witnessed.empty()) {
     // The required devices have come. What they lack is a witness, for which a run waits briefly.
     unmet = RequirementShortfalls(suite_case.spec(), rule, witnessed,
-                                  is_by_group ? "had a second witness for" : "agreed on");
+                                  is_by_group ? sentences::kHadSecondWitness : sentences::kAgreed);
   }
   shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
   if (evidence_.suite.require().baseline() && LacksBaseline(case_results)) {
-    shortfalls.emplace_back("the suite requires a baseline, and none is approved for");
+    shortfalls.emplace_back(sentences::kLacksBaseline);
   }
   for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
   return shortfalls.empty();
@@ -103,7 +98,7 @@ ResultsList CoverageCounter::AddGroups(const CaseResults& case_results, const Wi
       if (!member.finished) continue;
       if (!is_witnessed || !counted.contains(&member)) left_out.insert(member.witness);
       if (is_witnessed) continue;
-      gaps.emplace(member.witness->name, Cat("no second witness with ", group.platform));
+      gaps.emplace(member.witness->name, sentences::AloneOn(group.platform));
     }
   }
   for (const Gaps::key_type& gap : gaps) unwitnessed_[gap].push_back(case_name);
@@ -122,15 +117,14 @@ std::vector<std::string> CoverageCounter::RequirementShortfalls(const v1::Case& 
       Where(devices, [&](const DeviceResults& results) { return rule.CanBeWitness(results); });
   std::vector<std::string> shortfalls;
   if (const int64_t cards = rule.CountWitnesses(counted); cards < required.devices()) {
-    shortfalls.push_back(
-        Cat("the suite requires ", Count(required.devices(), "device"), ", and ", cards, ' ', did));
+    shortfalls.push_back(sentences::LacksDevices(required.devices(), cards, did));
   }
   for (const std::string& architecture : required.architectures()) {
     const auto has_it = [&](const DeviceResults* results) {
       return results->witness->architecture == architecture;
     };
     if (std::ranges::any_of(counted, has_it) || !ExistsOn(spec, architecture)) continue;
-    shortfalls.push_back(Cat("the suite requires ", architecture, ", and no such device ", did));
+    shortfalls.push_back(sentences::LacksArchitecture(architecture, did));
   }
   return shortfalls;
 }
@@ -151,20 +145,21 @@ void CoverageCounter::AddResults(const DeviceResults& results, const v1::Case& s
   if (results.finished && results.work->carried_from != 0) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_carried_over(counts_.carried_over() + 1);
-    recent_[{device, Cat("its results of run ", results.work->carried_from)}].push_back(case_name);
+    recent_[{device, sentences::CarriedFrom(results.work->carried_from)}].push_back(case_name);
   } else if (results.finished) {
     counts_.set_expected(counts_.expected() + 1);
     counts_.set_ran(counts_.ran() + 1);
     if (!results.problem.empty()) retried_[{device, results.problem}].push_back(case_name);
   } else if (!results.work->assigned) {
     const bool is_capped = ExistsOn(spec, results.witness->architecture);
-    const std::string reason = is_capped ? "above its cost cap; raise it with --cost-cap"
-                                         : Cat(spec.arithmetic(), " needs a GPU");
+    const std::string reason =
+        is_capped ? sentences::kAboveCostCap : sentences::NeedsGpu(spec.arithmetic());
     not_expected_[{device, reason}].push_back(case_name);
-    if (is_capped) left_out_[{device, "capped by --cost-cap"}].push_back(case_name);
+    if (is_capped) left_out_[{device, sentences::kCapped}].push_back(case_name);
   } else if (IsExcused(results)) {
-    const std::string reason = state == v1::DEVICE_STATE_IN_SERVICE ? "its --once agent left"
-                                                                    : Cat("it was ", Word(state));
+    const std::string reason = state == v1::DEVICE_STATE_IN_SERVICE
+                                   ? sentences::kOnceAgentLeft
+                                   : sentences::OutOfService(state);
     not_expected_[{device, reason}].push_back(case_name);
   } else {
     counts_.set_expected(counts_.expected() + 1);
@@ -183,12 +178,13 @@ std::string CoverageCounter::WhyMissing(const DeviceResults& results) const {
   if (!results.problem.empty()) return results.problem;
   const RosterDevice& witness = *results.witness;
   if (results.work->withdrawn && witness.state != v1::DEVICE_STATE_IN_SERVICE)
-    return Cat("it was ", Word(witness.state));
+    return sentences::OutOfService(witness.state);
   if (results.work->withdrawn && witness.has_task_in_hand && witness.paused.empty())
-    return "its agent left with a task in hand";
-  if (!results.witness->connected) return "its agent is not connected";
+    return sentences::kAgentLeftMidTask;
+  if (!results.witness->connected) return sentences::kNotConnected;
   if (!results.witness->paused.empty()) return results.witness->paused;
-  return evidence_.state == v1::RUN_STATE_RUNNING ? "not finished yet" : "the run ended first";
+  return evidence_.state == v1::RUN_STATE_RUNNING ? sentences::kNotFinishedYet
+                                                  : sentences::kRunEndedFirst;
 }
 
 // A result that was compared with nothing checks its device no more than a missing one does, so
@@ -204,11 +200,10 @@ void CoverageCounter::AddRosterShortfalls(v1::Coverage& coverage) const {
   if (static_cast<double>(unchecked.size()) <= allowed) return;
   const auto add = [&](const std::set<std::string>& devices, std::string_view what) {
     if (devices.empty()) return;
-    coverage.add_shortfalls(Cat(devices.size(), " of ", Count(coverage.roster_size(), "device"),
-                                ' ', what, ": ", ListSome(devices)));
+    coverage.add_shortfalls(sentences::OfDevices(what, devices, coverage.roster_size()));
   };
-  add(missing, "left cases undone");
-  add(unwitnessed, "gave results that no second device of the same group checked");
+  add(missing, sentences::kLeftCasesUndone);
+  add(unwitnessed, sentences::kWentUnchecked);
 }
 
 void CoverageCounter::CopyGaps(const Gaps& gaps,
@@ -234,7 +229,7 @@ CoverageCounter::Gaps CoverageCounter::LeftOut(const std::set<std::string>& rost
   for (const RosterDevice& witness : evidence_.witnesses) {
     if (witness.state != v1::DEVICE_STATE_IN_SERVICE &&
         std::ranges::any_of(witness.cases, &CaseWork::withdrawn)) {
-      gaps[{witness.name, Cat(Word(witness.state), " during the run")}];
+      gaps[{witness.name, sentences::LeftService(witness.state)}];
     }
   }
   return gaps;
@@ -252,16 +247,13 @@ v1::Coverage CoverageCounter::Finish() const {
   CopyGaps(recent_, *coverage.mutable_recent());
   CopyGaps(LeftOut(roster), *coverage.mutable_left_out());
 
-  if (evidence_.state == v1::RUN_STATE_CANCELLED) coverage.add_shortfalls("the run was cancelled");
-  if (roster.empty())
-    coverage.add_shortfalls("no device is on the roster; start an agent that the suite selects");
-  if (IsAllCarriedOver()) coverage.add_shortfalls("no device finished a case in this run");
+  if (evidence_.state == v1::RUN_STATE_CANCELLED) coverage.add_shortfalls(sentences::kCancelled);
+  if (roster.empty()) coverage.add_shortfalls(sentences::kEmptyRoster);
+  if (IsAllCarriedOver()) coverage.add_shortfalls(sentences::kAllCarriedOver);
   for (const std::string& untested : evidence_.untested) coverage.add_shortfalls(untested);
   AddRosterShortfalls(coverage);
-  for (const auto& [how, cases] : cases_by_shortfall_) {
-    coverage.add_shortfalls(
-        Cat(how, ' ', Count(std::ssize(cases), "case"), ": ", ListSome(cases, 3)));
-  }
+  for (const auto& [how, cases] : cases_by_shortfall_)
+    coverage.add_shortfalls(sentences::OfCases(how, cases));
   return coverage;
 }
 

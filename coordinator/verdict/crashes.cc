@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "coordinator/verdict/examination.h"
 
 namespace reprofarm {
@@ -64,10 +63,9 @@ class CrashCounter {
                     .comparison = std::make_shared<ComparedResults>(
                         ComparedResults{case_results->all, case_results->consensus}),
                     .blamed = {results},
-                    .subjects = CardSubjects("errors of", {results}),
-                    .before = Cat(by_device_[device].crashes, " of ", by_device_[device].tasks,
-                                  " tasks failed at first on "),
-                    .after = Cat(", far more than on its peers: ", results->problem, '.'),
+                    .subjects = CardSubjects(kErrorsOf, {results}),
+                    .summary = sentences::FrequentCrashes(
+                        by_device_[device].crashes, by_device_[device].tasks, results->problem),
                     .topic = v1::TOPIC_ERRORS});
         SetScope(evidence.suite.cases(case_results->index).spec(), symptom);
       }

@@ -10,6 +10,7 @@
 #include "coordinator/verdict/device_results.h"
 #include "proto/cases/case.h"
 #include "proto/cases/case_kind.h"
+#include "report/sentences/coverage.h"
 
 namespace reprofarm {
 namespace {
@@ -147,9 +148,8 @@ class DriftMeter {
 
   std::string WhyNoTranscript() const {
     if (KindOf(suite_case_.spec()).HasTranscript(suite_case_.spec()))
-      return "a result came without its tokens";
-    return Cat("the case is too large to compare in detail; keep prompts × new_tokens within ",
-               kMaxTranscriptSteps);
+      return sentences::kTokensMissing;
+    return sentences::TooLargeForDetail();
   }
 
   const v1::SuiteCase& suite_case_;

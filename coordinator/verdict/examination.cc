@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
 #include "coordinator/verdict/answers.h"
 #include "coordinator/verdict/suspects.h"
 #include "coordinator/verdict/vote.h"
@@ -103,13 +102,10 @@ class CaseExaminer {
 
  private:
   void BlameTheProgram() {
-    Symptom& symptom = Report(v1::FINDING_KIND_UNSTABLE, "", {},
-                              "The program differs from itself on every device that repeated it, "
-                              "so no device is blamed.",
-                              "");
+    Symptom& symptom = Report(v1::FINDING_KIND_UNSTABLE, "", {}, sentences::UnstableProgram());
     symptom.undecided = Where(
         case_results_.all, [](const DeviceResults& results) { return !results.answers.empty(); });
-    symptom.subjects = {"the program"};
+    symptom.subjects = {kProgramSubject};
     symptom.is_own_fault = false;
   }
 
@@ -128,14 +124,13 @@ class CaseExaminer {
     return ExamineAnswers(members, context_, suite_case_, name, symptoms_);
   }
 
-  Symptom& Report(v1::FindingKind kind, const std::string& subject, const ResultsList& blamed,
-                  const std::string& before, const std::string& after) {
+  Symptom& Report(v1::FindingKind kind, std::string_view prefix, const ResultsList& blamed,
+                  const sentences::Summary& summary) {
     return symptoms_.emplace_back(Symptom{.kind = kind,
                                           .comparison = comparison_,
                                           .blamed = blamed,
-                                          .subjects = CardSubjects(subject, blamed),
-                                          .before = before,
-                                          .after = after,
+                                          .subjects = CardSubjects(prefix, blamed),
+                                          .summary = summary,
                                           .topic = TopicOf(kind)});
   }
 
@@ -148,8 +143,8 @@ class CaseExaminer {
         };
     for (const auto& [hashes, stale] :
          GroupByDigests(&DeviceResults::stale_copies, case_results_.all)) {
-      Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "files of", stale,
-                                "The model's files on ", " are not those that the submitter has.");
+      Symptom& symptom =
+          Report(v1::FINDING_KIND_INPUT_MISMATCH, kFilesOf, stale, sentences::StaleFiles());
       symptom.keys_of = content_hashes;
       symptom.topic = v1::TOPIC_MODEL_FILES;
     }
@@ -159,9 +154,8 @@ class CaseExaminer {
     if (std::ranges::none_of(case_results_.all, &DeviceResults::finished)) return;
     for (const DeviceResults* results : case_results_.all) {
       if (!results->gave_up || results->finished) continue;
-      Report(v1::FINDING_KIND_DEVICE_ERROR, "errors of", {results},
-             Cat("The case failed ", kMaxFailures, " times on "),
-             Cat(", and other devices finished it: ", results->problem, '.'));
+      Report(v1::FINDING_KIND_DEVICE_ERROR, kErrorsOf, {results},
+             sentences::KeptFailing(kMaxFailures, results->problem));
     }
   }
 
@@ -169,11 +163,9 @@ class CaseExaminer {
     for (const DeviceResults* results : case_results_.all) {
       if (results->failed_self_checks == 0) continue;
       const bool all_failed = results->failed_self_checks == results->self_checks;
-      Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, "bits of",
+      Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, kBitsOf,
              {results},
-             Cat(results->failed_self_checks, " of ", results->self_checks,
-                 " launches failed their own checksum on "),
-             ".");
+             sentences::FailedSelfChecks(results->failed_self_checks, results->self_checks));
     }
   }
 
@@ -205,21 +197,18 @@ class CaseExaminer {
       return context_.input || !results.HasOneInput() ||
              (!known.empty() && !results.answers.contains(known));
     });
-    const std::string what =
-        KindOf(suite_case_.spec()).IsUsersProgram()
-            ? "The command's argv and inputs were not the same."
-            : "The inputs, as they lay in the devices' memory, were not the same.";
+    const bool is_command = KindOf(suite_case_.spec()).IsUsersProgram();
     const auto inputs = [](const DeviceResults& results) { return AsKeys(results.inputs); };
     for (const auto& [digests, alike] : GroupByDigests(&DeviceResults::inputs, wrong)) {
-      Report(v1::FINDING_KIND_INPUT_MISMATCH, "inputs of", alike,
-             what + " They were wrong, or changed, on ", ".")
+      Report(v1::FINDING_KIND_INPUT_MISMATCH, kInputsOf, alike, sentences::WrongInputs(is_command))
           .keys_of = inputs;
     }
     if (!wrong.empty()) return;
-    Symptom& symptom = Report(v1::FINDING_KIND_INPUT_MISMATCH, "", {}, what, "");
+    Symptom& symptom =
+        Report(v1::FINDING_KIND_INPUT_MISMATCH, "", {}, sentences::InputsDiffer(is_command));
     symptom.keys_of = inputs;
     symptom.undecided = others;
-    symptom.subjects = CardSubjects("doubt on inputs of", others);
+    symptom.subjects = InDoubt(CardSubjects(kInputsOf, others));
   }
 
   const Evidence& evidence_;
@@ -234,7 +223,7 @@ class CaseExaminer {
 
 void SetScope(const v1::Case& spec, Symptom& symptom) {
   if (KindOf(spec).IsUsersProgram()) {
-    symptom.scope = Cat("command ", spec.command().name(), ": ");
+    symptom.scope = CommandScope(spec.command().name());
   } else if (!IsReproducible(spec.arithmetic()) && symptom.topic == v1::TOPIC_OUTPUTS) {
     symptom.scope = kLibraryScope;
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "coordinator/verdict/causes.h"
 #include "coordinator/verdict/identity.h"
 #include "coordinator/verdict/suspects.h"
 #include "proto/cases/case.h"
 #include "report/advice.h"
+#include "report/sentences/diagnosis.h"
 
 namespace reprofarm {
 namespace {
@@ -136,9 +136,7 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   finding.mutable_arithmetics()->Add(arithmetics.begin(), arithmetics.end());
   for (const int index : cases) finding.add_cases(CaseName(evidence.suite.cases(index).spec()));
   AddSuspects(evidence, cause, finding);
-  finding.set_summary(Cat(
-      first.before, ListSome(NamesOf(first.blamed)), first.after,
-      comparison.group.empty() ? "" : Cat(" This is inside one group (", comparison.group, ").")));
+  finding.set_summary(first.summary.Text(NamesOf(first.blamed), comparison.group));
   const std::vector<v1::Side> sides =
       first.keys_of ? FormSides(comparison.compared, first.keys_of)
                     : AnswerSides(comparison.compared, comparison.consensus.references);
@@ -183,7 +181,7 @@ void Attach(const Evidence& evidence, const DiagnosisOutcome& diagnosis, v1::Fin
   if (explanation.state() == v1::EXPLANATION_STATE_PENDING &&
       evidence.state != v1::RUN_STATE_RUNNING) {
     explanation.set_state(v1::EXPLANATION_STATE_GIVEN_UP);
-    explanation.set_summary("The run ended, or a side left, before the reruns were done.");
+    explanation.set_summary(sentences::kRerunsCutShort);
   }
 }
 

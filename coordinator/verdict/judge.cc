@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "coordinator/verdict/coverage.h"
 #include "coordinator/verdict/crashes.h"
 #include "coordinator/verdict/examination.h"
 #include "coordinator/verdict/timing.h"
 #include "proto/cases/case.h"
 #include "proto/conditions.h"
+#include "report/sentences/coverage.h"
 
 namespace reprofarm {
 namespace {
@@ -204,7 +204,7 @@ void NameOpenFaults(const std::vector<OpenFault>& faults, v1::Coverage& coverage
   for (const auto& [device, ids] : findings_of) {
     v1::Gap& gap = *coverage.add_open_faults();
     gap.set_device(device);
-    gap.set_reason(Cat("finding ", ListSome(ids), " proved it faulty, so it was no witness"));
+    gap.set_reason(sentences::ProvedFaulty(ids));
   }
 }
 

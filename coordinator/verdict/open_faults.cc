@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "coordinator/verdict/suspects.h"
 #include "proto/cases/case.h"
 #include "proto/environment.h"
+#include "report/sentences/findings.h"
 
 namespace reprofarm {
 namespace {
@@ -99,9 +99,9 @@ class Retester {
     const int64_t clean = suspect.clean_executions() + retest.clean_executions;
     if (retest.has_relapsed || clean < suspect.clean_executions_needed()) return;
     if (ClosesWithoutAChange(finding, suspect)) {
-      retest.why_cleared = Cat("run ", evidence_.run, " did not show it");
+      retest.why_cleared = sentences::ClearedByRun(evidence_.run);
     } else if (HasChanged(suspect, std::get<0>(results->environment))) {
-      retest.why_cleared = Cat("a changed environment agreed again in run ", evidence_.run);
+      retest.why_cleared = sentences::ClearedByChange(evidence_.run);
     }
   }
 

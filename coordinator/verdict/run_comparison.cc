@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "coordinator/verdict/timing.h"
 #include "proto/cases/case.h"
+#include "report/sentences/coverage.h"
 
 namespace reprofarm {
 namespace {
@@ -89,8 +90,8 @@ class Comparer {
       const auto second = after.results.find(key);
       if (second != after.results.end()) AddResult(after.name, key.second, first, second->second);
       if (first.is_clean && (second == after.results.end() || !second->second.is_clean)) {
-        missing_[{before.name, after.results.empty() ? "it gave no result in the second run"
-                                                     : "it did not finish these in the second run"}]
+        missing_[{before.name, after.results.empty() ? sentences::kAbsentFromSecond
+                                                     : sentences::kUnfinishedInSecond}]
             .insert(first.case_name);
       }
     }
@@ -99,9 +100,9 @@ class Comparer {
       const bool had_it = first != before.results.end() && first->second.is_clean;
       if (!second.is_clean || had_it) continue;
       if (before.results.empty()) {
-        missing_[{after.name, "it gave no result in the first run"}].insert(second.case_name);
+        missing_[{after.name, sentences::kAbsentFromFirst}].insert(second.case_name);
       } else if (asked_first_.contains(key)) {
-        missing_[{after.name, "it did not finish these in the first run"}].insert(second.case_name);
+        missing_[{after.name, sentences::kUnfinishedInFirst}].insert(second.case_name);
       }
     }
     if (before.results.empty() || after.results.empty()) return;
@@ -196,12 +197,12 @@ v1::Comparison Compare(const ComparedRun& first, const ComparedRun& second) {
   comparison.set_first_run(first.evidence.run);
   comparison.set_second_run(second.evidence.run);
   comparison.set_second_fails(second.verdict == v1::VERDICT_FAIL);
-  if (comparison.compared() == 0) comparison.add_shortfalls("the runs have no result in common");
+  if (comparison.compared() == 0) comparison.add_shortfalls(sentences::kNothingInCommon);
   for (const ComparedRun* run : {&first, &second}) {
     if (run->evidence.state == v1::RUN_STATE_RUNNING) {
-      comparison.add_shortfalls(Cat("run ", run->evidence.run, " is still running"));
+      comparison.add_shortfalls(sentences::StillRunning(run->evidence.run));
     } else if (run->verdict == v1::VERDICT_INCOMPLETE) {
-      comparison.add_shortfalls(Cat("run ", run->evidence.run, " is incomplete"));
+      comparison.add_shortfalls(sentences::Incomplete(run->evidence.run));
     }
   }
   const bool is_whole = comparison.missing().empty() && comparison.shortfalls().empty();

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "coordinator/verdict/groups.h"
+#include "coordinator/verdict/subjects.h"
+#include "report/sentences/findings.h"
 
 namespace reprofarm {
 
@@ -26,9 +28,7 @@ struct Symptom {
   ResultsList undecided;  // The devices that differ, where nobody is blamed.
   // The cards, environments or architectures that it is about. Symptoms that share one are joined.
   std::set<std::string> subjects;
-  // Its summary is `before`, the names of those blamed, and `after`.
-  std::string before;
-  std::string after;
+  sentences::Summary summary;
   KeysOf keys_of;  // Gives the keys of its sides. If it is empty, the sides are by answer.
   // A prefix of every subject. It keeps the symptoms of a user's program or a vendor's library
   // apart from a card's faults in our own arithmetics.
@@ -45,17 +45,6 @@ struct Symptom {
     return undecided.empty() ? comparison->compared : undecided;
   }
 };
-
-// The scope of a symptom in the outputs of a vendor's arithmetic.
-inline constexpr std::string_view kLibraryScope = "library: ";
-
-// One subject for each card: "PREFIX CARD".
-inline std::set<std::string> CardSubjects(const std::string& prefix, const ResultsList& devices) {
-  const std::string start = prefix + ' ';
-  std::set<std::string> subjects;
-  for (const std::string& card : CardsOf(devices)) subjects.insert(start + card);
-  return subjects;
-}
 
 // All devices' results in one case, and what was concluded from them. It points into the Evidence.
 struct CaseResults {

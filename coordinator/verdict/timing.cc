@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/format/quantities.h"
 #include "base/text.h"
 #include "proto/environment.h"
 
@@ -48,9 +47,9 @@ class SlownessCounter {
     for (const DeviceTime& timed : times) {
       const std::optional<double> past = timed.results->work->past_microseconds;
       if (past && (times.size() == 1 || *past < peers)) {
-        AddDeviceTime(case_results, timed, *past, "in earlier runs");
+        AddDeviceTime(case_results, timed, *past, sentences::kInEarlierRuns);
       } else if (times.size() > 1) {
-        AddDeviceTime(case_results, timed, peers, "on its peers");
+        AddDeviceTime(case_results, timed, peers, sentences::kOnPeers);
       }
     }
   }
@@ -79,16 +78,14 @@ class SlownessCounter {
       if (usual * (threshold.ratio - 1) >= threshold.microseconds) ++record.in_time;
       return;
     }
-    record.slow.push_back(
-        {.kind = v1::FINDING_KIND_SLOW_DEVICE,
-         .case_index = case_results.index,
-         .comparison =
-             std::make_shared<ComparedResults>(ComparedResults{.compared = {timed.results}}),
-         .blamed = {timed.results},
-         .subjects = CardSubjects("speed of", {timed.results}),
-         .before = Cat("The case took ", FormatMicroseconds(timed.microseconds), " on "),
-         .after = Cat(", against ", FormatMicroseconds(usual), ' ', where, '.'),
-         .topic = v1::TOPIC_SPEED});
+    record.slow.push_back({.kind = v1::FINDING_KIND_SLOW_DEVICE,
+                           .case_index = case_results.index,
+                           .comparison = std::make_shared<ComparedResults>(
+                               ComparedResults{.compared = {timed.results}}),
+                           .blamed = {timed.results},
+                           .subjects = CardSubjects(kSpeedOf, {timed.results}),
+                           .summary = sentences::Slow(timed.microseconds, usual, where),
+                           .topic = v1::TOPIC_SPEED});
   }
 
   std::map<std::string, Record> records_;

@@ -6,9 +6,9 @@ import re
 import shutil
 
 import pytest
-from harness.binary import ROOT
 from clusters.containers import Container, debian_root
 from clusters.tools import DOWNLOADS, call, heavy, released, require
+from harness.binary import ROOT
 
 pytestmark = heavy
 

@@ -4,9 +4,9 @@ import copy
 import json
 
 import pytest
+from clusters.tools import call, require
 from harness.binary import FAIL, ROOT
 from harness.farm import Farm
-from clusters.tools import call, require
 
 SUITE = "[[gemm]]\nm = 3\nn = 70\nk = 300\nrepeats = 2\n"
 

@@ -7,9 +7,9 @@ import re
 import textwrap
 
 import pytest
-from harness.binary import FAIL, ROOT, wait_for
 from clusters.containers import Container, debian_root
 from clusters.tools import call, heavy, released
+from harness.binary import FAIL, ROOT, wait_for
 
 pytestmark = heavy
 

@@ -7,8 +7,8 @@ import re
 import shlex
 
 import pytest
-from harness.binary import BINARY, ROOT, run
 from clusters.tools import call, lacking, require
+from harness.binary import BINARY, ROOT, run
 
 # Each prints the completions of the line in $LINE, with the installed files in $SHARE.
 BASH = """

@@ -5,10 +5,10 @@ import re
 import subprocess
 
 import pytest
-from harness.binary import FAIL, PASS, ROOT, wait_for
-from harness.farm import SMALL_SUITE
 from clusters.kubernetes import CHART, Kubernetes
 from clusters.tools import heavy, require
+from harness.binary import FAIL, PASS, ROOT, wait_for
+from harness.farm import SMALL_SUITE
 
 ON_GPU_NODES = ["--set=agents.nodeSelector.pool=gpu", "--set=agents.device=cpu"]
 

@@ -1,9 +1,9 @@
 """The batch script and the health check under a real Slurm."""
 
 import pytest
-from harness.binary import BAD_INPUT, FAIL, INCOMPLETE, PASS, wait_for
 from clusters.slurm import NODES, Slurm
 from clusters.tools import heavy
+from harness.binary import BAD_INPUT, FAIL, INCOMPLETE, PASS, wait_for
 
 pytestmark = heavy
 

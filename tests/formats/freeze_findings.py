@@ -1,4 +1,4 @@
-"""Freezes a data folder with several kinds of open finding, for tests/end_to_end/operations/test_upgrade.py.
+"""Freezes a data folder with several kinds of open finding, for test_upgrade.py.
 
     PYTHONPATH=tests .venv/bin/python tests/formats/freeze_findings.py ARCHIVE
 
