@@ -14,22 +14,22 @@ using Json = nlohmann::json;
 constexpr int64_t kMaxFileBytes = int64_t{64} << 20;
 // A tokenizer of 260,000 tokens and twice as many merges has 1.8 million values.
 constexpr int64_t kMaxValues = 3'000'000;
-constexpr size_t kMaxKeys = 1'000'000;  // Of one object.
+constexpr size_t kMaxKeys = 1'000'000;  // This applies to each object.
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxPlaceBytes = 120;
 
-// A pass that builds nothing, and throws for what the document's own parser would let through.
+// Checks the syntax, the limits and the uniqueness of keys before a document takes any memory.
 class Screen final : public Json::json_sax_t {
  public:
   explicit Screen(std::string_view source) : source_(source) {}
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(int64_t /*value*/) override { return true; }
-  bool number_unsigned(uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return Count(); }
+  bool boolean(bool /*value*/) override { return Count(); }
+  bool number_integer(int64_t /*value*/) override { return Count(); }
+  bool number_unsigned(uint64_t /*value*/) override { return Count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return Count(); }
+  bool string(std::string& /*value*/) override { return Count(); }
+  bool binary(binary_t& /*value*/) override { return Count(); }
   bool start_object(size_t /*size*/) override { return Enter(); }
   bool start_array(size_t /*size*/) override { return Enter(); }
   bool end_object() override { return Leave(); }
@@ -51,7 +51,13 @@ class Screen final : public Json::json_sax_t {
   }
 
  private:
+  // The root value is not counted.
+  bool Count() {
+    if (keys_.empty() || ++values_ <= kMaxValues) return true;
+    throw BadInput(source_, ": has more than the limit of ", kMaxValues, " values");
+  }
   bool Enter() {
+    Count();
     if (keys_.size() == kMaxDepth) throw BadInput(source_, ": nests deeper than ", kMaxDepth);
     keys_.emplace_back();
     return true;
@@ -62,57 +68,35 @@ class Screen final : public Json::json_sax_t {
   }
 
   std::string_view source_;
+  int64_t values_ = 0;
   std::vector<std::unordered_set<std::string>> keys_;
 };
 
-// Where the string whose opening quote is at `quote` ends, or the text does.
-size_t ClosingQuote(std::string_view text, size_t quote) {
-  size_t i = quote + 1;
-  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
-  return i;
-}
-
-std::string_view LeadingNonFinite(std::string_view text) {
-  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-    if (text.starts_with(word)) return word;
-  }
-  return {};
-}
-
-// Refuses too many values before any takes memory. Returns the bare non-finite numbers.
-std::vector<std::string_view> Survey(std::string_view text, std::string_view source) {
-  std::vector<std::string_view> non_finite;
-  int64_t values = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char next = text[i];
-    if (next == '"') {
-      i = ClosingQuote(text, i);
-    } else if (next == ',' || next == '[' || next == '{') {
-      ++values;
-    } else if (const size_t length = LeadingNonFinite(text.substr(i)).size(); length > 0) {
-      non_finite.push_back(text.substr(i, length));
-      i += length - 1;
-      ++values;
-    }
-    if (values > kMaxValues) {
-      throw BadInput(source, ": has more than the limit of ", kMaxValues, " values");
-    }
-  }
-  return non_finite;
-}
-
-// Spells these numbers, which are pieces of `text`, as transformers 5 does.
-std::string TagNonFinite(std::string_view text, const std::vector<std::string_view>& numbers) {
+// Python writes NaN and Infinity, which JSON lacks. This rewrites them as transformers 5 does, and
+// returns "" if there are none. It stops where Screen is sure to refuse the text.
+std::string TagNonFinite(std::string_view text) {
   std::string tagged;
-  const auto* done = text.begin();
-  for (const std::string_view number : numbers) {
-    tagged.append(done, number.begin()).append(Cat(R"({"__float__":")", number, "\"}"));
-    done = number.end();
+  size_t done = 0;
+  int64_t count = 0;
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size() && count <= kMaxValues; ++i) {
+    if (text[i] == '"') is_in_string = !is_in_string;
+    if (is_in_string) {
+      if (text[i] == '\\') ++i;
+      continue;
+    }
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (i < done || !text.substr(i).starts_with(word)) continue;
+      tagged += Cat(text.substr(done, i - done), R"({"__float__":")", word, "\"}");
+      done = i + word.size();
+      ++count;
+    }
   }
-  return tagged.append(done, text.end());
+  if (count > 0) tagged += text.substr(done);
+  return tagged;
 }
 
-// Leaves out the middle of a long place, since each value below it keeps a copy.
+// Shortens a long place, such as "a.b[0].c", because each value below it keeps a copy.
 std::string Abridge(std::string place) {
   if (place.size() <= kMaxPlaceBytes) return place;
   const auto character_at = [&](size_t i) {
@@ -140,10 +124,8 @@ JsonValue JsonValue::Parse(std::string_view text, std::string source) {
   if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
     throw BadInput(source, ": is not valid JSON: byte ", nul, " is NUL");
   }
-  std::string tagged;
-  if (const auto non_finite = Survey(text, source); !non_finite.empty()) {
-    text = tagged = TagNonFinite(text, non_finite);
-  }
+  const std::string tagged = TagNonFinite(text);
+  if (!tagged.empty()) text = tagged;
   Screen screen(source);
   Json::sax_parse(text, &screen);
   const auto document = std::make_shared<const Document>(std::move(source), Json::parse(text));

@@ -16,11 +16,11 @@
 
 namespace reprofarm {
 
-// One value of a document, which it keeps alive.
+// Refers to one value of a document, and keeps the document alive.
 class JsonValue {
  public:
   // Refuses duplicate keys and deep nesting. `source` names the text in errors. The NaN and
-  // Infinity that Python writes are let through, as objects that no accessor takes for a number.
+  // Infinity that Python writes are accepted, but they become objects, so Number() refuses them.
   static JsonValue Parse(std::string_view text, std::string source);
   static JsonValue Read(const Path& path);
 
@@ -36,9 +36,9 @@ class JsonValue {
   std::vector<std::pair<std::string, JsonValue>> Members() const;
 
   JsonValue Get(std::string_view key) const;
-  // None if the member is absent or null.
+  // Returns nothing if the member is absent or null.
   std::optional<JsonValue> Find(std::string_view key) const;
-  // Whether the member is there and null.
+  // Returns true if the member is present and null.
   bool IsNull(std::string_view key) const;
   bool BoolOr(std::string_view key, bool fallback) const;
 

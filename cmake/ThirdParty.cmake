@@ -34,8 +34,16 @@ function(add_libraries target)
 endfunction()
 
 add_libraries(third_party
-  HEADERS boost/beast.hpp fmt/core.h nlohmann/json.hpp spdlog/spdlog.h
-  PACKAGES openssl libpcre2-8 libutf8proc)
+  HEADERS boost/beast.hpp boost/url.hpp fmt/core.h nlohmann/json.hpp oniguruma.h spdlog/spdlog.h
+  PACKAGES openssl libutf8proc
+  ARCHIVES boost_url)
+# Debian 12 has no static Oniguruma, so scripts/common.sh builds one from the source of the installed
+# package. Its licence is found through oniguruma.h.
+find_library(ONIGURUMA libonig.a PATHS "${REPROFARM_ROOT}/build-third-party")
+if(NOT ONIGURUMA)
+  message(FATAL_ERROR "libonig.a is missing; run deploy/setup.sh to install or build it")
+endif()
+target_link_libraries(third_party INTERFACE "${ONIGURUMA}")
 target_link_options(third_party INTERFACE -static-libstdc++ -static-libgcc)
 # spdlog, fmt and toml++ have no static archives, so they are used header-only.
 target_compile_definitions(third_party INTERFACE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)

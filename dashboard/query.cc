@@ -1,7 +1,5 @@
 #include "dashboard/query.h"
 
-#include <absl/strings/str_split.h>
-
 #include <algorithm>
 #include <charconv>
 
@@ -19,15 +17,7 @@ std::optional<int64_t> ParseWholeNumber(std::string_view text) {
   return number;
 }
 
-Query::Query(std::string_view text) {
-  const std::vector<std::string> pairs = absl::StrSplit(std::string(text), '&');
-  for (std::string pair : pairs) {
-    std::ranges::replace(pair, '+', ' ');
-    const size_t sign = pair.find('=');
-    if (sign == std::string::npos || sign + 1 == pair.size()) continue;
-    values_[PercentDecode(pair.substr(0, sign))] = PercentDecode(pair.substr(sign + 1));
-  }
-}
+Query::Query(std::string_view text) : values_(ParseQuery(text)) {}
 
 std::string Query::Text(const std::string& key) const {
   const auto found = values_.find(key);

@@ -1,4 +1,4 @@
-// The part of a URL after its "?".
+// Reads the parameters of a request, which follow the "?" in its URL.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 
 namespace reprofarm {
 
-// None unless the text is only digits, and fits.
+// Returns nothing unless the text holds only digits and the number fits.
 std::optional<int64_t> ParseWholeNumber(std::string_view text);
 
-// An empty value is the same as none, because a form sends its empty fields.
+// An empty value counts as absent, because a form sends its empty fields.
 class Query {
  public:
   Query() = default;
@@ -25,7 +25,7 @@ class Query {
   int64_t Number(const std::string& key, int64_t fallback, int64_t least, int64_t most) const;
   std::string Choice(const std::string& key, const std::vector<std::string>& choices) const;
 
-  // Encoded again, with this one value changed.
+  // Returns the encoded query with this one value changed.
   std::string With(const std::string& key, const std::string& value) const;
 
  private:

@@ -24,14 +24,44 @@ install_packages() {
 is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
 
 install_build_packages() {
-  local boost=libboost-dev
+  local boost=(libboost-dev libboost-url-dev)
   # Debian 12's default Boost, 1.74, does not compile as C++20.
-  if is_debian_12; then boost=libboost1.81-dev; fi
-  install_packages g++ cmake make ninja-build pkg-config ccache mold git python3 "$boost" \
+  if is_debian_12; then boost=(libboost1.81-dev libboost-url1.81-dev); fi
+  install_packages g++ cmake make ninja-build pkg-config ccache mold git python3 "${boost[@]}" \
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev \
     libsqlite3-dev libsqlitecpp-dev libcli11-dev libspdlog-dev libtomlplusplus-dev \
-    nlohmann-json3-dev libkainjow-mustache-dev libpcre2-dev libutf8proc-dev
+    nlohmann-json3-dev libkainjow-mustache-dev libonig-dev libutf8proc-dev
+  build_static_oniguruma
 }
+
+# Builds build-third-party/libonig.a from the distribution's source package, unless the system has
+# a libonig.a. apt gets package lists of its own for this, so the system's settings do not change.
+build_static_oniguruma() (
+  local archive=$PWD/build-third-party/libonig.a work apt
+  [[ -f $archive || $(g++ -print-file-name=libonig.a) == /* ]] && return
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get; build Oniguruma as a static library, and put it at $archive" >&2
+    return
+  fi
+  install_packages dpkg-dev
+  echo "Building $archive" >&2
+  work=$(mktemp --directory)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" || return
+  mkdir -p sources lists/partial
+  # The system's sources may be in either of apt's two formats.
+  cp /etc/apt/sources.list /etc/apt/sources.list.d/* sources 2>/dev/null || true
+  sed -i -E 's/^deb /deb-src /; s/^Types:.*/Types: deb-src/' sources/*
+  apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/sources"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  # A third party's repository need not offer source packages.
+  "${apt[@]}" update >&2 || echo "Some lists of source packages could not be fetched" >&2
+  "${apt[@]}" source libonig >&2
+  cmake -S libonig-*/ -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON >/dev/null
+  cmake --build build >/dev/null
+  install -D -m 644 build/libonig.a "$archive"
+)
 
 # Configures build/ with these flags and those in REPROFARM_CMAKE_FLAGS, and builds it.
 build() {

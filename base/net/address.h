@@ -7,10 +7,10 @@
 namespace reprofarm {
 
 struct Address {
-  std::string host;  // Without the brackets of an IPv6 address.
+  std::string host;  // An IPv6 address has no brackets here.
   int port = 0;
 
-  // "HOST:PORT" or "[IPV6]:PORT". Throws ErrorKind::kBadInput for anything else.
+  // Reads "HOST:PORT" or "[IPV6]:PORT". Throws ErrorKind::kBadInput for anything else.
   static Address Parse(std::string_view text);
   std::string Text() const;
 };

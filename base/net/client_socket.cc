@@ -19,10 +19,10 @@
 namespace reprofarm {
 namespace {
 
-// For each of a host's addresses, some of which may swallow packets.
+// This applies to each of a host's addresses, because some of them may never answer.
 constexpr Duration kLongestConnect = std::chrono::seconds(5);
 
-// OpenSSL's own default is that of the distribution that built the binary.
+// OpenSSL's default path suits only the distribution that built the binary, so these are tried.
 constexpr std::array kSystemBundles = {
     "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // RHEL, Fedora
@@ -80,7 +80,7 @@ bool Await(const Descriptor& socket, int16_t event, Duration timeout) {
   }
 }
 
-// Zero, or the errno of the failure.
+// Returns zero, or the errno of the failure.
 int Connect(const Descriptor& socket, const addrinfo& address, Duration timeout) {
   if (connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) return 0;
   if (errno != EINPROGRESS) return errno;

@@ -15,8 +15,9 @@ struct ssl_st;
 
 namespace reprofarm {
 
-// For one thread at a time, in a process that ignores SIGPIPE. A failure, or a peer that is silent
-// for `timeout`, throws ErrorKind::kUnavailable with a message that starts with `peer`.
+// One thread at a time may use a socket, and the process must ignore SIGPIPE. If a call fails, or
+// the peer is silent for `timeout`, it throws ErrorKind::kUnavailable. The message starts with
+// `peer`.
 class ClientSocket {
  public:
   ClientSocket(const Address& address, std::string peer, Duration timeout);
@@ -27,7 +28,7 @@ class ClientSocket {
   void StartTls(const std::string& host);
 
   void Send(std::string_view bytes);
-  // The number of bytes that came. Zero once the peer has closed the connection.
+  // Returns the number of bytes received, or zero once the peer has closed the connection.
   size_t Receive(std::span<char> buffer);
 
   template <typename... Parts>
@@ -36,7 +37,7 @@ class ClientSocket {
   }
 
  private:
-  // After a call that returned `result` and moved nothing: waits until it is worth repeating.
+  // Waits until a call that transferred nothing can be repeated. `result` is what it returned.
   void AwaitRetry(int result, int16_t event) const;
 
   std::string peer_;

@@ -24,7 +24,7 @@ std::string RequestText(std::string_view method, std::string_view target, std::s
   return text + "\r\n";
 }
 
-// Takes one answer from a socket. Only Beast's parser is used, as its streams are slow to compile.
+// Reads one response from a socket. It uses only Beast's parser, as the streams compile slowly.
 class Answer final : private http::basic_parser<false> {
  public:
   // Reads up to the end of the headers.
@@ -49,7 +49,7 @@ class Answer final : private http::basic_parser<false> {
   }
 
  private:
-  // Parses some of what has come, or else waits for more.
+  // Parses some of the received bytes, or else waits for more.
   void Advance() {
     error_code failure = http::error::need_more;
     if (!unparsed_.empty()) {
@@ -109,7 +109,7 @@ Error ProxyRefusal(const Url& proxy, const Url& url, int status) {
                url.is_secure ? "https_proxy" : "http_proxy", ", or add the host to no_proxy");
 }
 
-// A connection on which the request has been sent.
+// Connects, sends the request, and returns the connection.
 ClientSocket Send(const HttpCall::Request& request, const std::optional<Url>& proxy) {
   const Url& url = request.url;
   ClientSocket socket(proxy ? proxy->address : url.address,

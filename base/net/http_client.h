@@ -11,7 +11,7 @@
 
 namespace reprofarm {
 
-// One request and its answer, on a connection of their own, through ProxyFor(url) if there is one.
+// Sends one request and reads its response on a new connection, through ProxyFor(url) if it is set.
 // A network failure throws ErrorKind::kUnavailable. An untrusted certificate, or a proxy's refusal,
 // throws ErrorKind::kDenied. No message shows more of the request than its URL's origin.
 class HttpCall {
@@ -19,21 +19,21 @@ class HttpCall {
   struct Request {
     std::string method = "GET";
     Url url;
-    std::map<std::string, std::string> headers;  // Free of line breaks.
+    std::map<std::string, std::string> headers;  // They must not hold line breaks.
     std::string body;
-    Duration timeout{};  // The longest silence.
+    Duration timeout{};  // The call fails if the peer is silent for this long.
   };
 
-  // Returns once the answer's headers have come.
+  // Returns once the response's headers have arrived.
   explicit HttpCall(const Request& request);
   HttpCall(HttpCall&&) noexcept;
   HttpCall& operator=(HttpCall&&) noexcept;
   ~HttpCall();
 
   int status() const;
-  // Empty if the answer has no such header. The name's case does not matter.
+  // Returns "" if the response has no such header. The name's case does not matter.
   std::string Header(std::string_view name) const;
-  // The next piece of the body, valid until the next call. Empty at the end.
+  // Returns the next piece of the body, or "" at its end. The piece is valid until the next call.
   std::string_view Read();
 
  private:

@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <boost/url.hpp>
 #include <charconv>
 
 #include "base/error.h"
@@ -14,31 +15,28 @@
 namespace reprofarm {
 namespace {
 
+namespace urls = boost::urls;
+
 constexpr size_t kNone = std::string_view::npos;
 
 int DefaultPort(bool is_secure) { return is_secure ? 443 : 80; }
 
-bool IsPlain(char character, std::string_view also) {
-  return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
-         (character >= '0' && character <= '9') || also.find(character) != kNone;
-}
-
-// None unless the whole text is a number from 0 to `most`.
-std::optional<int> ParseNumber(std::string_view text, int most, int base = 10) {
+// Returns nothing unless the whole text is a number from 0 to `most`.
+std::optional<int> ParseNumber(std::string_view text, int most) {
   int number = -1;
-  const char* end = std::from_chars(text.begin(), text.end(), number, base).ptr;
+  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
   if (end != text.end() || number < 0 || number > most) return std::nullopt;
   return number;
 }
 
-// Four bytes or sixteen, or none for a name.
+// Returns the 4 or 16 bytes of an IP address, or nothing for a host name.
 std::string IpBytes(const std::string& host) {
   std::string bytes(sizeof(in6_addr), '\0');
   if (inet_pton(AF_INET, host.c_str(), bytes.data()) == 1) return bytes.substr(0, sizeof(in_addr));
   return inet_pton(AF_INET6, host.c_str(), bytes.data()) == 1 ? bytes : "";
 }
 
-// `network` is like "10.0.0.0/8".
+// `network` has the form "10.0.0.0/8".
 bool IsInNetwork(const std::string& host, const std::string& network) {
   const size_t slash = network.find('/');
   const std::string own = IpBytes(host);
@@ -72,45 +70,66 @@ bool IsExempt(const Address& address) {
   return false;
 }
 
+// Boost.URL accepts only RFC 3986, but real URLs hold spaces, brackets, stray "%" signs and "@" in
+// passwords. So this escapes everything but the delimiters, even "%", and decoding any part of the
+// result gives back the original bytes. The dots of a host name are escaped too, because Boost 1.81
+// would end "127.0.0.1.example.com" after the address. The fragment is dropped.
+std::optional<urls::url> ParseEscaped(std::string_view text) {
+  constexpr std::string_view kDelimiters = "+/:?";
+  text = text.substr(0, text.find('#'));
+  std::string escaped;
+  const size_t slashes = text.find_first_of("/?");
+  if (slashes != kNone && text.substr(slashes, 2) == "//" &&
+      (slashes == 0 || text[slashes - 1] == ':')) {
+    const size_t end = std::min(text.find_first_of("/?", slashes + 2), text.size());
+    const size_t start = text.find_last_of("/@", end - 1) + 1;
+    const std::string_view host = text.substr(start, end - start);
+    escaped =
+        Cat(PercentEncode(text.substr(0, start - 1), kDelimiters), text[start - 1],
+            host.starts_with('[')
+                ? std::string(host)
+                : urls::encode(host, urls::grammar::lut_chars(urls::grammar::alnum_chars) + ':'));
+    text.remove_prefix(end);
+  }
+  const auto url = urls::parse_uri_reference(escaped += PercentEncode(text, kDelimiters));
+  if (!url) return std::nullopt;
+  // Boost 1.81 takes the "x" of "//host:80x" for a path.
+  if (url->has_authority() && !url->path().empty() && !url->is_path_absolute()) return std::nullopt;
+  return urls::url(*url);
+}
+
+std::optional<Url> ToHttpUrl(const urls::url_view& url) {
+  constexpr auto kHostCharacters = urls::unreserved_chars - '~';
+  const bool is_secure = url.scheme_id() == urls::scheme::https;
+  const std::string host = LowerCase(url.host_address());
+  // Boost 1.81's port_number() wraps around.
+  const auto port = url.has_port() ? ParseNumber(url.port(), 65535) : DefaultPort(is_secure);
+  const bool is_host_valid = url.host_type() == urls::host_type::ipv6 ||
+                             (url.host_type() == urls::host_type::name && !host.empty() &&
+                              std::ranges::all_of(host, kHostCharacters));
+  if ((!is_secure && url.scheme_id() != urls::scheme::http) || !port || !is_host_valid)
+    return std::nullopt;
+  const std::string target = PercentEncode(url.encoded_target().decode(), "!$%&'()*+,/:;=?@[]");
+  return Url{.is_secure = is_secure,
+             .address = {.host = host, .port = *port},
+             .target = Cat(target.starts_with('/') ? "" : "/", target),
+             .credentials = PercentDecode(url.userinfo())};
+}
+
 }  // namespace
 
 std::optional<Url> Url::Parse(std::string_view text) {
-  const size_t scheme_end = text.find("://");
-  const std::string scheme = LowerCase(text.substr(0, scheme_end));
-  if (scheme_end == kNone || (scheme != "http" && scheme != "https")) return std::nullopt;
-  text = text.substr(0, text.find('#')).substr(scheme_end + 3);
-  std::string_view host = text.substr(0, text.find_first_of("/?"));
-  text.remove_prefix(host.size());
-
-  Url url{.is_secure = scheme == "https"};
-  url.target = Cat(text.starts_with('/') ? "" : "/", PercentEncode(text, "!$%&'()*+,/:;=?@[]"));
-  if (const size_t at = host.rfind('@'); at != kNone) {
-    url.credentials = PercentDecode(host.substr(0, at));
-    host.remove_prefix(at + 1);
-  }
-  std::optional<int> port = DefaultPort(url.is_secure);
-  if (const size_t colon = host.rfind(':'); colon != kNone && !host.ends_with(']')) {
-    port = ParseNumber(host.substr(colon + 1), 65535);
-    host = host.substr(0, colon);
-  }
-  const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
-  if (is_ipv6) host = host.substr(1, host.size() - 2);
-  const auto is_allowed = [&](char character) {
-    return IsPlain(character, is_ipv6 ? ":." : "-._");
-  };
-  if (!port || host.empty() || !std::ranges::all_of(host, is_allowed)) return std::nullopt;
-  url.address = {.host = LowerCase(host), .port = *port};
-  return url;
+  const std::optional<urls::url> url = ParseEscaped(text);
+  return url ? ToHttpUrl(*url) : std::nullopt;
 }
 
 std::optional<Url> Url::Follow(std::string_view location) const {
-  if (location.empty()) return std::nullopt;
-  if (location.find(':') < location.find_first_of("/?#")) return Parse(location);
-  if (location.starts_with("//")) return Parse(Cat(is_secure ? "https:" : "http:", location));
-  if (location.starts_with('/')) return Parse(Cat(Origin(), location));
-  std::string path = target.substr(0, target.find('?'));
-  if (!location.starts_with('?')) path.resize(path.rfind('/') + 1);
-  return Parse(Cat(Origin(), path, location));
+  std::optional<urls::url> url = ParseEscaped(Origin() + target);
+  const std::optional<urls::url> reference = ParseEscaped(location);
+  if (location.empty() || !url || !reference || !url->resolve(*reference)) return std::nullopt;
+  // Boost 1.81 keeps wrong decoded sizes after resolve(), so the result is parsed again.
+  const auto resolved = urls::parse_uri(url->buffer());
+  return resolved ? ToHttpUrl(*resolved) : std::nullopt;
 }
 
 std::string Url::Authority() const {
@@ -129,28 +148,28 @@ std::string Url::BasicAuthorization() const {
 }
 
 std::string PercentDecode(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const bool may_be_escape = text.size() >= 3 && text.front() == '%';
-    const auto code = may_be_escape ? ParseNumber(text.substr(1, 2), 255, 16) : std::nullopt;
-    out += code ? static_cast<char>(*code) : text.front();
-    text.remove_prefix(code ? 3 : 1);
+  std::string valid;
+  for (size_t i = 0; i < text.size(); ++i) {
+    valid += text[i];
+    if (text[i] == '%' && !urls::make_pct_string_view(text.substr(i, 3))) valid += "25";
   }
-  return out;
+  return urls::pct_string_view(valid).decode();
 }
 
 std::string PercentEncode(std::string_view text, std::string_view kept) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string out;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (IsPlain(character, "-._~") || kept.find(character) != kNone) {
-      out += character;
-    } else {
-      out += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
+  return urls::encode(text, urls::unreserved_chars + std::string(kept).c_str());
+}
+
+std::map<std::string, std::string> ParseQuery(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  const std::string escaped = PercentEncode(spaced, "&=");  // See ParseEscaped.
+  std::map<std::string, std::string> values;
+  for (const auto& pair : urls::params_encoded_view(escaped)) {
+    if (pair.value.empty()) continue;
+    values[PercentDecode(pair.key.decode())] = PercentDecode(pair.value.decode());
   }
-  return out;
+  return values;
 }
 
 std::optional<Url> ProxyFor(const Url& url) {
@@ -160,7 +179,7 @@ std::optional<Url> ProxyFor(const Url& url) {
   if (!variable || IsExempt(url.address)) return std::nullopt;
   const bool has_scheme = variable->value.find("://") != kNone;
   std::optional<Url> proxy = Url::Parse(Cat(has_scheme ? "" : "http://", variable->value));
-  if (!proxy || proxy->is_secure) {  // The value is not shown, as it may hold a password.
+  if (!proxy || proxy->is_secure) {  // The error omits the value, which may hold a password.
     throw BadInput(variable->name, " must be http://HOST:PORT or http://USER:PASSWORD@HOST:PORT");
   }
   return proxy;

@@ -1,6 +1,7 @@
-// http and https addresses, and the proxies that the environment names for them.
+// Parses http and https URLs, and finds the proxy that the environment names for one.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,29 +13,31 @@ namespace reprofarm {
 struct Url {
   bool is_secure = false;
   Address address;
-  std::string target;       // The path and the query, which may hold a signature.
-  std::string credentials;  // "USER:PASSWORD", decoded, or empty.
+  std::string target;       // The path and the query. It may hold a secret, such as a signature.
+  std::string credentials;  // The decoded "USER:PASSWORD". It is empty if the URL has none.
 
-  // None unless the text is an absolute http or https URL.
+  // Returns nothing unless the text is an absolute http or https URL.
   static std::optional<Url> Parse(std::string_view text);
-  // Where a Location header in the answer to this URL leads.
+  // Resolves the Location header of a response to this URL.
   std::optional<Url> Follow(std::string_view location) const;
 
-  // The host, and the port unless it is the scheme's own.
+  // Returns the host, with the port unless that is the scheme's default.
   std::string Authority() const;
-  // The scheme and the authority. It holds no secret, so messages may show it.
+  // Returns the scheme and the authority. They hold no secret, so messages may show them.
   std::string Origin() const;
-  // The credentials as the value of an Authorization header.
+  // Returns the credentials as the value of an Authorization header.
   std::string BasicAuthorization() const;
 };
 
-// Escapes all but letters, digits, "-._~" and the characters of `kept`.
+// Escapes every byte except letters, digits, "-._~" and the characters of `kept`.
 std::string PercentEncode(std::string_view text, std::string_view kept = "");
-// A "%" that starts no escape stays.
+// Decodes the escapes. A "%" that does not start an escape is kept.
 std::string PercentDecode(std::string_view text);
+// Decodes the part of a URL after its "?". Empty values are left out, and a key's last value wins.
+std::map<std::string, std::string> ParseQuery(std::string_view text);
 
-// The proxy that https_proxy, http_proxy or all_proxy names, unless no_proxy exempts the host.
-// Throws ErrorKind::kBadInput if it is not an http:// proxy.
+// Returns the proxy that https_proxy, http_proxy or all_proxy names, unless no_proxy exempts the
+// host. Throws ErrorKind::kBadInput if it is not an http:// proxy.
 std::optional<Url> ProxyFor(const Url& url);
 
 }  // namespace reprofarm

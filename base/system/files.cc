@@ -1,6 +1,7 @@
 #include "base/system/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@
 
 namespace reprofarm {
 namespace {
+
+constexpr int kPipeWriterSeconds = 5;
 
 Error Failure(const Path& path, std::string_view action) {
   const std::string cause = SystemError();
@@ -52,7 +55,7 @@ struct stat StatusOf(const Descriptor& file, const Path& path) {
 }
 
 std::chrono::nanoseconds SinceEpoch(const timespec& time) {
-  // Any date can be set on a file, and nanoseconds hold only some three centuries.
+  // A file can have any date, but 64 bits of nanoseconds hold only about three centuries.
   constexpr time_t kFarthest = 9'000'000'000;
   return std::chrono::seconds(std::clamp(time.tv_sec, -kFarthest, kFarthest)) +
          std::chrono::nanoseconds(time.tv_nsec);
@@ -62,19 +65,19 @@ Path FolderOf(const Path& path) { return path.has_parent_path() ? path.parent_pa
 
 Descriptor Create(const Path& path, int flags, Access access) {
   Descriptor file = Open(path, O_WRONLY | O_CREAT | flags, access == Access::kOwner ? 0600 : 0666);
-  // It may have been there before. A file system that has no modes refuses this.
+  // The file may have existed with another mode. This fails on a file system that has no modes.
   if (access == Access::kOwner) fchmod(file.get(), 0600);
   return file;
 }
 
-// A new folder is never open to others, not even for a moment.
+// Other users never have access to the new folder, not even for a moment.
 void CreateForOwnerIfMissing(const Path& folder) {
   const Path named = folder.has_filename() ? folder : folder.parent_path();
   if (named.has_parent_path()) CreateFolders(named.parent_path());
   if (mkdir(named.c_str(), 0700) == 0) {
-    chmod(named.c_str(), 0700);  // Despite the umask.
+    chmod(named.c_str(), 0700);  // The umask may have removed some of these bits.
   } else {
-    CreateFolders(named);  // It is there already, or else this says why it cannot be.
+    CreateFolders(named);  // This does nothing if the folder exists, and else reports the cause.
   }
 }
 
@@ -144,7 +147,13 @@ bool Exists(const Path& path) {
 }
 
 std::string ReadFile(const Path& path, int64_t limit) {
-  const Descriptor file = Open(path, O_RDONLY);
+  // A blocking open() of a named pipe would wait for a writer without limit. Once the pipe is open,
+  // read() waits only while there is a writer.
+  const Descriptor file = Open(path, O_RDONLY | O_NONBLOCK);
+  const bool is_pipe = S_ISFIFO(StatusOf(file, path).st_mode);
+  pollfd activity{.fd = file.get(), .events = POLLIN};
+  if (is_pipe) poll(&activity, 1, kPipeWriterSeconds * 1000);
+  fcntl(file.get(), F_SETFL, 0);
   std::string contents;
   std::array<char, 65536> chunk{};
   while (const ssize_t got = read(file.get(), chunk.data(), chunk.size())) {
@@ -153,6 +162,11 @@ std::string ReadFile(const Path& path, int64_t limit) {
     if (std::ssize(contents) > limit) {
       throw BadInput(path.string(), ": is larger than the limit of ", limit, " bytes");
     }
+  }
+  // If a writer has come and gone, poll() reports a hang-up.
+  if (is_pipe && contents.empty() && poll(&activity, 1, 0) == 0) {
+    throw BadInput(path.string(), ": is a pipe, and no program opened it for writing within ",
+                   kPipeWriterSeconds, " s; start the writer first");
   }
   return contents;
 }
@@ -165,7 +179,7 @@ void WriteFile(const Path& path, std::initializer_list<std::string_view> parts, 
   const Path target = Exists(path) ? std::filesystem::canonical(path) : path;
   const Path temporary = Cat(target.string(), '.', getpid(), ".tmp");
   try {
-    unlink(temporary.c_str());  // One that is there may be open in another user's process.
+    unlink(temporary.c_str());  // Another user's process may have an old one open.
     const Descriptor file = Create(temporary, O_EXCL, access);
     WriteAll(file, path, parts);
     if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {

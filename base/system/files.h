@@ -30,7 +30,7 @@ class Descriptor {
   int fd_;
 };
 
-// A regular file, read by copying: a mapping would kill the process if the file shrank.
+// Reads a regular file by copying. A memory mapping would kill the process if the file shrank.
 class InputFile {
  public:
   explicit InputFile(Path path);
@@ -39,12 +39,12 @@ class InputFile {
   int64_t size() const { return size_; }
   std::string Read(int64_t offset, int64_t count) const;
 
-  // The open file's device, inode, size and times as they are now, as one line of text. A write
-  // changes it, unless it falls in the same tick of the file system's clock as the one before.
+  // Returns the open file's current device, inode, size and times as one line of text. A write
+  // changes the line, unless the previous write was in the same tick of the file system's clock.
   std::string Version() const;
-  // The later of the times at which its contents and its inode last changed.
+  // Returns the later of the times at which its contents and its inode last changed.
   std::chrono::system_clock::time_point LastChanged() const;
-  // Whether size(), which dates from the opening, is no longer true.
+  // Returns true if the size has changed since the file was opened. size() keeps the old value.
   bool WasResized() const;
 
  private:
@@ -53,10 +53,10 @@ class InputFile {
   int64_t size_ = 0;
 };
 
-// kEveryone leaves the choice to the umask, and kOwner holds whatever that is.
+// With kEveryone, the umask decides a file's mode. With kOwner, the mode is always 0600.
 enum class Access { kEveryone, kOwner };
 
-// A file that is written at its end, and is created if it is missing.
+// Appends to a file, and creates the file if it is missing.
 class GrowingFile {
  public:
   explicit GrowingFile(Path path, Access access = Access::kEveryone);
@@ -64,7 +64,7 @@ class GrowingFile {
   int64_t size() const { return size_; }
   void Append(std::string_view bytes);
   void Clear();
-  // Renames it once its contents are on the disk. Nothing may be written afterwards.
+  // Flushes the file to the disk and renames it. Nothing may be written afterwards.
   void MoveTo(const Path& target);
 
  private:
@@ -73,10 +73,11 @@ class GrowingFile {
   int64_t size_ = 0;
 };
 
-// False also where the path cannot be looked at.
+// Also returns false if the path cannot be examined.
 bool Exists(const Path& path);
 
-// Reads a file or a pipe, and refuses one of more than `limit` bytes.
+// Reads a file or a pipe, and refuses one of more than `limit` bytes. A named pipe is refused if no
+// program opens it for writing within a few seconds.
 std::string ReadFile(const Path& path, int64_t limit);
 
 // Replaces a file with the concatenation of `parts`. After a crash it holds the old contents or the
@@ -84,30 +85,30 @@ std::string ReadFile(const Path& path, int64_t limit);
 void WriteFile(const Path& path, std::initializer_list<std::string_view> parts,
                Access access = Access::kEveryone);
 
-// Puts the names in a folder on the disk.
+// Flushes a folder's entries to the disk.
 void SyncFolder(const Path& folder);
 
-// Fails now, and not after long work, if WriteFile would have nowhere to write.
+// Throws if WriteFile could not write to the path. Call it before long work.
 void CheckWritable(const Path& path);
 
 // Creates the folder, and those above it, where they are missing.
 void CreateFolders(const Path& folder);
 
-// The same, and the folder itself is its owner's alone, even if it was there before.
+// Does the same, and lets only the owner use the folder itself, even if it already existed.
 void CreatePrivateFolder(const Path& folder);
 
-// Takes from all but its owner the access to a file or a folder, if it exists. One that belongs to
-// another user cannot be changed, which is logged.
+// Lets only the owner use a file or a folder, if it exists. Logs a warning if the mode cannot be
+// changed, as when another user owns it.
 void MakePrivate(const Path& path);
 
-// The same for a folder and for the regular files directly in it.
+// Does the same for a folder and for the regular files directly in it.
 void MakePrivateWithFiles(const Path& folder);
 
 // Creates the folder for its owner alone if it is missing, and locks it until the descriptor
 // closes. Throws ErrorKind::kInUse, naming `holder`, if another process has the lock.
 Descriptor LockFolder(const Path& folder, std::string_view holder);
 
-// A new folder that is removed with all its contents.
+// Creates a folder. The destructor removes it with all its contents.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -121,7 +122,7 @@ class TemporaryFolder {
   Path path_;
 };
 
-// What errno says.
+// Returns the message for errno.
 std::string SystemError();
 
 }  // namespace reprofarm

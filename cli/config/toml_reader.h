@@ -14,10 +14,10 @@
 
 namespace reprofarm {
 
-// The limit on an agent's or a coordinator's file of settings.
+// An agent's or a coordinator's config file may be this large.
 constexpr int64_t kMaxConfigFileBytes = 1 << 20;
 
-// One value of a document, which it keeps alive.
+// Refers to one value of a document, and keeps the document alive.
 class TomlValue {
  public:
   // `source` names the text in errors.
@@ -29,11 +29,11 @@ class TomlValue {
   bool Bool() const;
   int64_t Integer(int64_t low, int64_t high) const;
   std::string String() const;
-  // The items of a list, which must not be empty. Any other value is a list of itself.
+  // Returns the items of a list, which must not be empty. Any other value counts as a list of one.
   std::vector<TomlValue> Items() const;
   std::vector<std::pair<std::string, TomlValue>> Members() const;
 
-  // With sorted keys and no spaces. Throws for a date, a time, an infinity and a NaN.
+  // Returns JSON with sorted keys and no spaces. Throws for a date, a time, an infinity or a NaN.
   std::string Json() const;
 
   // Throws for a key of this table that is not among `known`. `table` is "[[gemm]]" or the like.
@@ -41,7 +41,7 @@ class TomlValue {
   TomlValue Get(std::string_view key) const;
   std::optional<TomlValue> Find(std::string_view key) const;
 
-  // "nightly.toml:14".
+  // Returns the file and the line, such as "nightly.toml:14".
   std::string Where() const;
 
   template <typename... Parts>

@@ -19,8 +19,8 @@ void CountBytes(const JsonValue& token, std::string_view text, size_t& total) {
   }
 }
 
-// The library disregards the stated id: a token has the vocabulary's, or else the next one after
-// the vocabulary. Where the two disagree, nobody can tell which the model was trained with.
+// The library ignores the id in the file. It uses the token's id in the vocabulary, or else the
+// next unused id. If the file disagrees, nobody can tell which id the model was trained with.
 int32_t ReadId(const JsonValue& token, const BytePairModel& model, int64_t& next_id) {
   const std::optional<int32_t> known = model.Find(token.Get("content").String());
   const int64_t expected = known ? *known : next_id++;
@@ -36,7 +36,7 @@ bool TouchesWord(std::string_view text, size_t begin, size_t end) {
          (end < text.size() && IsWordCharacter(CodeOf(FrontCharacter(text.substr(end)))));
 }
 
-// Where the white space that ends at `position` begins, but not before `limit`.
+// Returns the start of the white space that ends at `position`, or `limit` if that is later.
 size_t SkipSpaceBackward(std::string_view text, size_t position, size_t limit) {
   while (position > limit) {
     const std::string_view character = BackCharacter(text.substr(0, position));
@@ -103,12 +103,12 @@ void AddedTokens::Index(Group& group) const {
 }
 
 // The matches are found before any white space is stripped, as in the library. So a token that is
-// itself white space may lie inside what the one before it has stripped, and still counts.
+// itself white space may lie inside the space that the previous token stripped. It still counts.
 std::vector<AddedTokens::Piece> AddedTokens::Cut(std::string_view text, Pass pass) const {
   const Group& group = pass == Pass::kRaw ? raw_ : normalized_;
   std::vector<Piece> pieces;
   size_t done = 0;
-  size_t space_end = 0;  // Kept so that no run of white space is scanned twice.
+  size_t space_end = 0;  // This is kept so that no run of white space is scanned twice.
   const auto add_text_before = [&](size_t end) {
     if (done < end) pieces.push_back({std::nullopt, text.substr(done, end - done), done == 0});
   };

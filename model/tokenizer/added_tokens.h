@@ -1,4 +1,4 @@
-// The `added_tokens` of a tokenizer.json, which are cut out of the text whole, before any merging.
+// The `added_tokens` of a tokenizer.json are cut out of the text whole, before any merging.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@ namespace reprofarm {
 
 class AddedTokens {
  public:
-  // Which text a token is looked for in.
+  // A token is looked for in either the raw text or the normalized text.
   enum class Pass { kRaw, kNormalized };
 
-  // An added token, or the text between two, which is never empty.
+  // A piece is an added token or the text between two. That text is never empty.
   struct Piece {
     std::optional<int32_t> id;
     std::string_view text;
@@ -31,7 +31,7 @@ class AddedTokens {
 
   // `text` must be valid UTF-8. The pieces point into it.
   std::vector<Piece> Cut(std::string_view text, Pass pass) const;
-  // Null for any other id.
+  // Returns null if the id is not that of an added token.
   const std::string* Spelling(int32_t id) const;
 
  private:
@@ -43,7 +43,7 @@ class AddedTokens {
   };
   struct Group {
     std::vector<Token> tokens;
-    StringFinder finder;  // Of their spellings.
+    StringFinder finder;  // It finds the spellings of `tokens`.
   };
 
   void Index(Group& group) const;

@@ -23,7 +23,7 @@ void RefuseUnsupported(const JsonValue& model) {
   }
 }
 
-// "<0x0A>".
+// Returns a spelling such as "<0x0A>".
 std::string ByteTokenSpelling(int byte) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   return Cat("<0x", kDigits[byte / 16], kDigits[byte % 16], '>');
@@ -69,7 +69,7 @@ void BytePairModel::ReadVocabulary(const JsonValue& vocabulary) {
   }
 }
 
-// A merge's rank is its place in the list: its last place, if it is listed twice.
+// A merge's rank is its position in the list. If it is listed twice, the last position counts.
 void BytePairModel::ReadMerges(const JsonValue& merges) {
   int32_t rank = 0;
   for (const JsonValue& merge : merges.Items()) {
@@ -92,8 +92,9 @@ void BytePairModel::AppendTokens(const std::string& word, Tokens& tokens) const 
   }
 }
 
-// A character is its own token, or else its bytes' tokens, or else the unknown token, or else it is
-// dropped. As in the library, an unknown token waits until after any byte tokens that follow it.
+// Returns the tokens of a word before any merging. A character becomes the first of these that
+// exists: its own token, the tokens of its bytes, the unknown token, or nothing. As in the library,
+// an unknown token comes after the byte tokens of any characters that directly follow it.
 Tokens BytePairModel::Symbols(std::string_view word) const {
   Tokens symbols;
   bool is_unknown_waiting = false;
@@ -115,7 +116,7 @@ Tokens BytePairModel::Symbols(std::string_view word) const {
   return symbols;
 }
 
-// Appends a token for every byte, or none.
+// Appends a token for each byte. If a byte has no token, appends nothing and returns false.
 bool BytePairModel::AppendByteTokens(std::string_view character, Tokens& symbols) const {
   const size_t before = symbols.size();
   for (const unsigned char byte : character) {
@@ -136,13 +137,13 @@ int32_t BytePairModel::UnknownId() const {
                    "\", which is not in the vocabulary");
 }
 
-// The lowest rank merges first, and the leftmost among equals. An entry whose symbols have changed
-// since it was queued is passed over.
+// The pair of the lowest rank merges first, and among equals the leftmost does. A queued pair is
+// skipped if its symbols have changed since it was queued.
 void BytePairModel::AppendMerged(Tokens symbols, Tokens& tokens) const {
   const auto count = static_cast<int32_t>(symbols.size());
   std::vector<int32_t> next(count);
   std::vector<int32_t> previous(count);
-  using Candidate = std::pair<int32_t, int32_t>;  // The rank, and the left symbol's place.
+  using Candidate = std::pair<int32_t, int32_t>;  // It holds the rank and the left position.
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
   const auto merge_at = [&](int32_t left) -> const Merge* {
     if (left < 0 || next[left] == count) return nullptr;

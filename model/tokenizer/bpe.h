@@ -1,4 +1,4 @@
-// The `model` of a tokenizer.json: a vocabulary, and the merges of byte-pair encoding.
+// The `model` of a tokenizer.json holds a vocabulary and the merges of byte-pair encoding (BPE).
 #pragma once
 
 #include <array>
@@ -24,7 +24,7 @@ class BytePairModel {
 
   int64_t size() const { return std::ssize(ids_); }
   std::optional<int32_t> Find(const std::string& spelling) const;
-  // Null for an unknown id.
+  // Returns null for an unknown id.
   const std::string* Spelling(int32_t id) const;
 
  private:
@@ -42,10 +42,10 @@ class BytePairModel {
 
   JsonPlace place_;
   std::unordered_map<std::string, int32_t> ids_;
-  // Ordered maps, because a file could choose ids that collide in a hash table.
+  // These maps are ordered, because a file could choose ids that collide in a hash table.
   std::map<int32_t, std::string> spellings_;
   std::map<std::pair<int32_t, int32_t>, Merge> merges_;
-  std::array<std::optional<int32_t>, 256> byte_ids_;  // All empty without byte fallback.
+  std::array<std::optional<int32_t>, 256> byte_ids_;  // They are set only with byte fallback.
   std::optional<std::string> unknown_spelling_;
   std::optional<int32_t> unknown_id_;
   bool fuses_unknowns_ = false;

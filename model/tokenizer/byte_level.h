@@ -1,4 +1,4 @@
-// The alphabet of byte-level vocabularies, which spells each byte as one printable character.
+// A byte-level vocabulary spells each byte as one printable character.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 namespace reprofarm {
 
 std::string SpellBytes(std::string_view bytes);
-// The inverse. A token with any character outside the alphabet stands for itself.
+// Reverses SpellBytes. A token with any character outside the alphabet stands for itself.
 std::string UnspellBytes(std::string_view token);
 
 }  // namespace reprofarm

@@ -24,7 +24,7 @@ void CheckStrip(const JsonValue& json) {
   json.Get("start").Integer(0, 1);
 }
 
-// The byte of "<0x0A>". The library's number parser also takes "<0x+A>".
+// Returns the byte that a token such as "<0x0A>" stands for. The library also accepts "<0x+A>".
 std::optional<char> ByteOfToken(std::string_view token) {
   if (token.size() != 6 || !token.starts_with("<0x") || !token.ends_with('>')) return std::nullopt;
   const char* first = &token[token[3] == '+' ? 4 : 3];
@@ -33,7 +33,7 @@ std::optional<char> ByteOfToken(std::string_view token) {
   return static_cast<char>(byte);
 }
 
-// Empties a run of byte tokens into `text`. If any of it is not UTF-8, each byte becomes U+FFFD.
+// Moves a run of bytes to the end of `text`. If the run is not UTF-8, each byte becomes U+FFFD.
 void FlushBytes(std::string& bytes, std::string& text) {
   if (IsUtf8(bytes)) {
     text += bytes;

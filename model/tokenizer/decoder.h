@@ -1,4 +1,4 @@
-// The `decoder` of a tokenizer.json: from the spellings of tokens back to text.
+// The `decoder` of a tokenizer.json turns the spellings of tokens back into text.
 #pragma once
 
 #include <span>
@@ -20,9 +20,9 @@ class TokenDecoder {
  private:
   std::string TextOf(std::string_view spelling) const;
 
-  bool adds_spaces_ = false;  // Before each token: what the library does without a decoder.
+  bool adds_spaces_ = false;  // Without a decoder, the library puts a space before each token.
   bool is_byte_level_ = false;
-  std::string space_mark_;  // The character that stands for a space, if one does.
+  std::string space_mark_;  // This character stands for a space. It is empty if none does.
   bool reads_byte_tokens_ = false;
 };
 

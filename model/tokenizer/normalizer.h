@@ -1,4 +1,4 @@
-// The `normalizer` of a tokenizer.json: rewrites text before it is cut into words.
+// The `normalizer` of a tokenizer.json rewrites text before it is split into words.
 #pragma once
 
 #include <functional>

@@ -1,61 +1,75 @@
 #include "model/tokenizer/pattern.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
-#include <algorithm>
 #include <array>
 #include <new>
 #include <optional>
-#include <utility>
 
-#include "model/tokenizer/regex_dialect.h"
+#include "base/format/printable.h"
+#include "model/tokenizer/regex_encoding.h"
+#include "model/tokenizer/unicode.h"
+#include "model/tokenizer/unicode_tables.h"
 
 namespace reprofarm {
 namespace {
 
-// PCRE2's own limit starts anew at each place in the text and leaves scanning out, so a callout
-// before each item of the pattern does the counting. The shortcuts that would bypass it are off.
-constexpr uint32_t kCompileOptions =
-    PCRE2_UTF | PCRE2_UCP | PCRE2_AUTO_CALLOUT | PCRE2_NO_START_OPTIMIZE | PCRE2_NO_AUTO_POSSESS;
+using Stretch = TextPattern::Stretch;
 
-struct StepCounter {
-  TextBudget& budget;
-  int64_t position;
-};
+// The limits that a match starts with at each position. A retry is one step of backtracking. The
+// stack holds an entry for each repetition that can be undone, and its limit must not be below the
+// 160 entries that Oniguruma starts with.
+constexpr uint32_t kFirstRetryLimit = 32;
+constexpr uint32_t kFirstStackLimit = 160;
+constexpr uint32_t kLastStackLimit = kFirstStackLimit << 17;  // About 700 MB.
 
-// An item is one step, and so is each byte that the matcher has advanced since the last item.
-int CountSteps(pcre2_callout_block* block, void* data) {
-  StepCounter& counter = *static_cast<StepCounter*>(data);
-  const auto position = static_cast<int64_t>(block->current_position);
-  const int64_t advance = position - std::exchange(counter.position, position);
-  return counter.budget.TakeSteps(1 + std::max<int64_t>(advance, 0)) ? 0 : PCRE2_ERROR_CALLOUT;
+const OnigUChar* OnigBytes(std::string_view text) {
+  return reinterpret_cast<const OnigUChar*>(text.data());
 }
 
-std::string ErrorText(int code) {
-  std::array<PCRE2_UCHAR, 200> text{};
-  pcre2_get_error_message(code, text.data(), text.size());
-  return reinterpret_cast<const char*>(text.data());
+std::string OnigMessage(int status, OnigErrorInfo details = {}) {
+  std::array<OnigUChar, ONIG_MAX_ERROR_MESSAGE_LEN> text{};
+  return {text.data(), text.data() + onig_error_code_to_str(text.data(), status, &details)};
 }
 
-PCRE2_SPTR Units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+// This is the syntax that the library uses, without callouts and whole-pattern options such as
+// (?L). Those depend on the version of Oniguruma, or on where a search starts.
+OnigSyntaxType* PatternSyntax() {
+  static OnigSyntaxType syntax = [] {
+    OnigSyntaxType copy = *ONIG_SYNTAX_ONIGURUMA;
+    copy.op2 &= ~(ONIG_SYN_OP2_QMARK_BRACE_CALLOUT_CONTENTS | ONIG_SYN_OP2_ASTERISK_CALLOUT_NAME);
+    copy.behavior &= ~ONIG_SYN_WHOLE_OPTIONS;
+    return copy;
+  }();
+  return &syntax;
+}
 
-template <typename Handle>
-using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
-
-// `find` gives the first match at or after a position, if there is one.
-template <typename Find>
-std::vector<TextPattern::Stretch> CutAtMatches(size_t size, const Find& find) {
-  std::vector<TextPattern::Stretch> stretches;
-  size_t done = 0;
-  while (done < size) {
-    const std::optional<TextPattern::Stretch> match = find(done);
-    const size_t begin = match ? match->begin : size;
-    if (begin > done) stretches.push_back({done, begin, false});
-    if (!match) break;
-    stretches.push_back(*match);
-    done = match->end;
+// \G and \K depend on where a search starts. \X, \y and \Y use Unicode tables that cannot be
+// extended. The limits on matching do not count the work of references to groups.
+void RefuseUnsupportedEscapes(std::string_view regex, const JsonPlace& place) {
+  for (size_t i = regex.find('\\'); i < regex.size(); i = regex.find('\\', i + 2)) {
+    const std::string_view escape = regex.substr(i, 2);
+    if (escape.find_first_of("GKXyYgk123456789") != std::string_view::npos) {
+      throw place.Bad("the escape ", escape, " is not supported");
+    }
   }
+}
+
+// `match_at` returns the end of the match that starts at a position, if there is one. As in the
+// library, an empty match counts unless it is at the end of the previous match.
+template <typename MatchAt>
+std::vector<Stretch> CutAtMatches(std::string_view text, const MatchAt& match_at) {
+  std::vector<Stretch> stretches;
+  size_t done = 0;
+  for (size_t begin = 0; begin <= text.size();) {
+    const std::optional<size_t> end = match_at(begin);
+    if (end && (*end > done || stretches.empty())) {
+      if (begin > done) stretches.push_back({done, begin, false});
+      stretches.push_back({begin, *end, true});
+      done = *end;
+    }
+    if (begin == text.size()) break;
+    begin = done > begin ? done : begin + FrontCharacter(text.substr(begin)).size();
+  }
+  if (done < text.size()) stretches.push_back({done, text.size(), false});
   return stretches;
 }
 
@@ -63,43 +77,54 @@ std::vector<TextPattern::Stretch> CutAtMatches(size_t size, const Find& find) {
 
 class TextPattern::Program {
  public:
-  Program(std::string_view regex, const JsonPlace& place) : code_(nullptr, pcre2_code_free) {
-    const std::string text = TranslateRegex(regex, place);
-    int error = 0;
-    size_t offset = 0;
-    code_.reset(pcre2_compile(Units(text), text.size(), kCompileOptions, &error, &offset, nullptr));
-    if (code_ == nullptr) throw place.Bad("the pattern cannot be used: ", ErrorText(error));
-    uint32_t matches_empty = 0;
-    pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
-    if (matches_empty != 0) throw place.Bad("a pattern that can match nothing is not supported");
+  Program(std::string_view regex, const JsonPlace& place) {
+    RefuseUnsupportedEscapes(regex, place);
+    OnigRegex compiled = nullptr;
+    OnigErrorInfo details{};
+    const int status = onig_new(&compiled, OnigBytes(regex), OnigBytes(regex) + regex.size(),
+                                ONIG_OPTION_NONE, Unicode16Encoding(), PatternSyntax(), &details);
+    if (status == ONIGERR_INVALID_ARGUMENT) {
+      throw place.Bad("a property is not supported; reprofarm reads ",
+                      Join(kPatternProperties, ", "));
+    }
+    if (status != ONIG_NORMAL) {
+      throw place.Bad("the pattern cannot be used: ", Printable(OnigMessage(status, details)));
+    }
+    regex_.reset(compiled);
   }
 
+  // Oniguruma does not report how much work a match took. So a match starts with low limits, and
+  // each time that it reaches one, the budget pays for that limit and the limit doubles.
   std::vector<Stretch> Cut(std::string_view text, TextBudget& budget,
                            const JsonPlace& place) const {
-    const Owned<pcre2_match_data> match(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-    const Owned<pcre2_match_context> context(pcre2_match_context_create(nullptr),
-                                             pcre2_match_context_free);
-    if (match == nullptr || context == nullptr) throw std::bad_alloc();
-    StepCounter counter = {.budget = budget, .position = 0};
-    pcre2_set_callout(context.get(), CountSteps, &counter);
-    pcre2_set_match_limit(context.get(), UINT32_MAX);
-    return CutAtMatches(text.size(), [&](size_t from) -> std::optional<Stretch> {
-      const int status =
-          pcre2_match(code_.get(), Units(text), text.size(), from,
-                      PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), context.get());
-      if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
-      if (status == PCRE2_ERROR_CALLOUT) {
-        throw place.Bad("matching takes more than ", kMaxMatchStepsPerByte,
-                        " steps for each byte of the text");
+    const std::unique_ptr<OnigMatchParam, void (*)(OnigMatchParam*)> limits(onig_new_match_param(),
+                                                                            onig_free_match_param);
+    if (limits == nullptr) throw std::bad_alloc();
+    const OnigUChar* bytes = OnigBytes(text);
+    return CutAtMatches(text, [&](size_t begin) -> std::optional<size_t> {
+      uint32_t retries = kFirstRetryLimit;
+      uint32_t stack = kFirstStackLimit;
+      budget.TakeSteps(1, place);
+      while (true) {
+        onig_set_retry_limit_in_match_of_match_param(limits.get(), retries);
+        onig_set_match_stack_limit_size_of_match_param(limits.get(), stack);
+        const int length = onig_match_with_param(regex_.get(), bytes, bytes + text.size(),
+                                                 bytes + begin, nullptr, 0, limits.get());
+        if (length >= 0) return begin + length;
+        if (length == ONIG_MISMATCH) return std::nullopt;
+        const bool may_grow = length == ONIGERR_MATCH_STACK_LIMIT_OVER && stack < kLastStackLimit;
+        if (!may_grow && length != ONIGERR_RETRY_LIMIT_IN_MATCH_OVER) {
+          throw place.Bad("matching failed: ", OnigMessage(length));
+        }
+        uint32_t& reached = may_grow ? stack : retries;
+        budget.TakeSteps(reached, place);
+        reached *= 2;
       }
-      if (status < 0) throw place.Bad("matching failed: ", ErrorText(status));
-      const size_t* edges = pcre2_get_ovector_pointer(match.get());
-      return Stretch{edges[0], edges[1], true};
     });
   }
 
  private:
-  Owned<pcre2_code> code_;
+  std::unique_ptr<OnigRegexType, void (*)(OnigRegex)> regex_{nullptr, onig_free};
 };
 
 TextPattern::TextPattern(std::string_view source, const JsonValue& place)
@@ -129,10 +154,9 @@ TextPattern TextPattern::Regex(std::string_view regex, const JsonValue& place) {
 std::vector<TextPattern::Stretch> TextPattern::Cut(std::string_view text,
                                                    TextBudget& budget) const {
   if (program_ != nullptr) return program_->Cut(text, budget, place_);
-  return CutAtMatches(text.size(), [&](size_t from) -> std::optional<Stretch> {
-    const size_t begin = text.find(source_, from);
-    if (begin == std::string_view::npos) return std::nullopt;
-    return Stretch{begin, begin + source_.size(), true};
+  return CutAtMatches(text, [&](size_t begin) -> std::optional<size_t> {
+    if (!text.substr(begin).starts_with(source_)) return std::nullopt;
+    return begin + source_.size();
   });
 }
 

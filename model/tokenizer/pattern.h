@@ -1,4 +1,4 @@
-// What a Split or a Replace looks for: a string, or a regular expression.
+// The string or regular expression that a Split or a Replace stage looks for.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@
 
 namespace reprofarm {
 
-// Never matches the empty text. Immutable, so threads may share one.
+// A pattern is immutable, so threads may share one.
 class TextPattern {
  public:
   struct Stretch {
@@ -19,12 +19,13 @@ class TextPattern {
     bool is_match;
   };
 
-  // {"String": ...} or {"Regex": ...}.
+  // Reads {"String": ...} or {"Regex": ...}.
   static TextPattern Read(const JsonValue& json);
   static TextPattern Literal(std::string_view text, const JsonValue& place);
   static TextPattern Regex(std::string_view regex, const JsonValue& place);
 
-  // The matches and the text between them, in order. `text` must be valid UTF-8.
+  // Returns the matches and the text between them, in order. Only a match can be empty. `text` must
+  // be valid UTF-8, and must not be empty.
   std::vector<Stretch> Cut(std::string_view text, TextBudget& budget) const;
   std::string Replace(std::string_view text, std::string_view content, TextBudget& budget) const;
 
@@ -35,7 +36,7 @@ class TextPattern {
 
   JsonPlace place_;
   std::string source_;
-  std::shared_ptr<const Program> program_;  // Null for a literal.
+  std::shared_ptr<const Program> program_;  // It is null for a literal.
 };
 
 }  // namespace reprofarm

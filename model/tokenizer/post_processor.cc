@@ -17,7 +17,8 @@ PromptFrame ReadTemplate(const JsonValue& json) {
       continue;
     }
     const std::string name = item.Get("SpecialToken").Get("id").String();
-    if (name.size() > kMaxTemplateNameBytes) {  // Each of its ids would keep a copy, as its place.
+    // Each id under this name keeps a copy of the name for its error messages.
+    if (name.size() > kMaxTemplateNameBytes) {
       throw item.Bad("the name is longer than ", kMaxTemplateNameBytes, " bytes");
     }
     for (const JsonValue& id : json.Get("special_tokens").Get(name).Get("ids").Items()) {
@@ -31,7 +32,7 @@ PromptFrame ReadTemplate(const JsonValue& json) {
   return frame;
 }
 
-// ["<s>", 0].
+// Reads the id from a pair such as ["<s>", 0].
 Tokens ReadNamedId(const JsonValue& json) {
   const std::vector<JsonValue> parts = json.Items();
   if (parts.size() != 2) throw json.Bad("must hold a token and its id");
@@ -53,7 +54,7 @@ PromptFrame ReadPostProcessor(const JsonValue& tokenizer) {
   std::optional<PromptFrame> frame;
   for (const JsonValue& json : ReadStages(tokenizer, "post_processor", "processors")) {
     if (json.Get("type").String() == "ByteLevel") continue;  // It only moves offsets.
-    // The library would hand the second one the first one's parts as separate texts.
+    // The library would give a second stage the first stage's parts as separate texts.
     if (frame) throw json.Bad("a second stage that adds tokens is not supported");
     frame = ReadFrame(json);
   }

@@ -1,4 +1,4 @@
-// The `post_processor` of a tokenizer.json: the special tokens that go around every prompt.
+// The `post_processor` of a tokenizer.json names the special tokens that go around every prompt.
 #pragma once
 
 #include "model/tokenizer/tokenizer.h"

@@ -1,5 +1,6 @@
 #include "model/tokenizer/pre_tokenizer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/tokenizer/byte_level.h"
@@ -12,13 +13,13 @@ namespace {
 using Stage = PreTokenizer::Stage;
 using Word = PreTokenizer::Word;
 
-// What ByteLevel cuts by when it has `use_regex`.
+// ByteLevel splits by this pattern when `use_regex` is set.
 constexpr std::string_view kGpt2Regex =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-// What Digits cuts by. The ranges are the numerals of Unicode 17.
+// Digits splits by this pattern. The two ranges are the numerals that Unicode 17 added.
 constexpr std::string_view kNumeralRegex = "[\\p{N}\U00011DE0-\U00011DE9\U00016FF4-\U00016FF6]";
 
-// What becomes of a match.
+// Says what a Split does with a match.
 enum class Behavior { kIsolated, kRemoved, kMergedWithPrevious, kMergedWithNext, kContiguous };
 enum class Prefix { kNever, kAtPromptStart, kAlways };
 
@@ -32,7 +33,7 @@ Behavior ReadBehavior(const JsonValue& json) {
                         "Isolated, Removed, MergedWithPrevious, MergedWithNext and Contiguous");
 }
 
-// Whether two neighbouring stretches belong to one word.
+// Returns true if two neighbouring stretches belong to one word.
 bool Joins(Behavior behavior, bool left_matches, bool right_matches) {
   return (behavior == Behavior::kMergedWithPrevious && !left_matches && right_matches) ||
          (behavior == Behavior::kMergedWithNext && left_matches && !right_matches) ||
@@ -41,16 +42,21 @@ bool Joins(Behavior behavior, bool left_matches, bool right_matches) {
 
 Stage CutStage(const TextPattern& pattern, Behavior behavior, bool is_inverted = false) {
   return [=](const Word& word, TextBudget& budget, std::vector<Word>& words) {
+    const size_t first = words.size();
     bool left_matches = false;
     for (const auto [begin, end, is_match] : pattern.Cut(word.text, budget)) {
       const bool matches = is_match != is_inverted;
-      if (begin > 0 && Joins(behavior, left_matches, matches)) {
+      if (words.size() > first && Joins(behavior, left_matches, matches)) {
         words.back().text.append(word.text, begin, end - begin);
       } else if (!matches || behavior != Behavior::kRemoved) {
         words.push_back({word.text.substr(begin, end - begin), word.starts_prompt && begin == 0});
       }
       left_matches = matches;
     }
+    const auto is_empty = [](const Word& part) { return part.text.empty(); };
+    words.erase(
+        std::remove_if(words.begin() + static_cast<ptrdiff_t>(first), words.end(), is_empty),
+        words.end());
   };
 }
 

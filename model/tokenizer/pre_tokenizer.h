@@ -1,4 +1,4 @@
-// The `pre_tokenizer` of a tokenizer.json: cuts text into the words that merges stay inside.
+// The `pre_tokenizer` of a tokenizer.json splits text into words. No merge crosses a word's edge.
 #pragma once
 
 #include <functional>
@@ -13,15 +13,15 @@ namespace reprofarm {
 class PreTokenizer {
  public:
   struct Word {
-    std::string text;  // Valid UTF-8, and not empty.
+    std::string text;  // It is valid UTF-8, and is not empty.
     bool starts_prompt;
   };
-  // Appends the words that one word becomes.
+  // A stage appends the words that one word becomes.
   using Stage = std::function<void(Word, TextBudget&, std::vector<Word>&)>;
 
   PreTokenizer(const JsonValue& tokenizer, const Normalizer& normalizer);
 
-  // The words, spelt as in the vocabulary.
+  // Returns the words, spelt as the vocabulary spells them.
   std::vector<Word> Split(Word whole, TextBudget& budget) const;
 
  private:

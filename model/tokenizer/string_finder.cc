@@ -4,7 +4,7 @@
 
 namespace reprofarm {
 
-// All strings grow by one byte a round, so that each new state finds every shorter one complete.
+// Each round adds one byte of every string, so all shorter states exist when a state is made.
 StringFinder::StringFinder(std::span<const std::string_view> strings) : states_(1) {
   struct Cursor {
     int32_t index;

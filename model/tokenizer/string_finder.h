@@ -10,28 +10,28 @@
 
 namespace reprofarm {
 
-// An Aho-Corasick automaton over the reversed strings. Run from the end of a text, it knows at each
-// position the longest string that starts there.
+// This is an Aho-Corasick automaton over the reversed strings. It reads a text backwards, and so
+// knows at each position the longest string that starts there.
 class StringFinder {
  public:
   struct Match {
     size_t begin;
     size_t end;
-    int32_t index;  // Into the strings.
+    int32_t index;  // The position of the matched string in `strings`.
   };
 
   // The strings must be distinct and not empty. They are not kept.
   explicit StringFinder(std::span<const std::string_view> strings = {});
 
-  // The leftmost-longest matches, which do not overlap.
+  // Returns the leftmost-longest matches, which do not overlap.
   std::vector<Match> FindAll(std::string_view text) const;
 
  private:
-  // A state stands for the end of a string. State 0 is the empty one.
+  // A state stands for a suffix of one of the strings. State 0 is the empty suffix.
   struct State {
     int32_t fallback = 0;  // The longest proper prefix that is a state too.
-    int32_t length = 0;    // Of the longest prefix that is a whole string; 0 if none is.
-    int32_t index = 0;     // Of that string.
+    int32_t length = 0;    // The length of the longest prefix that is a whole string, or 0.
+    int32_t index = 0;     // The index of that string.
   };
 
   int32_t Step(int32_t state, char byte) const;

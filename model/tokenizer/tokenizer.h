@@ -19,9 +19,9 @@ class Tokenizer {
   Tokenizer& operator=(const Tokenizer&) = delete;
   virtual ~Tokenizer() = default;
 
-  // With the special tokens that the tokenizer adds. Text that is not UTF-8 is bad input.
+  // The result includes the tokenizer's special tokens. Text that is not UTF-8 is bad input.
   virtual Tokens Encode(std::string_view text) const = 0;
-  // Bytes, which may end inside a character. Unknown ids give nothing.
+  // The result may end inside a character. An unknown id adds nothing to it.
   virtual std::string Decode(const Tokens& tokens) const = 0;
 };
 

@@ -13,12 +13,12 @@
 namespace reprofarm {
 namespace {
 
-// A vowel that utf8proc 2.8 takes for a final consonant, and swallows after a syllable.
+// utf8proc 2.8 takes this vowel for a final consonant, and drops it after a syllable.
 constexpr int32_t kHangulVowelOYae = 0x11A7;
 
 bool IsContinuation(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
 
-// The row of a sorted table that holds `code`, or null.
+// Returns the row of a sorted table that holds `code`, or null.
 template <typename Row, size_t Size>
 const Row* FindRow(const std::array<Row, Size>& table, int32_t code) {
   const auto row = std::ranges::lower_bound(table, code, {}, &Row::last);
@@ -37,7 +37,7 @@ void AppendDecomposed(int32_t code, std::vector<int32_t>& codes) {
   codes.insert(codes.end(), parts.begin(), parts.begin() + count);
 }
 
-// By combining class, and stably. utf8proc's own sort is quadratic.
+// Sorts by combining class, and keeps the order of equals. utf8proc's own sort is quadratic.
 void SortMarks(std::span<int32_t> marks) {
   std::multimap<int, int32_t> by_class;
   for (const int32_t mark : marks) by_class.emplace(CombiningClass(mark), mark);
@@ -45,7 +45,7 @@ void SortMarks(std::span<int32_t> marks) {
   for (const auto& entry : by_class) *next++ = entry.second;
 }
 
-// Empties `codes` into `text`.
+// Composes `codes`, appends the result to `text`, and clears `codes`.
 void FlushComposed(std::vector<int32_t>& codes, std::string& text) {
   if (codes.empty()) return;
   const auto is_mark = [](int32_t code) { return CombiningClass(code) != 0; };
@@ -88,12 +88,16 @@ void AppendCharacter(int32_t code, std::string& text) {
   text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
 }
 
-std::vector<CodeRange> WhiteSpaceRanges() { return {kWhiteSpace.begin(), kWhiteSpace.end()}; }
-
-std::vector<CodeRange> RecentRanges(std::string_view category) {
+std::vector<CodeRange> RecentRanges(std::string_view property) {
   std::vector<CodeRange> ranges;
-  for (const CategoryRange& row : kRecentCharacters) {
-    if (row.category.starts_with(category)) ranges.push_back({row.first, row.last});
+  for (const auto [first, last, category] : kRecentCharacters) {
+    const bool has_property = property == "Word"    ? IsWordCharacter(first)
+                              : property == "Digit" ? category == "Nd"
+                                                    : category.starts_with(property);
+    if (has_property) ranges.push_back({first, last});
+  }
+  for (const auto [first, last, script] : kRecentScripts) {
+    if (script == property) ranges.push_back({first, last});
   }
   return ranges;
 }

@@ -1,8 +1,10 @@
-// The data of unicode.cc. Each table is sorted.
+// Unicode data that the system's libraries lack. Each table of ranges is sorted.
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "model/tokenizer/unicode.h"
 
@@ -21,14 +23,14 @@ constexpr auto kWhiteSpace = std::to_array<CodeRange>({
     {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F}, {0x3000, 0x3000},
 });
 
-// The word characters that no general category implies: two joiners, and enclosed Latin letters.
+// No general category implies these word characters: two joiners, and enclosed Latin letters.
 constexpr auto kOtherWordCharacters = std::to_array<CodeRange>({
     {0x0200C, 0x0200D}, {0x024B6, 0x024E9}, {0x1F130, 0x1F149}, {0x1F150, 0x1F169},
     {0x1F170, 0x1F189},
 });
 
-// The characters of Unicode 16 that Unicode 14 lacks. Marks, punctuation and symbols are not told
-// apart further.
+// Unicode 16 has these characters and Unicode 14 lacks them. The table does not give the
+// subcategories of marks, punctuation and symbols.
 constexpr auto kRecentCharacters = std::to_array<CategoryRange>({
     {0x00897, 0x00897, "M"}, {0x00CF3, 0x00CF3, "M"}, {0x00ECE, 0x00ECE, "M"},
     {0x01B4E, 0x01B4F, "P"}, {0x01B7F, 0x01B7F, "P"}, {0x01C89, 0x01C89, "Lu"},
@@ -71,8 +73,34 @@ constexpr auto kRecentCharacters = std::to_array<CategoryRange>({
     {0x31350, 0x323AF, "Lo"},
 });
 
-// The characters of Unicode 10 to 18 that have a combining class or a canonical decomposition, or
-// that begin one. Unicode 9 neither moves nor composes them.
+// These are the scripts of those characters, for the scripts in kPatternProperties.
+constexpr auto kRecentScripts = std::to_array<CategoryRange>({
+    {0x00897, 0x00897, "Arabic"}, {0x00ECE, 0x00ECE, "Lao"}, {0x01C89, 0x01C8A, "Cyrillic"},
+    {0x0A7CB, 0x0A7CD, "Latin"}, {0x0A7DA, 0x0A7DC, "Latin"}, {0x10EC2, 0x10EC4, "Arabic"},
+    {0x10EFC, 0x10EFF, "Arabic"}, {0x116D0, 0x116E3, "Myanmar"}, {0x11B00, 0x11B09, "Devanagari"},
+    {0x1B132, 0x1B132, "Hiragana"}, {0x1B155, 0x1B155, "Katakana"}, {0x1DF25, 0x1DF2A, "Latin"},
+    {0x1E030, 0x1E06D, "Cyrillic"}, {0x1E08F, 0x1E08F, "Cyrillic"}, {0x2B739, 0x2B739, "Han"},
+    {0x2EBF0, 0x2EE5D, "Han"}, {0x31350, 0x323AF, "Han"},
+});
+
+// A pattern may use these properties, because the two tables above hold all that they have gained.
+constexpr auto kPatternProperties = std::to_array<std::string_view>({
+    "L", "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "Nd", "Nl", "No", "P", "S", "Z", "Zs", "Zl", "Zp",
+    "Cc", "Co", "Any", "ASCII", "Blank", "Cntrl", "Digit", "Space", "XDigit", "Arabic",
+    "Bopomofo", "Cyrillic", "Devanagari", "Greek", "Han", "Hangul", "Hebrew", "Hiragana",
+    "Katakana", "Khmer", "Lao", "Latin", "Myanmar", "Thai",
+});
+
+// Unicode 16 made these letters the upper and the lower case of each other.
+constexpr auto kRecentCasePairs = [] {
+  std::array<std::pair<uint32_t, uint32_t>, 27> pairs = {{
+      {0x1C89, 0x1C8A}, {0xA7CB, 0x0264}, {0xA7CC, 0xA7CD}, {0xA7DA, 0xA7DB}, {0xA7DC, 0x019B}}};
+  for (uint32_t i = 0; i < 22; ++i) pairs[5 + i] = {0x10D50 + i, 0x10D70 + i};  // Garay
+  return pairs;
+}();
+
+// These characters of Unicode 10 to 18 have a combining class or a canonical decomposition, or they
+// begin a decomposition. Unicode 9 neither moves nor composes them.
 constexpr auto kInertInUnicode9 = std::to_array<CodeRange>({
     {0x005C8, 0x005C9}, {0x007FD, 0x007FD}, {0x00897, 0x0089F}, {0x008CA, 0x008D3},
     {0x009FE, 0x009FE}, {0x00C3C, 0x00C3C}, {0x00D3B, 0x00D3C}, {0x00EBA, 0x00EBA},

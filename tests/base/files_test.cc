@@ -1,5 +1,11 @@
 #include "base/system/files.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
 #include "tests/support.h"
 
 namespace reprofarm {
@@ -27,6 +33,37 @@ TEST(FilesTest, ReportsAFullDisk) {
 TEST(FilesTest, StopsReadingAtTheLimit) {
   EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [] { ReadFile("/dev/zero", 1000); }),
               HasSubstr("limit of 1000"));
+}
+
+TEST(FilesTest, RefusesANamedPipeThatGetsNoWriter) {
+  const TemporaryFolder folder;
+  const Path path = folder.path() / "pipe";
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [&] { ReadFile(path, 10); }),
+              HasSubstr("no program opened it for writing"));
+}
+
+TEST(FilesTest, ReadsANamedPipeWhoseWriterComesLate) {
+  const TemporaryFolder folder;
+  const Path path = folder.path() / "pipe";
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  for (const std::string_view text : {"late", ""}) {
+    const std::jthread writer([&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      WriteFile(path, {text});
+    });
+    EXPECT_EQ(ReadFile(path, 10), text);
+  }
+}
+
+TEST(FilesTest, ReadsAnUnnamedPipeWhoseWriterHasGone) {
+  for (const std::string_view text : {"gone", ""}) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    const Descriptor reader(ends[0]);
+    ASSERT_EQ(write(Descriptor(ends[1]).get(), text.data(), text.size()), std::ssize(text));
+    EXPECT_EQ(ReadFile(Cat("/dev/fd/", reader.get()), 10), text);
+  }
 }
 
 TEST(FilesTest, ReportsAFileThatShrinksWhileItIsRead) {

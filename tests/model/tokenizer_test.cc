@@ -88,10 +88,18 @@ TEST(Tokenizer, RefusesTooManyBytesOfAddedTokens) {
   EXPECT_THAT(RefusalOf(Added(contents), ""), HasSubstr("added_tokens[512]: the added tokens may"));
 }
 
-TEST(Tokenizer, RefusesPatternsThatBacktrackOrScanWithoutEnd) {
-  for (const char* regex : {"a*a*a*a*a*a*a*a*b", "a*+b", "(?=a*+)a"}) {
-    EXPECT_THAT(RefusalOf(SplitBy(regex), std::string(100'000, 'a')),
+TEST(Tokenizer, RefusesPatternsThatBacktrackWithoutEnd) {
+  for (const char* regex : {"a*a*a*a*a*a*a*a*b", "(a|aa)+b", "(?=a*)a"}) {
+    EXPECT_THAT(RefusalOf(SplitBy(regex), std::string(2000, 'a')),
                 HasSubstr("pre_tokenizer.pattern.Regex: matching takes more than 256 steps"));
+  }
+}
+
+// Oniguruma does not count the repetitions of a possessive loop, so the limit on time stops these.
+TEST(Tokenizer, RefusesPatternsThatScanWithoutEnd) {
+  for (const char* regex : {"a*+b", "(?=a*+)a", "a*a*+b"}) {
+    EXPECT_THAT(RefusalOf(SplitBy(regex), std::string(100'000, 'a')),
+                HasSubstr("pre_tokenizer.pattern.Regex: matching takes more than 10 microseconds"));
   }
 }
 

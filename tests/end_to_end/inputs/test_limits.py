@@ -102,10 +102,14 @@ def test_a_header_has_the_formats_limit_on_its_length(tmp_path):
     assert "ends inside its header" in refusal("gemm", file, "--device", "cpu")
 
 
-@pytest.mark.parametrize("value", [b"0,", b"[],", b"NaN"])
+@pytest.mark.parametrize("value", [b"0,", b"[],", b"NaN,"])
 def test_too_many_json_values_are_refused(value, tmp_path):
-    message = refuse_header(b"[" + value * 3_000_000, tmp_path)
+    message = refuse_header(b"[" + value * 3_000_001, tmp_path)
     assert "more than the limit of 3000000 values" in message
+
+
+def test_json_is_parsed_up_to_the_limit_on_values(tmp_path):
+    assert "must be an object" in refuse_header(b"[" + b"0," * 2_999_999 + b"0]", tmp_path)
 
 
 def test_too_many_keys_in_one_object_are_refused(tmp_path):
@@ -156,12 +160,8 @@ TOML_LIMITS = {
     "header": (8, "parts in a dotted key", lambda n: f"[{'.'.join('a' * n)}]"),
     "list header": (8, "parts in a dotted key", lambda n: f"[[{'.'.join('a' * n)}]]"),
     "inline key": (8, "parts in a dotted key", lambda n: f"a = [{{b=1, {'.'.join('a' * n)}=1}}]"),
-    "long key": (1024, "bytes in a key", lambda n: "\n" + "a" * n + " = 1"),
-    "lists": (16, "levels of nesting", lambda n: "a = " + "[\n" * n + "]" * n),
-    "inline tables": (16, "levels of nesting", lambda n: "a = " + "{a=" * n + "1" + "}" * n),
     "tables": (20_000, "tables", lambda n: "[[a]]\n" * n),
-    "keys": (200_000, "keys", lambda n: "".join(f"a{i}=1\n" for i in range(n))),
-    "items": (2_500_000, "items in lists", lambda n: f"a = [{','.join('1' * n)}]"),
+    "dotted tables": (20_000, "tables", lambda n: "".join(f"a{i}.b=1.5\n" for i in range(n))),
 }
 
 
@@ -172,6 +172,24 @@ def test_toml_is_parsed_up_to_each_limit(name, tmp_path):
     assert f"has more than the limit of {limit} {things}" in refuse_suite(
         write(limit + 1), tmp_path
     )
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[\n", "]"), ("{a=", "}")])
+def test_toml_values_nest_up_to_the_limit(opening, closing, tmp_path):
+    assert 'unknown key "a' in refuse_suite(f"a = {opening * 31}1{closing * 31}", tmp_path)
+    assert "nested value depth of 32" in refuse_suite(
+        f"a = {opening * 32}1{closing * 32}", tmp_path
+    )
+
+
+def test_lists_and_fractions_are_not_counted_as_tables(tmp_path):
+    assert 'unknown key "a' in refuse_suite("a = [\n" + "[1.5, 2.5],\n" * 30_000 + "]", tmp_path)
+
+
+def test_a_long_unknown_key_is_abridged(tmp_path):
+    message = refuse_suite("a" * MIB + " = 1", tmp_path)
+    assert 'unknown key "a' in message
+    assert len(message) < 1000
 
 
 @pytest.mark.parametrize(

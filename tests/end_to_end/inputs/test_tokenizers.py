@@ -10,6 +10,7 @@ from harness import tokenizer_styles as styles
 from harness.binary import generate, refusal, run
 from harness.checkpoints import CONFIG, write_checkpoint
 from harness.downloads import GPT2, SMOLLM2, download
+from harness.split_patterns import PUBLISHED_PATTERNS
 from harness.texts import varied_texts
 from harness.tokenizer_oracle import continuation, mismatches, texts_for, tokenize
 from harness.tokenizer_styles import (
@@ -25,7 +26,9 @@ from harness.tokenizer_styles import (
 )
 from tokenizers import Tokenizer
 
-CATEGORIES = ["L", "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "Nl", "No", "P", "S"]
+PROPERTIES = """L Lu Ll Lt Lm Lo M N Nd Nl No P S Z Zs Zl Zp Cc Co Any ASCII Blank Cntrl Digit Space
+    XDigit Arabic Bopomofo Cyrillic Devanagari Greek Han Hangul Hebrew Hiragana Katakana Khmer
+    Lao Latin Myanmar Thai"""
 FLAGGED_TOKENS = {
     "<think>": "",
     "<think>x": "special",
@@ -118,8 +121,9 @@ def test_metaspace_with_each_setting_and_default(scheme, splits, fallback, save)
 @pytest.mark.parametrize(
     "behavior", ["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 )
-def test_split_with_each_behavior(behavior, invert, fallback, save):
-    stages = in_turn(split(r"[\se]", behavior, invert), metaspace(prepend_scheme="first"))
+@pytest.mark.parametrize("regex", [r"[\se]", r"e*|\s", r"\b|e"])
+def test_split_with_each_behavior(regex, behavior, invert, fallback, save):
+    stages = in_turn(split(regex, behavior, invert), metaspace(prepend_scheme="first"))
     assert_equals_library(save(fallback | {"normalizer": None, "pre_tokenizer": stages}))
 
 
@@ -130,6 +134,36 @@ def test_split_with_each_behavior(behavior, invert, fallback, save):
 def test_regular_expressions_match_as_in_the_library(regex, bytewise, save):
     marker = stage("Replace", pattern={"Regex": regex}, content="@")
     assert_equals_library(save(bytewise | {"normalizer": marker}), 1500)
+
+
+@pytest.mark.parametrize(
+    "regex",
+    [
+        *["^a|e.", "e{1,2}+", "e{,2}t", r"\s{65}", "[a[b]]", "[a-z&&[^e]]", r"(?<=e|\d+)\w"],
+        *["(?i:ss|é)", "(e+)+n", r"\\G", r"\R|\h\z", r"(?x) e \  | (?<name>t)", r"(?m)\Aa.*e"],
+    ],
+)
+def test_the_rest_of_the_syntax_matches_as_in_the_library(regex, bytewise, save):
+    marker = stage("Replace", pattern={"Regex": regex}, content="@")
+    assert_equals_library(save(bytewise | {"normalizer": marker}))
+
+
+@pytest.mark.parametrize("regex", ["a*", "b|(?=a)", "a??", r"\b", "$", "^", "|a"])
+def test_empty_matches_are_replaced_as_in_the_library(regex, save):
+    marker = stage("Replace", pattern={"Regex": regex}, content="@")
+    path = save(tiny("ab@é \n") | {"normalizer": marker})
+    choose = random.Random(1)
+    texts = ["".join(choose.choices("abé \n", k=choose.randint(0, 6))) for _ in range(300)]
+    assert mismatches(path, texts) == []
+
+
+@pytest.mark.parametrize("family", PUBLISHED_PATTERNS)
+def test_published_patterns_split_as_in_the_library(family, bytewise, save):
+    # The prefix space marks the start of each word, so that every split shows in the ids.
+    stages = in_turn(split(PUBLISHED_PATTERNS[family]), byte_level(add_prefix_space=True))
+    path = save(bytewise | {"pre_tokenizer": stages})
+    runs = ["1234567 89012", " " * 200 + "a", " " * 700, "<sentinel:12>IMGIMGABZ", "می\u200cشود"]
+    assert mismatches(path, texts_for(path, 500) + runs) == []
 
 
 def test_only_the_old_style_marks_the_text_after_a_special_token(fallback, save):
@@ -237,7 +271,22 @@ def in_contexts(*contexts):
 
 @pytest.mark.parametrize(
     "members",
-    [r"\s", r"\d", "(?i:s|t|k|r|e|v|m|l|d)"] + [rf"\p{{{name}}}" for name in CATEGORIES],
+    [
+        *[
+            r"\s",
+            r"\d",
+            r"\w",
+            r"[\w]",
+            r"\W",
+            r"[\W]",
+            r"\h",
+            r".\b",
+            r"[^\P{Letter}]",
+            "[[:digit:]]",
+        ],
+        *["(?i:s|t|k|r|e|v|m|l|d)", r"(?i)[\p{Lu}]", "(?i)[ɤƛ]", "(?i)ɤ|\ua7dc|\U00010d50|ß"],
+        *[rf"\p{{{name}}}" for name in PROPERTIES.split()],
+    ],
 )
 def test_character_classes_hold_the_librarys_code_points(members, save):
     marker = stage("Replace", pattern={"Regex": members}, content="x")
@@ -342,28 +391,23 @@ def test_what_would_be_misread_is_refused_with_its_place(message, save):
 @pytest.mark.parametrize(
     ("regex", "reason"),
     [
-        ("^a", 'at "^a": this operator'),
-        ("a.", 'at ".": this operator'),
-        ("a{1,2}+", 'at "+": this operator'),
-        ("a{,2}", "a repeat count"),
-        ("a{65}", "a repeat count"),
-        (r"\w+", "this escape"),
-        (r"\p{Han}", "a property other than"),
-        ("[a[b]]", "a nested class"),
-        ("[a-z&&b]", "a nested class"),
-        (r"[\s-a]", "- after a set"),
-        ("(?<=a)b", "this kind of group"),
-        ("(?i:ss)", "ss in (?i:)"),
-        ("(?i:é)", "anything but ASCII"),
-        ("(a+)+b", "a repeated group"),
-        ("a{0,}", "can match nothing"),
-        ("b|(?=a)", "can match nothing"),
-        ("a*", "can match nothing"),
-        ("(a", "missing closing parenthesis"),
-        ("[a", "ends inside a class"),
+        (r"\Ga", r"the escape \G is not supported"),
+        (r"a\\\Kb", r"the escape \K is not supported"),
+        (r"\X", r"the escape \X is not supported"),
+        (r"(a)\1", r"the escape \1 is not supported"),
+        (r"(?<n>a\g<n>?)", r"the escape \g is not supported"),
+        (r"\p{Mn}", "a property is not supported; reprofarm reads L, Lu"),
+        (r"\p{Word}", "a property is not supported"),
+        ("[[:alpha:]]", "a property is not supported"),
+        (r"\p{Nothing}", "invalid character property name {Nothing}"),
+        ("(?L)a|ab", "undefined group option"),
+        ("(*FAIL)", "target of repeat operator is not specified"),
+        ("a{100001}", "too big number for repeat range"),
+        ("(a", "unmatched parenthesis"),
+        ("[a", "premature end of char-class"),
     ],
 )
-def test_a_pattern_outside_the_shared_dialect_is_refused(regex, reason, save):
+def test_a_pattern_that_is_invalid_or_might_match_differently_is_refused(regex, reason, save):
     path = save(tiny("ab") | {"pre_tokenizer": split(regex)})
     message = refusal("tokenize", "--tokenizer", path, "--prompt", "a")
     assert f"{path}: pre_tokenizer.pattern.Regex: " in message
