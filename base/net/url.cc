@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/url.hpp>
 #include <charconv>
 
@@ -109,7 +110,9 @@ std::optional<Url> ToHttpUrl(const urls::url_view& url) {
                               std::ranges::all_of(host, kHostCharacters));
   if ((!is_secure && url.scheme_id() != urls::scheme::http) || !port || !is_host_valid)
     return std::nullopt;
-  const std::string target = PercentEncode(url.encoded_target().decode(), "!$%&'()*+,/:;=?@[]");
+  // The target keeps its own escapes, since a signed URL must be sent as it was spelt.
+  const std::string target = boost::replace_all_copy(
+      PercentEncode(url.encoded_target().decode(), "!$&'()*+,/:;=?@[]"), "%25", "%");
   return Url{.is_secure = is_secure,
              .address = {.host = host, .port = *port},
              .target = Cat(target.starts_with('/') ? "" : "/", target),

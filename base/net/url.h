@@ -29,7 +29,8 @@ struct Url {
   std::string BasicAuthorization() const;
 };
 
-// Escapes every byte except letters, digits, "-._~" and the characters of `kept`.
+// Escapes every byte except letters, digits, "-._~" and the characters of `kept`. "%" cannot be
+// kept.
 std::string PercentEncode(std::string_view text, std::string_view kept = "");
 // Decodes the escapes. A "%" that does not start an escape is kept.
 std::string PercentDecode(std::string_view text);

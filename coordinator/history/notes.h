@@ -10,11 +10,11 @@ namespace reprofarm {
 
 // Returns the note with its time set. Throws ErrorKind::kBadInput if it lacks a name or a reason.
 inline v1::Note CheckedNote(v1::Note note, Time now) {
-  constexpr size_t kMaxReasonBytes = 1000;
+  constexpr size_t kMaxNoteBytes = 1000;
   CheckName("who decides", note.by());
   if (note.reason().find_first_not_of(' ') == std::string::npos ||
-      note.reason().size() > kMaxReasonBytes) {
-    throw BadInput("give a reason of 1 to ", kMaxReasonBytes, " bytes");
+      note.reason().size() > kMaxNoteBytes) {
+    throw BadInput("give a reason of 1 to ", kMaxNoteBytes, " bytes");
   }
   note.set_reason(Printable(note.reason()));
   *note.mutable_at() = ToTimestamp(now);

@@ -58,7 +58,6 @@ std::optional<Error> Farm::Try(const std::function<void()>& job) {
   std::optional<Error> refusal;
   try {
     store_.AllOrNothing(job);
-    return std::nullopt;
   } catch (const DatabaseFailure&) {
     throw;
   } catch (const Error& error) {
@@ -67,6 +66,7 @@ std::optional<Error> Farm::Try(const std::function<void()>& job) {
     refusal = Error(ErrorKind::kInternal, failure.what());
     LogWarning("a request failed: ", failure.what());
   }
+  if (!refusal) return std::nullopt;
   outbox_.resize(queued);
   if (store_.CountChanges() != changes) scheduler_.Reload();
   return refusal;

@@ -105,16 +105,7 @@ class Comparer {
         missing_[{after.name, sentences::kUnfinishedInFirst}].insert(second.case_name);
       }
     }
-    if (before.results.empty() || after.results.empty()) return;
-    auto values = before.settings;
-    values.insert(after.settings.begin(), after.settings.end());
-    for (const auto& entry : values) {
-      const auto text = [&](const DeviceDigests& of) {
-        return of.settings.contains(entry.first) ? Join(of.settings.at(entry.first), ", ") : "";
-      };
-      if (text(before) != text(after))
-        changes_[{entry.first, text(before), text(after)}].insert(after.name);
-    }
+    if (!before.results.empty() && !after.results.empty()) AddChangedSettings(before, after);
   }
 
   v1::Comparison Finish() const {
@@ -148,6 +139,18 @@ class Comparer {
   }
 
  private:
+  void AddChangedSettings(const DeviceDigests& before, const DeviceDigests& after) {
+    auto values = before.settings;
+    values.insert(after.settings.begin(), after.settings.end());
+    for (const auto& entry : values) {
+      const auto text = [&](const DeviceDigests& of) {
+        return of.settings.contains(entry.first) ? Join(of.settings.at(entry.first), ", ") : "";
+      };
+      if (text(before) != text(after))
+        changes_[{entry.first, text(before), text(after)}].insert(after.name);
+    }
+  }
+
   using LogRatios = std::map<std::string, std::vector<double>>;
 
   void AddResult(const std::string& device, const std::string& variation, const Result& first,

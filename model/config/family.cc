@@ -7,7 +7,7 @@ namespace reprofarm {
 std::span<const Family> Families() {
   constexpr BiasRule kAlways = {.always = true};
   constexpr BiasRule kAttentionKey = {.key = "attention_bias"};
-  static constexpr std::array<Family, 7> kFamilies = {{
+  static constexpr auto kFamilies = std::to_array<Family>({
       {.type = "llama",
        .qkv_bias = kAttentionKey,
        .attention_out_bias = kAttentionKey,
@@ -59,7 +59,7 @@ std::span<const Family> Families() {
        .positions = 1024,
        .epsilon = 1e-5F,
        .tied = true},
-  }};
+  });
   return kFamilies;
 }
 

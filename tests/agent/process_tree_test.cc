@@ -28,6 +28,8 @@ TEST(ExitStatusDeathTest, AProgramWhoseStatusIsLostHasFailed) {
 TEST(ExitStatusDeathTest, AChildWhoseStatusIsLostHasFailed) {
   const auto run = [] {
     std::signal(SIGCHLD, SIG_IGN);
+    // The child runs no test. LeakSanitizer cannot work there, as it also needs a child's status.
+    setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
     ExitWithZeroIfItFailedUnread(ChildProcess({"--gtest_filter=-*"}).Wait(60s));
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");

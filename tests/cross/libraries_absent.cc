@@ -1,9 +1,10 @@
-// A cross compiler has neither OpenSSL nor utf8proc. The decoder's sources refer to them for hashes
-// and for quoting bad JSON in errors, and print_results needs neither: any use throws.
+// A cross compiler has no OpenSSL, utf8proc or spdlog. The decoder's sources refer to them for
+// hashes, errors and warnings, and print_results needs none of those: any use throws.
 #include <utf8proc.h>
 
 #include "base/crypto.h"
 #include "base/error.h"
+#include "base/log.h"
 
 namespace reprofarm {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 Hasher::Hasher(const evp_md_st* /*algorithm*/) : context_(nullptr, nullptr) { Lack("OpenSSL"); }
 Hasher& Hasher::Add(std::string_view /*bytes*/) { Lack("OpenSSL"); }
 std::string Hasher::Finish() { Lack("OpenSSL"); }
+void WriteLog(Severity /*severity*/, std::string_view /*line*/) { Lack("spdlog"); }
 Sha256::Sha256() : Hasher(nullptr) {}
 
 }  // namespace reprofarm

@@ -19,8 +19,8 @@ bool MachineHas(std::string_view device) {
            (REPROFARM_HAS_CUDA == 1 && std::filesystem::exists("/dev/nvidiactl"));
   }
 #ifdef __x86_64__
-  if (device == "cpu:avx2") return static_cast<bool>(__builtin_cpu_supports("x86-64-v3"));
-  if (device == "cpu:avx512") return static_cast<bool>(__builtin_cpu_supports("x86-64-v4"));
+  if (device == "cpu:avx2") return __builtin_cpu_supports("x86-64-v3");
+  if (device == "cpu:avx512") return __builtin_cpu_supports("x86-64-v4");
   return device != "cpu:neon";
 #else
   return !device.starts_with("cpu:avx");

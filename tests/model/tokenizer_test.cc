@@ -1,5 +1,5 @@
 // What a command line cannot carry: NUL, and huge prompts. A quadratic algorithm would take hours
-// on these sizes. end_to_end/test_tokenizers.py has the comparisons with the tokenizers library.
+// on these sizes. test_tokenizers.py has the comparisons with the tokenizers library.
 #include "model/tokenizer/tokenizer.h"
 
 #include "model/tokenizer/limits.h"

@@ -68,7 +68,7 @@ World::World(uint64_t seed) : random_(seed) {
 }
 
 void World::Open() {
-  store_.emplace(folder_.path() / "farm.db", Database::Mode::kWriter);
+  store_ = std::make_unique<Store>(folder_.path() / "farm.db", Database::Mode::kWriter);
   RestartCoordinator();
 }
 
@@ -77,7 +77,8 @@ void World::RestartCoordinator() {
     card.is_connected = false;
     card.task.reset();
   }
-  farm_.emplace(*store_, FarmTimes{.roster_expiry = std::chrono::days(3)}, [this] { return now_; });
+  farm_ = std::make_unique<Farm>(*store_, FarmTimes{.roster_expiry = std::chrono::days(3)},
+                                 [this] { return now_; });
 }
 
 void World::BackUp() { store_->CopyTo(folder_.path() / "backup.db"); }

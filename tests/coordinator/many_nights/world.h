@@ -81,8 +81,8 @@ class World {
   std::mt19937_64 random_;
   TemporaryFolder folder_;
   Time now_ = Time(std::chrono::days(20'000));
-  std::optional<Store> store_;
-  std::optional<Farm> farm_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Farm> farm_;
   std::vector<Card> cards_;
   std::map<std::pair<std::string, int64_t>, int> case_of_task_;  // By run key and task.
   std::vector<Delivery> deliveries_;
