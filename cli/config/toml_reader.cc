@@ -46,27 +46,36 @@ size_t EndOfCommentOrString(std::string_view text, size_t start) {
   return is_long ? std::min(text.find_first_not_of(quote, i), text.size()) - 1 : i;
 }
 
-// Throws if the text is past one of the two limits. Each header makes a table, and so does each dot
-// in a key. The parser finds all other mistakes.
-void CheckTableLimits(std::string_view text, std::string_view source) {
-  int64_t tables = 0;
-  int64_t dots = 0;  // In the current key or number.
-  int64_t depth = 0;
-  bool is_in_value = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char next = text[i];
-    if (next == '#' || next == '"' || next == '\'') i = EndOfCommentOrString(text, i);
+// Counts tables from the characters outside comments and strings. Each header makes a table, and so
+// does each dot in a key.
+struct TableCounter {
+  void Take(char next) {
     if (next == '.') ++dots;
     if (next == '=' || (next == ']' && !is_in_value)) tables += dots;
     if (next == '[' && depth++ == 0 && !is_in_value) ++tables;
     if (next == ']') --depth;
     if (next == '=' || (next == '\n' && depth == 0)) is_in_value = next == '=';
     if (next == '=' || next == ']' || next == ',' || next == '\n') dots = 0;
-    if (dots < kMaxKeyParts && tables <= kMaxTables) continue;
+  }
+
+  int64_t tables = 0;
+  int64_t dots = 0;  // In the current key or number.
+  int64_t depth = 0;
+  bool is_in_value = false;
+};
+
+// Throws if the text is past one of the two limits. The parser finds all other mistakes.
+void CheckTableLimits(std::string_view text, std::string_view source) {
+  TableCounter counter;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char next = text[i];
+    if (next == '#' || next == '"' || next == '\'') i = EndOfCommentOrString(text, i);
+    counter.Take(next);
+    if (counter.dots < kMaxKeyParts && counter.tables <= kMaxTables) continue;
     throw BadInput(source, ':', std::ranges::count(text.substr(0, i), '\n') + 1,
                    ": has more than the limit of ",
-                   tables > kMaxTables ? Cat(kMaxTables, " tables")
-                                       : Cat(kMaxKeyParts, " parts in a dotted key"));
+                   counter.tables > kMaxTables ? Cat(kMaxTables, " tables")
+                                               : Cat(kMaxKeyParts, " parts in a dotted key"));
   }
 }
 
