@@ -48,6 +48,14 @@ bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults&
                              [&](const auto& it) { return references.Refutes(it.first); });
 }
 
+int64_t CountRefuted(const Symptom& symptom, const DeviceResults& results) {
+  int64_t refuted = results.failed_self_checks;
+  for (const auto& [answer, count] : results.answers) {
+    if (symptom.comparison->consensus.references.Refutes(answer)) refuted += count;
+  }
+  return refuted;
+}
+
 // What one symptom says of one device.
 v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom,
                             const DeviceResults& results) {
@@ -99,7 +107,10 @@ void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& find
       v1::Suspect& kept = by_id[seen.device_id()];
       const bool is_new = counted.emplace(results, symptom->case_index).second;
       const int64_t wrong = kept.wrong_in_run() + (is_new ? seen.wrong() : 0);
+      const int64_t refuted =
+          kept.refuted_in_run() + (is_new ? CountRefuted(*symptom, *results) : 0);
       kept = CombineSuspects(kept, seen);
+      kept.set_refuted_in_run(refuted);
       kept.set_wrong_in_run(wrong);
     }
   }

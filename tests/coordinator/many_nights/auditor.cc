@@ -57,20 +57,19 @@ void Auditor::NoteDeliveries(World& world) {
 void Auditor::NoteKnownAnswer(const Delivery& delivery) {
   const auto& digests = delivery.result.outcome().digests();
   const std::string& run_key = delivery.result.lease().run_key();
+  const std::string& driver = delivery.result.environment().settings().at("driver");
   for (const v1::DigestCount& entry : digests) {
     const bool is_right = entry.digest() == RightDigest(delivery.case_index);
     if (!is_right && delivery.case_index == kKnown) {
-      misses_[delivery.card] = {.is_intermittent = digests.size() > 1, .run_key = run_key};
+      misses_[delivery.card] = {
+          .driver = driver, .is_intermittent = digests.size() > 1, .run_key = run_key};
       return;
     }
     const auto miss = misses_.find(delivery.card);
-    if (is_right && miss != misses_.end() && miss->second.run_key != run_key)
-      miss->second.clean.at(delivery.case_index) += entry.count();
+    if (!is_right || miss == misses_.end() || miss->second.run_key == run_key) continue;
+    miss->second.clean.at(delivery.case_index) += entry.count();
+    if (driver != miss->second.driver) miss->second.has_new_driver = true;
   }
-}
-
-void Auditor::NoteNewDriver(const std::string& card) {
-  if (misses_.contains(card)) misses_[card].has_new_driver = true;
 }
 
 void Auditor::NoteWaiver(const v1::Finding& finding, Time until) {

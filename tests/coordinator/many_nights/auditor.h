@@ -16,7 +16,6 @@ class Auditor {
  public:
   void NoteRun(World& world, int64_t run);
   void NoteDeliveries(World& world);
-  void NoteNewDriver(const std::string& card);
   // These take the finding as the operator saw it.
   void NoteWaiver(const v1::Finding& finding, Time until);
   void NoteClosing(const v1::Finding& finding);
@@ -44,7 +43,8 @@ class Auditor {
   };
   // What is known of a card that missed the known answer.
   struct KnownAnswerMiss {
-    bool has_new_driver = false;
+    std::string driver;           // Under which it was computed, whenever it was delivered.
+    bool has_new_driver = false;  // Whether the card has since been right under another.
     bool is_intermittent = false;
     std::string run_key;  // The key of the run that last showed it.
     std::array<int64_t, kCases> clean{};

@@ -49,7 +49,6 @@ class History {
   void Upgrade(Card& card, const std::string& setting) {
     world_.Kill(card);
     (*card.agent.hello.mutable_environment()->mutable_settings())[setting] += "+";
-    if (setting == "driver") auditor_.NoteNewDriver(card.name());
   }
 
   void Age(Card& card) {
@@ -184,8 +183,6 @@ class History {
     }
     world_.Restore();
     auditor_ = *backup_;
-    // The drivers are not restored.
-    for (const Card& card : world_.cards()) auditor_.NoteNewDriver(card.name());
     ++tally_["restores"];
   }
 
@@ -203,18 +200,30 @@ uint64_t NumberFrom(const char* variable, uint64_t otherwise) {
   return text == nullptr ? otherwise : std::stoull(text);
 }
 
-TEST(HistoryTest, NoWrongResultPassesNoSoundCardIsBlamedAndNoFindingIsLost) {
+void RunHistory(uint64_t seed, Tally& tally) {
   constexpr int kNights = 12;
+  History history(seed, tally);
+  for (int night = 1; night <= kNights && !testing::Test::HasFailure(); ++night) {
+    SCOPED_TRACE(Cat("seed ", seed, ", night ", night));
+    history.Night();
+  }
+}
+
+// In this history an operator closes a finding in mid-run. Its card then misses the known answer
+// again, just as a recomputation clears it in another case.
+TEST(HistoryTest, ANewMissReopensAFindingThoughOtherBlameIsWithdrawn) {
+  Tally tally;
+  RunHistory(5038, tally);
+  EXPECT_GT(tally["closings"], 0);
+}
+
+TEST(HistoryTest, NoWrongResultPassesNoSoundCardIsBlamedAndNoFindingIsLost) {
   SetUpLog("histories", Severity::kWarning);
   const uint64_t first = NumberFrom("REPROFARM_SEED", 0);
   const uint64_t histories = NumberFrom("REPROFARM_HISTORIES", 300);
   Tally tally;
   for (uint64_t seed = first; seed < first + histories && !HasFailure(); ++seed) {
-    History history(seed, tally);
-    for (int night = 1; night <= kNights && !HasFailure(); ++night) {
-      SCOPED_TRACE(Cat("seed ", seed, ", night ", night));
-      history.Night();
-    }
+    RunHistory(seed, tally);
   }
   for (const auto& [what, count] : tally) std::cout << what << ": " << count << '\n';
   if (histories < 100 || HasFailure()) return;
