@@ -32,7 +32,7 @@ void AddMissing(auto& all, const auto& more) {
 bool IsNews(const v1::Suspect& shown, const v1::Finding& announced) {
   const v1::Suspect* before = FindSuspect(announced, shown.device_id());
   return before == nullptr || shown.wrong_in_run() > before->wrong_in_run() ||
-         shown.refuted_in_run() > before->refuted_in_run() ||
+         shown.missed_in_run() > before->missed_in_run() ||
          (shown.is_blamed() && !before->is_blamed()) || (shown.is_proved() && !before->is_proved());
 }
 

@@ -48,12 +48,13 @@ bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults&
                              [&](const auto& it) { return references.Refutes(it.first); });
 }
 
-int64_t CountRefuted(const Symptom& symptom, const DeviceResults& results) {
-  int64_t refuted = results.failed_self_checks;
+int64_t CountMisses(const Symptom& symptom, const DeviceResults& results) {
+  const Digest& known = symptom.comparison->consensus.references.known_answer;
+  int64_t misses = results.failed_self_checks;
   for (const auto& [answer, count] : results.answers) {
-    if (symptom.comparison->consensus.references.Refutes(answer)) refuted += count;
+    if (!known.empty() && answer != known) misses += count;
   }
-  return refuted;
+  return misses;
 }
 
 // What one symptom says of one device.
@@ -107,10 +108,9 @@ void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& find
       v1::Suspect& kept = by_id[seen.device_id()];
       const bool is_new = counted.emplace(results, symptom->case_index).second;
       const int64_t wrong = kept.wrong_in_run() + (is_new ? seen.wrong() : 0);
-      const int64_t refuted =
-          kept.refuted_in_run() + (is_new ? CountRefuted(*symptom, *results) : 0);
+      const int64_t missed = kept.missed_in_run() + (is_new ? CountMisses(*symptom, *results) : 0);
       kept = CombineSuspects(kept, seen);
-      kept.set_refuted_in_run(refuted);
+      kept.set_missed_in_run(missed);
       kept.set_wrong_in_run(wrong);
     }
   }

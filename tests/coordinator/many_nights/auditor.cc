@@ -50,7 +50,10 @@ void Auditor::NoteDeliveries(World& world) {
     // A probe that went wrong can be ruled on as well.
     const Digest& probed = outcome.probe().sighting().digest();
     if (!probed.empty() && probed != RightDigest(it.case_index)) givers_[probed].insert(it.card);
-    NoteKnownAnswer(it);
+    // A result that came in a heartbeat may come again from the spool, and is no news then.
+    if (delivered_.insert(it.result.lease().SerializeAsString() + outcome.SerializeAsString())
+            .second)
+      NoteKnownAnswer(it);
   }
 }
 

@@ -70,6 +70,7 @@ class Auditor {
   std::map<std::string, int64_t> run_of_key_;
   std::map<Digest, std::set<std::string>> givers_;  // Of each wrong digest.
   std::map<std::string, KnownAnswerMiss> misses_;
+  std::set<std::string> delivered_;
   std::vector<Waiver> waivers_;
   std::set<std::string> findings_seen_;
 };

@@ -212,6 +212,7 @@ void RunHistory(uint64_t seed, Tally& tally) {
 // In this history an operator closes a finding in mid-run. Its card then misses the known answer
 // again, just as a recomputation clears it in another case.
 TEST(HistoryTest, ANewMissReopensAFindingThoughOtherBlameIsWithdrawn) {
+  SetUpLog("histories", Severity::kWarning);
   Tally tally;
   RunHistory(5038, tally);
   EXPECT_GT(tally["closings"], 0);
