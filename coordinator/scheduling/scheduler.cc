@@ -279,19 +279,6 @@ Scheduler::LateRun& Scheduler::OpenLate(int64_t run) {
 }
 
 void Scheduler::Advance() {
-  std::vector<int64_t> due;
-  for (const auto& [id, run] : open_) {
-    if (!run.look.Lasts(clock_())) due.push_back(id);
-  }
-  for (const int64_t id : due) {
-    Guard(id, [&] {
-      OpenRun& run = open_.at(id);
-      const std::optional<std::string> reason = WaitingFor(run);
-      if (!reason) return End(id, v1::RUN_STATE_FINISHED);
-      store_.runs().SetWaitingFor(id, *reason);
-      run.look.Begin(clock_(), kLookInterval);
-    });
-  }
   // Only one ended run is judged again at a time, as a new proof may affect many at once.
   const auto late = std::ranges::find_if(
       late_, [&](const auto& entry) { return !entry.second.gathering.Lasts(clock_()); });
@@ -300,6 +287,20 @@ void Scheduler::Advance() {
     late_.erase(late);
     Guard(run, [&] { JudgeAgain(store_, run, clock_()); });
     NoteChangeInAll();
+  }
+  std::vector<int64_t> due;
+  for (const auto& [id, run] : open_) {
+    if (!run.look.Lasts(clock_())) due.push_back(id);
+  }
+  for (const int64_t id : due) {
+    Guard(id, [&] {
+      OpenRun& run = open_.at(id);
+      const std::optional<std::string> reason = WaitingFor(run);
+      // Judging an earlier run again may prove a card faulty, which is then no witness in this one.
+      if (!reason && late_.empty()) return End(id, v1::RUN_STATE_FINISHED);
+      store_.runs().SetWaitingFor(id, reason.value_or("earlier runs to be judged again"));
+      run.look.Begin(clock_(), kLookInterval);
+    });
   }
   GiveUpBrokenRuns();
 }

@@ -215,6 +215,13 @@ void Auditor::CheckOverview(World& world) {
   }
 }
 
+void Auditor::CheckEndedRun(int64_t run, Store& store) const {
+  const v1::Report report = store.runs().SavedReport(run).value_or(v1::Report());
+  if (report.verdict() != v1::VERDICT_PASS) return;
+  CheckWitnesses(report, store);
+  CheckAllAreAccountedFor(runs_.at(run), report);
+}
+
 void Auditor::CheckAll(World& world) {
   Store& store = world.store();
   for (auto& [id, run] : runs_) {
@@ -224,12 +231,7 @@ void Auditor::CheckAll(World& world) {
     EXPECT_THAT(report.coverage().shortfalls(),
                 testing::Not(testing::Contains(testing::HasSubstr("could not judge"))));
     for (const v1::Finding& it : report.findings()) findings_seen_.insert(it.id());
-    const bool is_new = !std::exchange(run.was_audited, true);
-    if (report.verdict() != v1::VERDICT_PASS) continue;
-    CheckNoWrongResultPasses(run, store);
-    if (!is_new) continue;
-    CheckWitnesses(report, store);
-    CheckAllAreAccountedFor(run, report);
+    if (report.verdict() == v1::VERDICT_PASS) CheckNoWrongResultPasses(run, store);
   }
   for (const std::string& id : findings_seen_)
     EXPECT_TRUE(store.findings().FindFinding(id)) << "finding " << id << " is lost";

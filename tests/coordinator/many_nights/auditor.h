@@ -23,6 +23,8 @@ class Auditor {
 
   // Checks that a card that missed a known answer stays listed until it is rightly cleared.
   void CheckProofsAreListed(Store& store) const;
+  // Call it as soon as a run has ended, before later results show what its report could not know.
+  void CheckEndedRun(int64_t run, Store& store) const;
   // Call it at the end of each night, with no run open.
   void CheckAll(World& world);
   void CheckComparison(const v1::Comparison& comparison, Store& store) const;
@@ -39,7 +41,6 @@ class Auditor {
     Time submitted;
     std::set<std::string> known_cards;  // The cards that were enrolled, except --once agents.
     std::map<std::string, std::array<Results, kCases>> by_card;
-    bool was_audited = false;
   };
   // What is known of a card that missed the known answer.
   struct KnownAnswerMiss {

@@ -100,6 +100,7 @@ class History {
       }
       if (world_.Chance(0.05)) Decide();
     }
+    auditor_.CheckEndedRun(run, world_.store());
     // A task may outlast its run.
     world_.Step(/*kill_chance=*/0);
     auditor_.NoteDeliveries(world_);
@@ -216,6 +217,14 @@ TEST(HistoryTest, ANewMissReopensAFindingThoughOtherBlameIsWithdrawn) {
   Tally tally;
   RunHistory(5038, tally);
   EXPECT_GT(tally["closings"], 0);
+}
+
+// In this history a run's proof also refutes what an absent card gave in earlier runs.
+TEST(HistoryTest, ARunEndsOnlyAfterItsProofsHaveReachedEarlierRuns) {
+  SetUpLog("histories", Severity::kWarning);
+  Tally tally;
+  RunHistory(3960, tally);
+  EXPECT_GT(tally["pass"], 0);
 }
 
 TEST(HistoryTest, NoWrongResultPassesNoSoundCardIsBlamedAndNoFindingIsLost) {
