@@ -85,8 +85,18 @@ class History {
   }
 
   void WorkThrough(int64_t run) {
-    for (int idle = 0; world_.store().runs().DescribeRun(run).state() == v1::RUN_STATE_RUNNING;) {
+    bool has_ended = false;
+    const auto audit_if_just_ended = [&] {
+      if (has_ended || world_.store().runs().DescribeRun(run).state() == v1::RUN_STATE_RUNNING)
+        return;
+      has_ended = true;
+      auditor_.NoteDeliveries(world_);
+      auditor_.CheckEndedRun(run, world_.store());
+    };
+    audit_if_just_ended();
+    for (int idle = 0; !has_ended; audit_if_just_ended()) {
       const bool has_worked = world_.Step(/*kill_chance=*/0.02);
+      audit_if_just_ended();
       if (world_.Chance(0.01)) world_.RestartCoordinator();
       if (world_.Chance(0.01)) Upgrade(AnyCard(), "driver");
       if (world_.Chance(0.15)) world_.Connect(AnyCard());
@@ -100,7 +110,6 @@ class History {
       }
       if (world_.Chance(0.05)) Decide();
     }
-    auditor_.CheckEndedRun(run, world_.store());
     // A task may outlast its run.
     world_.Step(/*kill_chance=*/0);
     auditor_.NoteDeliveries(world_);
