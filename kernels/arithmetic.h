@@ -19,22 +19,22 @@ class Multiplier;
 inline constexpr const char* kDefaultArithmetic = "ordered";
 
 // Where an arithmetic promises the same bits.
-enum class SameBits {
+enum class BitPromise {
   kOnOnePlatform,  // For one variation of a case, with one library on one model of device.
   kEverywhere,     // On every device and in every variation.
 };
 
 // How an arithmetic caches keys and values, and attends to them.
 struct AttentionMethod {
-  DType cache_type;
-  void (DeviceOperations::*prepare_heads)(const AttentionInput&, const HeadSteps&);
+  // Returns one layer's cache, with no memory yet.
+  KvCache (*cache_shape)(const Backend&, const Heads&, int64_t slots);
   void (DeviceOperations::*attend)(const AttentionInput&, const Matrix&);
 };
 
 struct Arithmetic {
   std::string_view name;
   int version;  // It is part of each case's id, and rises with any change to a bit.
-  SameBits same_bits;
+  BitPromise same_bits;
   bool needs_gpu = false;
   int64_t max_depth = std::numeric_limits<int64_t>::max();  // The largest K of a product.
   std::unique_ptr<Multiplier> (*open_multiplier)(Backend&);

@@ -1,12 +1,17 @@
 // The operands of the attention operations. Like the views of tensor.h, these own nothing.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include "kernels/math/ordered.h"
+#include "kernels/math/block.h"
 #include "kernels/tensor.h"
 
 namespace reprofarm {
+
+// A sequence takes a multiple of this many cache slots: whole key blocks of every arithmetic.
+inline constexpr int kSlotMultiple = kBlockKeys;
+static_assert(kSlotMultiple % kKeyBlock == 0);
 
 // A row of `qkv` holds the query heads, then the key heads, then the value heads.
 struct Heads {
@@ -20,10 +25,6 @@ struct Heads {
   }
   // The floats in a cached head, padded so that its rows can be read 16 bytes at a time.
   REPROFARM_HOST_DEVICE int64_t PaddedSize() const { return RoundUp(size, 4); }
-  // The bytes of one layer's cached keys, and also those of its values.
-  int64_t CacheBytes(DType type, int64_t slots) const {
-    return slots * keys * PaddedSize() * ElementBytes(type);
-  }
   // The floats of AttentionInput::partials for each query head and key block.
   REPROFARM_HOST_DEVICE int64_t PartialSize() const { return PaddedSize() + 4; }
 };
@@ -40,6 +41,14 @@ struct Scoring {
   REPROFARM_HOST_DEVICE float Score(float dot) const {
     return cap == 0 ? dot * scale : SoftCap(dot * scale, cap);
   }
+
+  // In `block` arithmetic, a score is CapInBase2((exact dot * key's scale) * QueryFactor).
+  REPROFARM_HOST_DEVICE float QueryFactor(float query_scale) const {
+    return query_scale * (cap == 0 ? scale * kLog2E : scale);
+  }
+  REPROFARM_HOST_DEVICE float CapInBase2(float score) const {
+    return cap == 0 ? score : SoftCap(score, cap) * kLog2E;
+  }
 };
 
 // What happens to the query and key heads before attention, in this order. Each is optional.
@@ -54,16 +63,29 @@ struct HeadSteps {
 // Locates one row of activations in its sequence and in the cache.
 struct TokenPlace {
   int32_t position;    // In its sequence.
-  int32_t first_slot;  // The cache slot of its sequence's position 0; a multiple of kKeyBlock.
+  int32_t first_slot;  // The cache slot of its sequence's position 0; a multiple of kSlotMultiple.
 };
 
-// One layer's keys and values, in the arithmetic's cache type. In FP32, keys are stored as
-// [head][slot / kKeyBlock][size][kKeyBlock], so that neighbouring lanes read neighbouring keys, and
-// values as [head][slot][PaddedSize()].
+// One layer's keys and values. Each tensor has a row for each key head and slot. An arithmetic
+// chooses their types and layouts.
 struct KvCache {
-  void* keys = nullptr;
-  void* values = nullptr;
-  int64_t slots = 0;  // A multiple of kKeyBlock.
+  Tensor keys;
+  Tensor values;
+  int64_t slots = 0;  // A multiple of kSlotMultiple.
+
+  REPROFARM_HOST_DEVICE int64_t RowOf(int64_t head, int64_t slot) const {
+    return (head * slots) + slot;
+  }
+
+  int64_t StoredBytes() const { return ValuesOffset() + values.StoredBytes(); }
+  // Puts both tensors in StoredBytes() of memory.
+  KvCache PlacedAt(std::byte* memory) const {
+    if (memory == nullptr) return *this;
+    return {keys.PlacedAt(memory), values.PlacedAt(memory + ValuesOffset()), slots};
+  }
+
+ private:
+  int64_t ValuesOffset() const { return RoundUp(keys.StoredBytes(), 256); }
 };
 
 // The operands of one layer's attention.
@@ -77,18 +99,20 @@ struct AttentionInput {
   // Optional scratch memory, [cache.slots / kKeyBlock][queries][PartialSize()], with which a back
   // end may process a query's key blocks in parallel. Set it only if no two rows share a sequence.
   float* partials = nullptr;
+  void* rounded = nullptr;  // For `block` attention alone; see Product::x_is_rounded.
 
   REPROFARM_HOST_DEVICE float* Head(int64_t row, int64_t head) const {
     return qkv.Row(row) + (head * heads.size);
   }
-  // Element d of this key is at [d * kKeyBlock].
+  // These two are for an FP32 cache. Element d of this key is at [d * kKeyBlock].
   REPROFARM_HOST_DEVICE float* CachedKey(int64_t head, int64_t slot) const {
     const int64_t in_block = slot % kKeyBlock;
-    return static_cast<float*>(cache.keys) +
+    return static_cast<float*>(cache.keys.data) +
            (((head * cache.slots) + slot - in_block) * heads.size) + in_block;
   }
   REPROFARM_HOST_DEVICE float* CachedValue(int64_t head, int64_t slot) const {
-    return static_cast<float*>(cache.values) + (((head * cache.slots) + slot) * heads.PaddedSize());
+    return static_cast<float*>(cache.values.data) +
+           (((head * cache.slots) + slot) * heads.PaddedSize());
   }
 };
 

@@ -22,7 +22,7 @@ class DeviceOperations {
   // The layout in which Gemm, or IntegerGemm for kFixed16, expects weights with K columns.
   virtual Layout WeightLayout(DType dtype, int64_t k) const = 0;
   // Copies between tensors of one shape, whatever their layouts. `to` has the type of `from`, or
-  // FP32 or BF16.
+  // one that Tensor::LoadAs can give.
   virtual void Repack(const Tensor& from, const Tensor& to) = 0;
   virtual void Generate(const Generator& generator, const Tensor& out) = 0;
 
@@ -35,6 +35,13 @@ class DeviceOperations {
   virtual int64_t IntegerScratchBytes(int64_t m, int64_t k) const = 0;
   virtual void IntegerGemm(const Product& product, void* scratch) = 0;
 
+  // The next four make up the `block` product. Any of M, N and K may be zero. RoundBlockWeights
+  // fills `to`, a zeroed scaled tensor of the BlockWeightShape of `from`.
+  virtual Tensor BlockWeightShape(int64_t n, int64_t k) const = 0;
+  virtual void RoundBlockWeights(const Tensor& from, const Tensor& to) = 0;
+  virtual int64_t BlockScratchBytes(int64_t m, int64_t k) const = 0;
+  virtual void BlockGemm(const Product& product, void* scratch) = 0;
+
   // The other operations of a decoder. Their operands have at least one row and one column.
   // Row i of `out` becomes row `indices[i]` of `table`, widened. An element of kFixed16 is RoundSum
   // of its integer and its row's exponent.
@@ -43,9 +50,13 @@ class DeviceOperations {
   // `y` has as many rows as the operation's output, or a single row that is broadcast.
   virtual void Apply(const Matrix& y, const Elementwise& operation) = 0;
   // Takes the query and key heads through `steps` in place, and caches the keys and values.
+  // It rounds them if the cache is scaled.
   virtual void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) = 0;
   // Each query attends to the cached positions that it sees. `out` is [rows, queries * size].
   virtual void Attend(const AttentionInput& input, const Matrix& out) = 0;
+  // The same in `block` arithmetic, whose cache has this shape.
+  virtual KvCache BlockCacheShape(const Heads& heads, int64_t slots) const = 0;
+  virtual void BlockAttend(const AttentionInput& input, const Matrix& out) = 0;
   // The lowest index of each row's largest element, or kNonFiniteRow.
   virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
 

@@ -11,7 +11,7 @@ namespace reprofarm {
 
 // kFixed16 holds the weights of `integer` arithmetic. A tensor of that type is never a view of some
 // rows, and is read only through IntegerWeights.
-enum class DType { kF32, kBf16, kF16, kFixed16 };
+enum class DType { kF32, kBf16, kF16, kInt16, kFixed16 };
 
 // The widths of an element's fields, which follow its sign bit.
 struct BitFields {
@@ -27,6 +27,7 @@ REPROFARM_HOST_DEVICE constexpr BitFields FieldsOf(DType dtype) {
       return {.exponent = 8, .fraction = 7};
     case DType::kF16:
       return {.exponent = 5, .fraction = 10};
+    case DType::kInt16:
     case DType::kFixed16:
       break;
   }
@@ -47,6 +48,8 @@ REPROFARM_HOST_DEVICE float WidenBits(DType dtype, uint32_t bits) {
       return WidenBf16(static_cast<uint16_t>(bits));
     case DType::kF16:
       return WidenF16(static_cast<uint16_t>(bits));
+    case DType::kInt16:
+      return static_cast<int16_t>(bits);
     case DType::kFixed16:
       break;
   }

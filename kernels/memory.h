@@ -84,8 +84,16 @@ class DeviceWeights {
 // Weights reach a device in pieces of this size, or of one row if that is larger.
 inline constexpr int64_t kMaxStagingBytes = int64_t{8} << 20;
 
-// Overwrites all of `to` with row-major rows of its type, which need no alignment.
-void UploadRows(Backend& backend, std::span<const std::byte> rows, const Tensor& to);
+// Overwrites all of `to` with row-major rows, which need no alignment. They have the type `dtype`,
+// or else that of `to`.
+void UploadRows(Backend& backend, std::span<const std::byte> rows, DType dtype, const Tensor& to);
+inline void UploadRows(Backend& backend, std::span<const std::byte> rows, const Tensor& to) {
+  UploadRows(backend, rows, to.dtype, to);
+}
+
+// Makes a new cache ready for use. Tensor cores multiply whole blocks of values, so the integers of
+// those that are not there yet must at least be finite.
+void StartCache(Backend& backend, const KvCache& cache);
 
 void Poison(Backend& backend, const Matrix& matrix);
 std::vector<float> Download(Backend& backend, const Matrix& matrix);

@@ -24,6 +24,8 @@ class Multiplier {
   virtual std::string Library() const = 0;
   // Whether Multiply performs a product's SelfCheck.
   virtual bool ChecksItself() const { return false; }
+  // Whether the operation before a product may round its x; see Product::x_is_rounded.
+  virtual bool TakesRoundedX() const { return false; }
 
   // Turns stored weights into those that Multiply takes.
   virtual DeviceWeights Prepare(DeviceWeights stored) = 0;
@@ -52,5 +54,6 @@ std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view na
 // The multipliers that need no library, for the table of arithmetics.
 std::unique_ptr<Multiplier> OpenOrderedMultiplier(Backend& backend);
 std::unique_ptr<Multiplier> OpenIntegerMultiplier(Backend& backend);
+std::unique_ptr<Multiplier> OpenBlockMultiplier(Backend& backend);
 
 }  // namespace reprofarm

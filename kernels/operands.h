@@ -13,6 +13,7 @@ struct Norm {
   const float* gain = nullptr;
   const float* bias = nullptr;
   float epsilon = 0;
+  void* rounded = nullptr;  // See Product::x_is_rounded.
 
   // `centered` is element i less the row's mean, which is +0 for RMSNorm.
   REPROFARM_HOST_DEVICE float Finish(float centered, float inverse_rms, int64_t i) const {
@@ -92,6 +93,12 @@ struct Product {
   // Whether the back end may leave y unwritten. Set it only together with `then`.
   bool y_is_scratch = false;
   SelfCheck check;
+
+  // An operation whose output is the x of a `block` product may be given that product's scratch
+  // memory as `rounded`. A back end may then round its output into that memory, in place of writing
+  // it. The product must then have this flag.
+  bool x_is_rounded = false;
+  void* rounded = nullptr;  // For the output of a `block` product's `then`, which is not kAdd.
 
   // Returns the value to store in column n, given the complete sum.
   REPROFARM_HOST_DEVICE float Finish(float total, int64_t n) const {

@@ -28,9 +28,7 @@ void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multipl
                  [&](const Lookup& it) { backend.Gather(it.table, it.indices, it.out); },
                  [&](const Normalization& it) { backend.Normalize(it.x, it.norm, it.out); },
                  [&](const ElementwiseOperation& it) { backend.Apply(it.y, it.operation); },
-                 [&](const HeadPreparation& it) {
-                   (backend.*attention.prepare_heads)(it.input, it.steps);
-                 },
+                 [&](const HeadPreparation& it) { backend.PrepareHeads(it.input, it.steps); },
                  [&](const Attention& it) { (backend.*attention.attend)(it.input, it.out); }},
       operation);
 }

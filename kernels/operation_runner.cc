@@ -8,21 +8,29 @@ Matrix OperationRunner::NewMatrix(int64_t rows, int64_t columns) {
 }
 
 Tensor OperationRunner::SetWeights(DeviceWeights stored, int64_t rows) {
-  const Tensor w = SetTable(multiplier_->Prepare(std::move(stored)));
+  return SetPreparedWeights(multiplier_->Prepare(std::move(stored)), rows);
+}
+
+Tensor OperationRunner::SetPreparedWeights(DeviceWeights prepared, int64_t rows) {
+  const Tensor w = SetTable(std::move(prepared));
   scratch_ = backend_->Allocate(multiplier_->ScratchBytes(w, rows));
   return w;
+}
+
+KvCache OperationRunner::NewCache(const Heads& heads, int64_t slots) {
+  const KvCache shape = arithmetic_->attention.cache_shape(*backend_, heads, slots);
+  const KvCache cache = shape.PlacedAt(arrays_.emplace_back(*backend_, shape.StoredBytes()).data());
+  StartCache(*backend_, cache);
+  return cache;
 }
 
 AttentionInput OperationRunner::NewSequence(const Heads& heads, const Matrix& qkv) {
   std::vector<TokenPlace> places(qkv.rows);
   for (int32_t i = 0; i < qkv.rows; ++i) places[i] = {.position = i, .first_slot = 0};
-  const int64_t slots = RoundUp(qkv.rows, kKeyBlock);
-  const int64_t bytes = heads.CacheBytes(arithmetic_->attention.cache_type, slots);
-  std::byte* cache = arrays_.emplace_back(*backend_, 2 * bytes).data();
   return {.heads = heads,
           .qkv = qkv,
           .places = NewArray(places),
-          .cache = {.keys = cache, .values = cache + bytes, .slots = slots},
+          .cache = NewCache(heads, RoundUp(qkv.rows, kSlotMultiple)),
           .positions = qkv.rows};
 }
 

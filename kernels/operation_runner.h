@@ -34,9 +34,12 @@ class OperationRunner {
   }
   // Prepares the runner's one matrix of weights, for products of up to `rows` rows.
   Tensor SetWeights(DeviceWeights stored, int64_t rows);
+  Tensor SetPreparedWeights(DeviceWeights prepared, int64_t rows);
   // Takes ownership of a lookup table, which needs no preparation.
   Tensor SetTable(DeviceWeights table) { return weights_.emplace(std::move(table)).view(); }
 
+  // Makes an empty cache for the runner's arithmetic.
+  KvCache NewCache(const Heads& heads, int64_t slots);
   // Makes an input with an empty cache, whose rows are positions 0, 1, 2... of one sequence.
   AttentionInput NewSequence(const Heads& heads, const Matrix& qkv);
   // Narrows `sequence` to its last row. `is_step` adds `partials`, as in a decoding step.

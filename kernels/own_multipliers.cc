@@ -1,4 +1,4 @@
-// The multipliers of `ordered` and `integer`, which call the back end's own kernels.
+// The multipliers of `ordered`, `integer` and `block`, which call the back end's own kernels.
 #include "kernels/math/integer.h"
 #include "kernels/multiplier.h"
 
@@ -55,7 +55,42 @@ class IntegerMultiplier final : public Multiplier {
   Backend& backend_;
 };
 
+class BlockMultiplier final : public Multiplier {
+ public:
+  explicit BlockMultiplier(Backend& backend) : backend_(backend) {}
+
+  std::string Library() const override { return ""; }
+  bool TakesRoundedX() const override { return true; }
+
+  DeviceWeights Prepare(DeviceWeights stored) override {
+    DeviceWeights prepared(backend_, PreparedShape(stored.view()));
+    backend_.RoundBlockWeights(stored.view(), prepared.view());
+    return prepared;
+  }
+
+  bool PreparesInPlace() const override { return false; }
+
+  Tensor PreparedShape(const Tensor& stored) const override {
+    return backend_.BlockWeightShape(stored.rows, stored.columns);
+  }
+
+  int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const override {
+    return backend_.BlockScratchBytes(rows, prepared.columns);
+  }
+
+  void Multiply(const Product& product, void* scratch) override {
+    backend_.BlockGemm(product, scratch);
+  }
+
+ private:
+  Backend& backend_;
+};
+
 }  // namespace
+
+std::unique_ptr<Multiplier> OpenBlockMultiplier(Backend& backend) {
+  return std::make_unique<BlockMultiplier>(backend);
+}
 
 std::unique_ptr<Multiplier> OpenOrderedMultiplier(Backend& backend) {
   return std::make_unique<OrderedMultiplier>(backend);

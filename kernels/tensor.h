@@ -17,12 +17,15 @@ struct Layout {
   int panel_shift = 0;
   int group_shift = 0;
   int64_t padded_columns = 0;
+  // If set, each run of eight columns of a group swaps places so that the same run of eight
+  // neighbouring rows falls in different banks of a GPU's shared memory. G must be 64.
+  bool is_swizzled = false;
 
   REPROFARM_HOST_DEVICE int64_t Offset(int64_t row, int64_t column) const {
     const int64_t row_in_panel = row & ((int64_t{1} << panel_shift) - 1);
     const int64_t column_in_group = column & ((int64_t{1} << group_shift) - 1);
     return ((row - row_in_panel) * padded_columns) + ((column - column_in_group) << panel_shift) +
-           (row_in_panel << group_shift) + column_in_group;
+           (row_in_panel << group_shift) + (column_in_group ^ (is_swizzled ? (row & 7) * 8 : 0));
   }
 
   int64_t Elements(int64_t rows) const {
@@ -39,6 +42,10 @@ struct Tensor {
   Layout layout;
   int64_t first_row = 0;  // The row of `data` that is row 0 of this view.
   int64_t row_step = 1;   // The distance between this view's rows, in rows of `data`.
+  // In a scaled tensor the elements are integers, and each stands for itself times the scale of its
+  // row. There is a scale for each row of `data`, padded to whole panels.
+  bool is_scaled = false;
+  float* scales = nullptr;
 
   static Tensor RowMajor(void* data, DType dtype, int64_t rows, int64_t columns) {
     return {.data = data,
@@ -63,8 +70,32 @@ struct Tensor {
            row_step == 1;
   }
 
+  // Puts a whole tensor, with any scales, in StoredBytes() of memory.
+  Tensor PlacedAt(void* memory) const {
+    Tensor placed = *this;
+    placed.data = memory;
+    if (is_scaled && memory != nullptr) {
+      placed.scales = reinterpret_cast<float*>(static_cast<char*>(memory) + ScalesOffset());
+    }
+    return placed;
+  }
+
+  // These two are the parts of a whole scaled tensor. The scales are a column.
+  Tensor Integers() const {
+    Tensor view = *this;
+    view.is_scaled = false;
+    return view;
+  }
+  Tensor Scales() const { return RowMajor(scales, DType::kF32, rows, 1); }
+
+  int64_t ScalesOffset() const { return RoundUp(layout.Elements(rows) * ElementBytes(dtype), 256); }
+
   int64_t StoredBytes() const {
     const int64_t bytes = layout.Elements(rows) * ElementBytes(dtype);
+    if (is_scaled) {
+      return ScalesOffset() +
+             (RoundUp(rows, int64_t{1} << layout.panel_shift) * int64_t{sizeof(float)});
+    }
     if (dtype != DType::kFixed16) return bytes;
     return RoundUp(bytes, sizeof(uint64_t)) + (layout.padded_columns * int64_t{sizeof(uint64_t)}) +
            (rows * int64_t{sizeof(int32_t)});
@@ -85,12 +116,14 @@ struct Tensor {
     }
   }
 
-  // The element, widened exactly.
+  // The element, widened exactly, and then times any scale.
   REPROFARM_HOST_DEVICE float Load(int64_t row, int64_t column) const {
-    return WidenBits(dtype, LoadBits(row, column));
+    const float value = WidenBits(dtype, LoadBits(row, column));
+    return is_scaled ? Canonical(value * scales[first_row + (row * row_step)]) : value;
   }
 
   // Returns the element's bits converted to `wanted`, which is this tensor's type, FP32 or BF16.
+  // It may also be kInt16, if that holds the element.
   REPROFARM_HOST_DEVICE uint32_t LoadAs(DType wanted, int64_t row, int64_t column) const {
     if (wanted == dtype) return LoadBits(row, column);
     const float value = Load(row, column);
@@ -99,6 +132,8 @@ struct Tensor {
         return BitsOf(value);
       case DType::kBf16:
         return NarrowToBf16(value);
+      case DType::kInt16:
+        return static_cast<uint16_t>(static_cast<int16_t>(value));
       case DType::kF16:
       case DType::kFixed16:
         break;

@@ -22,6 +22,7 @@ inline v1::WeightType ToWeightType(DType dtype) {
     case DType::kF16:
       return v1::WEIGHT_TYPE_F16;
     case DType::kF32:
+    case DType::kInt16:
     case DType::kFixed16:
       return v1::WEIGHT_TYPE_F32;
   }

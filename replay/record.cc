@@ -40,7 +40,7 @@ class Restorer {
     switch (record_.kind()) {
       case v1::RECORD_KIND_PRODUCT:
         return Product{.x = MatrixOf(x),
-                       .w = runner_.SetWeights(WeightsOf(record_.w()), x.rows()),
+                       .w = RestoreWeights(),
                        .bias = MatrixOf(record_.bias()).data,
                        .y = runner_.NewMatrix(x.rows(), record_.w().rows())};
       case v1::RECORD_KIND_LOOKUP:
@@ -78,7 +78,8 @@ class Restorer {
       const int64_t count = std::min(step, to.rows - first);
       std::string rows;
       for (int64_t row = first; row < first + count; ++row) rows += RowOf(operand, row);
-      UploadRows(runner_.backend(), std::as_bytes(std::span(rows)), to.Rows(first, count));
+      UploadRows(runner_.backend(), std::as_bytes(std::span(rows)), ToDType(operand.type()),
+                 to.Rows(first, count));
     }
   }
 
@@ -95,6 +96,17 @@ class Restorer {
                           operand.columns());
     Upload(operand, weights.view());
     return weights;
+  }
+
+  // Rounding to blocks a second time would change the weights, so they are uploaded as they were.
+  Tensor RestoreWeights() {
+    const v1::Operand& w = record_.w();
+    if (!record_.has_w_scales()) return runner_.SetWeights(WeightsOf(w), record_.x().rows());
+    DeviceWeights prepared(runner_.backend(),
+                           runner_.backend().BlockWeightShape(w.rows(), w.columns()));
+    Upload(w, prepared.view().Integers());
+    Upload(record_.w_scales(), prepared.view().Scales());
+    return runner_.SetPreparedWeights(std::move(prepared), record_.x().rows());
   }
 
   Lookup RestoreLookup() {
@@ -124,18 +136,20 @@ class Restorer {
              .rotations = reinterpret_cast<const Rotation*>(MatrixOf(record_.rotations()).data)}};
   }
 
-  // The keys and values are cached as those of earlier tokens, each with a dummy query.
+  // The keys and values go straight into the cache, as those of earlier tokens.
   Attention RestoreAttention() {
-    const v1::Operand& keys = record_.keys();
-    const Heads one{.queries = 1, .keys = 1, .size = keys.columns()};
-    std::string rows;
-    for (int64_t i = 0; i < keys.rows(); ++i) {
-      rows += Cat(RowOf(keys, i), RowOf(keys, i), RowOf(record_.values(), i));
+    const int64_t count = record_.keys().rows();
+    const Heads one{.queries = 1, .keys = 1, .size = record_.keys().columns()};
+    AttentionInput input = runner_.NewSequence(one, runner_.NewMatrix(count, 1));
+    const KvCache& cache = input.cache;
+    // The padding of the keys must be zeros.
+    runner_.backend().Fill(cache.keys.data, cache.keys.StoredBytes(), 0);
+    Upload(record_.keys(), cache.keys.Integers().Rows(0, count));
+    Upload(record_.values(), cache.values.Integers().Rows(0, count));
+    if (cache.keys.is_scaled) {
+      Upload(record_.key_scales(), cache.keys.Scales().Rows(0, count));
+      Upload(record_.value_scales(), cache.values.Scales().Rows(0, count));
     }
-    const Matrix earlier = runner_.NewMatrix(keys.rows(), one.QkvColumns());
-    runner_.backend().Upload(std::as_bytes(std::span(rows)), earlier.data);
-    AttentionInput input = runner_.NewSequence(one, earlier);
-    runner_.backend().PrepareHeads(input, {});
 
     const int64_t width = record_.x().columns();
     input.heads.queries = width / one.size;
@@ -166,6 +180,7 @@ v1::OperationRecord KeepNeededRows(const v1::OperationRecord& record) {
   if (record.has_rotations()) KeepRows(rows, *narrow.mutable_rotations());
   const bool is_product = record.kind() == v1::RECORD_KIND_PRODUCT;
   if (is_product) KeepRows(columns, *narrow.mutable_w());
+  if (is_product && record.has_w_scales()) KeepRows(columns, *narrow.mutable_w_scales());
   if (is_product && record.has_bias()) KeepRows(columns, *narrow.mutable_bias());
   for (v1::Place& place : *narrow.mutable_places()) {
     place.set_row(std::distance(rows.begin(), rows.find(place.row())));

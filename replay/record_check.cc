@@ -1,12 +1,17 @@
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "kernels/math/integer.h"
+#include "kernels/reference/reference_backend.h"
 #include "proto/cases/case.h"
 #include "proto/pieces.h"
 #include "replay/record.h"
 
 namespace reprofarm {
 namespace {
+
+constexpr float kMostNorm = 4096;
 
 void Require(bool condition, std::string_view what) {
   if (!condition) throw BadInput("the operation's record is malformed: ", what);
@@ -39,13 +44,41 @@ void CheckHeadSize(int64_t size) {
   Require(size >= 2 && size % 2 == 0 && size <= kMaxHeadSize, "a head has the wrong size");
 }
 
+// Checks an operand of `block` arithmetic. Its sums are exact only if each of its blocks has at
+// most the 2-norm `most_norm`, and its elements at most the magnitude `most_element`.
+void CheckScaled(const v1::Operand& integers, const v1::Operand& scales, double most_norm,
+                 float most_element) {
+  CheckOperand(scales, integers.rows(), 1);
+  Require(integers.type() == v1::WEIGHT_TYPE_F16, "a type is wrong");
+  double squares = 0;
+  for (size_t i = 0; i < integers.data().size() / 2; ++i) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, &integers.data()[2 * i], sizeof(bits));
+    const float value = WidenF16(bits);
+    if (i % integers.columns() % kBlockDepth == 0) squares = 0;
+    squares += static_cast<double>(value) * value;
+    Require(std::abs(value) <= most_element && value == std::trunc(value) &&
+                squares <= most_norm * most_norm,
+            "a rounded operand is past its bound");
+  }
+}
+
+// Returns whether the record's arithmetic keeps its weights and its cache as scaled integers.
+bool IsScaled(const v1::OperationRecord& record) {
+  const ReferenceBackend backend;
+  return ArithmeticNamed(record.arithmetic()).attention.cache_shape(backend, {}, 0).keys.is_scaled;
+}
+
 int64_t CheckProduct(const v1::OperationRecord& record) {
   const int64_t n = record.w().rows();
   CheckOperand(record.w(), n, record.x().columns(), /*may_be_narrow=*/true);
+  Require(record.has_w_scales() == IsScaled(record), "its scales do not suit its arithmetic");
+  if (record.has_w_scales()) CheckScaled(record.w(), record.w_scales(), kMostNorm, kMostNorm);
   if (record.has_bias()) CheckOperand(record.bias(), n, 1);
   Require(n * record.x().rows() <= kMaxElements, "a shape is out of range");
   for (const v1::Place& place : record.places()) {
     Require(Holds(record.w(), place.column()) &&
+                (!record.has_w_scales() || Holds(record.w_scales(), place.column())) &&
                 (!record.has_bias() || Holds(record.bias(), place.column())),
             "it lacks a row of weights");
   }
@@ -71,8 +104,20 @@ void CheckAttention(const v1::OperationRecord& record) {
   constexpr int64_t kMaxQueries = 1024;
   const v1::Operand& keys = record.keys();
   CheckHeadSize(keys.columns());
-  CheckOperand(keys, keys.rows(), keys.columns());
-  CheckOperand(record.values(), keys.rows(), keys.columns());
+  const bool is_scaled = IsScaled(record);
+  CheckOperand(keys, keys.rows(), keys.columns(), /*may_be_narrow=*/is_scaled);
+  CheckOperand(record.values(), keys.rows(), keys.columns(), /*may_be_narrow=*/is_scaled);
+  if (is_scaled) {
+    CheckScaled(keys, record.key_scales(), kMostNorm, kMostNorm);
+    CheckScaled(record.values(), record.value_scales(), kExactSumBound, kValueLimit);
+    // A larger or a negative scale would break the bound on the rounded weights.
+    const std::string& scales = record.value_scales().data();
+    for (size_t i = 0; i < scales.size(); i += sizeof(float)) {
+      float scale = 0;
+      std::memcpy(&scale, &scales[i], sizeof(scale));
+      Require(IsNan(scale) || (scale > 0 && scale < 0x1p118F), "a value's scale is out of range");
+    }
+  }
   const v1::Operand& x = record.x();
   Require(x.rows() == 1 && x.columns() % keys.columns() == 0 &&
               x.columns() <= kMaxQueries * keys.columns() && record.window() >= 0 &&

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kWholeOperandBytes = kMaxRecordBytes / 4;
 constexpr int64_t kFloatBytes = sizeof(float);
 
-// The value came from FP16, so nothing is rounded.
+// FP16 holds the value, so nothing is rounded.
 uint16_t NarrowToF16(float value) {
   const uint32_t sign = (BitsOf(value) & kSignBit) >> 16;
   const uint32_t magnitude = BitsOf(value) & ~kSignBit;
@@ -62,6 +62,7 @@ class Recorder {
     KeepPlacesThatFit(2 * product.x.columns);
     ReadRows(product.x.AsTensor(), Rows(), *record_.mutable_x());
     ReadRows(product.w, Columns(), *record_.mutable_w());
+    if (product.w.is_scaled) ReadRows(product.w.Scales(), Columns(), *record_.mutable_w_scales());
     if (product.bias == nullptr) return;
     ReadRows(Floats(product.bias, product.y.columns, 1), Columns(), *record_.mutable_bias());
   }
@@ -135,9 +136,14 @@ class Recorder {
       place.set_column(place.column() % width);
     }
     const TokenPlace token = ReadOne(input.places + row);
-    const int64_t first = input.scoring.FirstSeen(token.position) / kKeyBlock * kKeyBlock;
+    const KvCache& cache = input.cache;
+    const int64_t block = cache.keys.is_scaled ? kBlockKeys : kKeyBlock;
+    const int64_t first = input.scoring.FirstSeen(token.position) / block * block;
     const int64_t count = token.position + 1 - first;
-    if (2 * count * size * kFloatBytes > kMaxRecordBytes) return record_.clear_places();
+    if (2 * count *
+            ((size * ElementBytes(cache.keys.dtype)) + (cache.keys.is_scaled ? kFloatBytes : 0)) >
+        kMaxRecordBytes)
+      return record_.clear_places();
 
     record_.set_kind(v1::RECORD_KIND_ATTENTION);
     record_.set_constant(input.scoring.scale);
@@ -145,7 +151,18 @@ class Recorder {
     record_.set_window(input.scoring.window);
     record_.set_is_step(input.partials != nullptr);
     ReadRows(Floats(input.qkv.Row(row) + (key_head * width), 1, width), {0}, *record_.mutable_x());
-    ReadCache(input, key_head, token.first_slot + first, count);
+    std::vector<int32_t> rows(count);
+    std::iota(rows.begin(), rows.end(),
+              static_cast<int32_t>(cache.RowOf(key_head, token.first_slot + first)));
+    const auto read = [&](const Tensor& tensor, v1::Operand* operand) {
+      operand->set_rows(count);
+      Gather(tensor, rows, *operand);
+    };
+    read(cache.keys, record_.mutable_keys());
+    read(cache.values, record_.mutable_values());
+    if (!cache.keys.is_scaled) return;
+    read(cache.keys.Scales(), record_.mutable_key_scales());
+    read(cache.values.Scales(), record_.mutable_value_scales());
   }
 
  private:
@@ -184,8 +201,9 @@ class Recorder {
     if (record_.places().empty()) return;
     const DeviceArray<int32_t> indices(backend_, rows);
     const DeviceMatrix out(backend_, std::ssize(rows), tensor.columns);
-    backend_.Gather(tensor, indices.data(), out.view());
-    SetElements(operand, tensor.dtype, out.Download());
+    // The integers of a scaled tensor travel as FP16, whatever type the back end keeps them in.
+    backend_.Gather(tensor.Integers(), indices.data(), out.view());
+    SetElements(operand, tensor.is_scaled ? DType::kF16 : tensor.dtype, out.Download());
   }
 
   void ReadRows(const Tensor& tensor, const std::set<int64_t>& needed, v1::Operand& operand) {
@@ -211,28 +229,6 @@ class Recorder {
     }
     operand.set_rows(rows);
     Gather(table, indices, operand);
-  }
-
-  void ReadCache(const AttentionInput& input, int64_t head, int64_t first_slot, int64_t count) {
-    const int64_t size = input.heads.size;
-    const int64_t padded = input.heads.PaddedSize();
-    const std::vector<float> blocks =
-        Download(backend_, {input.CachedKey(head, first_slot), RoundUp(count, kKeyBlock), size});
-    const std::vector<float> rows =
-        Download(backend_, {input.CachedValue(head, first_slot), count, padded});
-    std::vector<float> keys(count * size);
-    std::vector<float> values(count * size);
-    for (int64_t i = 0; i < count * size; ++i) {
-      const int64_t slot = i / size;
-      keys[i] = blocks[(((slot / kKeyBlock * size) + (i % size)) * kKeyBlock) + (slot % kKeyBlock)];
-      values[i] = rows[(slot * padded) + (i % size)];
-    }
-    for (const auto& [operand, elements] :
-         {std::pair(record_.mutable_keys(), &keys), {record_.mutable_values(), &values}}) {
-      operand->set_rows(count);
-      operand->set_columns(size);
-      SetElements(*operand, DType::kF32, *elements);
-    }
   }
 
   Backend& backend_;

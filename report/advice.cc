@@ -55,7 +55,7 @@ std::string NextStep(const v1::Finding& finding) {
   }
   if (finding.explanation().has_bundle() &&
       finding.explanation().ruling() == v1::RULING_UNDECIDED) {
-    return "For equal bits, use ordered or integer arithmetic.";
+    return "For equal bits, use ordered, integer or block arithmetic.";
   }
   if (device.empty()) return Cat("Run the case on another card too, and see ", explain, '.');
   if (finding.kind() == v1::FINDING_KIND_VARIATION_DIVERGENCE) {

@@ -2,12 +2,14 @@
 
 It reads the PTX that a build with REPROFARM_KEEP_PTX left, for each architecture that was built.
 Every floating-point instruction must be on a short list, so one that a later GPU adds is refused.
+Only the kernels of `block` may use FP16 tensor cores, because its sums are exact (docs/block.md).
 
     python scripts/check_ptx.py build/ptx
 """
 
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 # A statement's opcode with its modifiers, after any label, brace or predicate.
@@ -30,9 +32,20 @@ MOVES = {
     "cvt",
 }
 ROUNDED = {"add", "sub", "mul", "fma", "div", "sqrt", "rcp"}
+# Dense products of FP16 operands, with FP32 sums.
+BLOCK_TENSOR_INSTRUCTION = re.compile(
+    r"mma\.sync\.aligned\.m\d+n\d+k\d+\.row\.col\.f32\.f16\.f16\.f32"
+    r"|wgmma\.mma_async\.sync\.aligned\.m\d+n\d+k\d+\.f32\.f16\.f16"
+)
 
 
-def objection(instruction: str) -> str | None:
+def is_block_kernel(file: Path) -> bool:
+    return ("cuda", "block") in pairwise(file.parent.parts)
+
+
+def objection(instruction: str, file: Path) -> str | None:
+    if is_block_kernel(file) and BLOCK_TENSOR_INSTRUCTION.fullmatch(instruction):
+        return None
     opcode, *modifiers = instruction.split(".")
     if not any(FLOAT_TYPE.fullmatch(modifier) for modifier in modifiers):
         return None
@@ -54,12 +67,13 @@ def read_instructions(file: Path) -> set[str]:
 
 
 def main() -> int:
-    found = {file: read_instructions(file) for file in sorted(Path(sys.argv[1]).rglob("*.ptx"))}
+    root = Path(sys.argv[1])
+    found = {file: read_instructions(file) for file in sorted(root.rglob("*.ptx"))}
     faults = [
         f"{source}: {instruction} is refused: {cause}"
         for source, instructions in found.items()
         for instruction in sorted(instructions)
-        if (cause := objection(instruction))
+        if (cause := objection(instruction, source.relative_to(root)))
     ]
     if not any("fma.rn.f32" in instructions for instructions in found.values()):
         faults.append("no fma.rn.f32 was found, so the PTX is missing or was not understood")

@@ -6,8 +6,8 @@
 # kernels, sanitize, jit and sweep build kernels/ here, and need only CMake, nvcc and GoogleTest.
 # product, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
 # elsewhere; product needs the Python packages in tests/requirements.txt. With no network, name a
-# Llama checkpoint's folder in REPROFARM_CHECKPOINT. Results go to REPROFARM_RESULTS (default:
-# build-results).
+# Llama checkpoint's folder in REPROFARM_CHECKPOINT. floor builds kernels/, runs the binary and needs
+# torch. Results go to REPROFARM_RESULTS (default: build-results).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -49,7 +49,7 @@ run_drift() {
   "$REPROFARM_BINARY" local "$results/drift.toml" --device cuda:0 --device cpu || (($? == 3))
 }
 
-all_steps=(kernels sanitize jit product bench drift sweep)
+all_steps=(kernels sanitize jit product bench drift sweep floor)
 steps=("$@")
 ((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
@@ -72,9 +72,11 @@ for step in "${steps[@]}"; do
       done
       ;;
     jit)
-      # With PTX alone, the driver compiles what an Ampere card would run.
-      build_kernels build-kernels-ptx 80-virtual
-      run_kernel_tests build-kernels-ptx '*cuda*:-*Sweep*'
+      # With PTX alone, the driver compiles what an Ampere or a Turing card would run.
+      for architecture in 80 75; do
+        build_kernels "build-kernels-ptx$architecture" "$architecture-virtual"
+        run_kernel_tests "build-kernels-ptx$architecture" '*cuda*:-*Sweep*'
+      done
       ;;
     product)
       "$python" -m pytest -q -m gpu tests/end_to_end
@@ -82,20 +84,25 @@ for step in "${steps[@]}"; do
       ;;
     bench)
       bench gemm gemm --m 1,2,4,8,16,32,64,65,128,512,4096 \
-        --arithmetic ordered,integer,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \
+        --arithmetic ordered,integer,block,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \
         --model seeded:qwen3-4b --model seeded:llama-3.1-8b
       bench ragged gemm --m 1,7,100,333,1000 --n 1000,50257 --k 768,1000,1001 \
-        --arithmetic ordered,vendor-fp32
+        --arithmetic ordered,block,vendor-fp32
       bench model model --batch 1,32
       ;;
     drift) run_drift ;;
     sweep)
       build_kernels build-kernels "$native"
-      for arithmetic in ordered integer; do
+      for arithmetic in ordered integer block; do
         build-kernels/bench/gemm_kernels_bench "$arithmetic" 1 2 4 8 16 32 64 128 512 2048 \
           >"$results/sweep-$arithmetic.tsv"
         echo "wrote $results/sweep-$arithmetic.tsv"
       done
+      ;;
+    floor)
+      build_kernels build-kernels "$native"
+      "$python" tests/bench/bf16_floor.py --binary "$REPROFARM_BINARY" \
+        --attention-bench build-kernels/bench/attention_bench | tee "$results/floor.md"
       ;;
     *)
       echo "unknown step \"$step\"; the steps are: ${all_steps[*]}" >&2

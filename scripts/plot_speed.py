@@ -15,6 +15,7 @@ LEAST_TFLOPS, MOST_TFLOPS = 1, 1000
 # An arithmetic's label, colour and dashes.
 SERIES = {
     "vendor-bf16": ("cuBLAS BF16", "#6b7280", "2 4"),
+    "block": ("block", "#be123c", "12 4"),
     "integer": ("integer", "#047857", "10 3 2 3"),
     "vendor-fp32": ("cuBLAS FP32", "#b45309", "7 4"),
     "ordered": ("ordered", "#1d4ed8", "none"),

@@ -27,7 +27,7 @@ for file in "${changed[@]}"; do
     tests/*/*.cc | tests/*/*.cu | tests/*/*.h) labels+=("$(cut -d / -f 2 <<<"$file")") ;;
     base/net/* | model/hub/*) labels+=(base model) paths+=("$e2e/downloads") ;;
     base/*) labels+=(base model cli) paths+=("$e2e/verdicts/test_local.py") ;;
-    kernels/*) labels+=(kernels model) paths+=("$e2e"/compute/test_{gemm,integer}.py) ;;
+    kernels/*) labels+=(kernels model) paths+=("$e2e"/compute/test_{block,gemm,integer}.py) ;;
     model/tokenizer/* | model/checkpoint/*) labels+=(model fuzz) paths+=("$e2e/inputs") ;;
     model/*) labels+=(model) paths+=("$e2e"/compute/test_{families,generate}.py) ;;
     proto/*) labels+=(proto cli coordinator) paths+=("$e2e/operations/test_formats.py") ;;

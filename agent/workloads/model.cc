@@ -55,7 +55,8 @@ class ModelWorkload final : public TracedWorkload {
   // Runs one pass over one token. A model that streams its layers is too slow to need a warm-up.
   double WarmUp() override {
     if (model_.StreamedLayers() > 0) return 0;
-    Decoder decoder(model_, {.rows = 1, .sequences = 1, .positions = 1, .slots = kKeyBlock}, {});
+    Decoder decoder(model_, {.rows = 1, .sequences = 1, .positions = 1, .slots = kSlotMultiple},
+                    {});
     return model_.backend().Time([&] {
       decoder.Forward(
           {.tokens = {0}, .places = {{.position = 0, .first_slot = 0}}, .logit_rows = {0}});

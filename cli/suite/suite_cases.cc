@@ -151,9 +151,9 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
   using Sizes = v1::OperationCase;
   RefuseAllowNan(table);
   table.CheckKeys("[[operation]]", {"kind", "rows", "columns", "heads", "key_heads", "values",
-                                    "seed", "threads", "repeats", "soak"});
+                                    "seed", "arithmetic", "threads", "repeats", "soak"});
   for (const char* key : {"kind", "rows", "columns"}) table.Get(key);
-  std::vector<v1::Case> cases = {NewCase(kDefaultArithmetic)};
+  std::vector<v1::Case> cases = ReadArithmetics(table);
   MultiplyOut<v1::Case>(cases, table, "kind", [](v1::Case& spec, const TomlValue& value) {
     spec.mutable_operation()->set_kind(ReadWord<v1::OperationKind>(value));
   });

@@ -60,9 +60,14 @@ std::vector<double> TimeGemms(Backend& backend, std::string_view arithmetic, Wei
     backend.Generate(Inputs(0), Tensor::RowMajor(x.view().data, multiplier->FastestActivationType(),
                                                  m, shape.k));
     const Buffer scratch = backend.Allocate(multiplier->ScratchBytes(copies.front().view(), m));
+    // In a model, the operation before a product leaves x in the form that the product takes. So a
+    // vendor's x is BF16 already, and one untimed product rounds the x of `block`.
+    Product product{.x = x.view(), .w = copies.front().view(), .y = y.view()};
+    if (multiplier->TakesRoundedX()) multiplier->Multiply(product, scratch.get());
+    product.x_is_rounded = multiplier->TakesRoundedX();
     microseconds.push_back(TimeRotating(backend, std::ssize(copies), [&](int64_t copy) {
-      multiplier->MultiplyFastest({.x = x.view(), .w = copies[copy].view(), .y = y.view()},
-                                  scratch.get());
+      product.w = copies[copy].view();
+      multiplier->MultiplyFastest(product, scratch.get());
     }));
   }
   return microseconds;

@@ -24,6 +24,14 @@ struct Avx2 {
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
 
+  REPROFARM_SIMD static Words MultiplyPairs(Words a, Words b) {
+    return reinterpret_cast<Words>(
+        _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
+  }
+  REPROFARM_SIMD static Floats ToFloats(Words words) {
+    return _mm256_cvtepi32_ps(reinterpret_cast<__m256i>(words));
+  }
+
   REPROFARM_SIMD static Doubles Broadcast(double value) { return _mm256_set1_pd(value); }
   REPROFARM_SIMD static Doubles Fma(Doubles a, Doubles b, Doubles c) {
     return _mm256_fmadd_pd(a, b, c);

@@ -27,6 +27,15 @@ struct Avx512 {
                                  _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
   }
 
+  REPROFARM_SIMD static Words MultiplyPairs(Words a, Words b) {
+    return reinterpret_cast<Words>(
+        _mm512_madd_epi16(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
+  }
+  REPROFARM_SIMD static Floats ToFloats(Words words) {
+    constexpr __mmask16 kAllLanes = 0xFFFF;
+    return _mm512_maskz_cvtepi32_ps(kAllLanes, reinterpret_cast<__m512i>(words));
+  }
+
   REPROFARM_SIMD static Doubles Broadcast(double value) { return _mm512_set1_pd(value); }
   REPROFARM_SIMD static Doubles Fma(Doubles a, Doubles b, Doubles c) {
     return _mm512_fmadd_pd(a, b, c);

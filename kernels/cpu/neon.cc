@@ -22,6 +22,14 @@ struct Neon {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
   }
 
+  static Words MultiplyPairs(Words a, Words b) {
+    const int16x8_t first = vreinterpretq_s16_u32(a);
+    const int16x8_t second = vreinterpretq_s16_u32(b);
+    return vreinterpretq_u32_s32(vpaddq_s32(vmull_s16(vget_low_s16(first), vget_low_s16(second)),
+                                            vmull_high_s16(first, second)));
+  }
+  static Floats ToFloats(Words words) { return vcvtq_f32_s32(vreinterpretq_s32_u32(words)); }
+
   static Doubles Broadcast(double value) { return vdupq_n_f64(value); }
   static Doubles Fma(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
   static Doubles LoadIntegers(const int16_t* from) {

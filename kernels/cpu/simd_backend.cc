@@ -6,10 +6,12 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/host_backend.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/threaded_block.h"
 #include "kernels/cpu/threaded_gemm.h"
 #include "kernels/cpu/threaded_integer.h"
 #include "kernels/cpu/threaded_tensors.h"
 #include "kernels/float_environment.h"
+#include "kernels/reference/block.h"
 #include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
 
@@ -62,7 +64,7 @@ class SimdBackend final : public HostBackend {
   }
 
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
-    if (HasColumnGroups(tensor) || tensor.dtype == DType::kFixed16) {
+    if (HasColumnGroups(tensor) || tensor.dtype == DType::kFixed16 || tensor.is_scaled) {
       std::vector<uint64_t> sums(tensor.rows);
       ForEachRow(tensor, [&](int64_t row) { sums[row] = reference::FingerprintRow(tensor, row); });
       return sums;
@@ -86,6 +88,29 @@ class SimdBackend final : public HostBackend {
 
   void IntegerGemm(const Product& product, void* scratch) override {
     threaded::IntegerGemm(kernels_, *pool_, product, scratch);
+  }
+
+  // The two k of a pair lie side by side, for the instructions that multiply pairs.
+  Tensor BlockWeightShape(int64_t n, int64_t k) const override {
+    return {.dtype = DType::kInt16,
+            .rows = n,
+            .columns = k,
+            .layout = {.panel_shift = kCpuPanelShift,
+                       .group_shift = 1,
+                       .padded_columns = RoundUp(k, 2)},
+            .is_scaled = true};
+  }
+
+  void RoundBlockWeights(const Tensor& from, const Tensor& to) override {
+    ForEachRow(to, [&](int64_t row) { reference::RoundBlockWeightRow(from, to, row); });
+  }
+
+  int64_t BlockScratchBytes(int64_t m, int64_t k) const override {
+    return RoundedBlocks::Bytes(m, k);
+  }
+
+  void BlockGemm(const Product& product, void* scratch) override {
+    threaded::BlockGemm(kernels_, *pool_, product, scratch);
   }
 
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
@@ -121,20 +146,21 @@ class SimdBackend final : public HostBackend {
     });
   }
 
-  // A task takes as many queries together as still leaves work for every thread.
   void Attend(const AttentionInput& input, const Matrix& out) override {
-    const Heads& heads = input.heads;
-    const int64_t queries = out.rows * (heads.queries / heads.keys);  // For each key head.
-    const int64_t together =
-        std::clamp<int64_t>(out.rows * heads.queries / threads(), 1, QueryRange::kMaxCount);
-    const int64_t ranges = CeilDiv(queries, together);
-    ForEach(heads.keys * ranges, [&](int64_t i) {
-      const int64_t first = i % ranges * together;
-      kernels_.attend(
-          input,
-          {.key_head = i / ranges, .first = first, .count = std::min(together, queries - first)},
-          out);
-    });
+    AttendInRanges(kernels_.attend, QueryRange::kMaxCount, input, out);
+  }
+
+  // Keys lie as weights do. Values are summed over keys, so theirs are the pairs of neighbouring
+  // slots.
+  KvCache BlockCacheShape(const Heads& heads, int64_t slots) const override {
+    const Tensor keys = BlockWeightShape(heads.keys * slots, heads.size);
+    Tensor values = keys;
+    values.layout = {.panel_shift = 1, .padded_columns = RoundUp(heads.size, kCpuPanel)};
+    return {keys, values, slots};
+  }
+
+  void BlockAttend(const AttentionInput& input, const Matrix& out) override {
+    AttendInRanges(kernels_.block_attend, QueryRange::kMaxBlockCount, input, out);
   }
 
   std::vector<int32_t> Argmax(const Matrix& logits) override {
@@ -167,6 +193,21 @@ class SimdBackend final : public HostBackend {
   }
 
  private:
+  // A task takes as many queries together as still leaves work for every thread.
+  void AttendInRanges(decltype(SimdKernels::attend) kernel, int64_t most,
+                      const AttentionInput& input, const Matrix& out) {
+    const Heads& heads = input.heads;
+    const int64_t queries = out.rows * (heads.queries / heads.keys);  // For each key head.
+    const int64_t together = std::clamp<int64_t>(out.rows * heads.queries / threads(), 1, most);
+    const int64_t ranges = CeilDiv(queries, together);
+    ForEach(heads.keys * ranges, [&](int64_t i) {
+      const int64_t first = i % ranges * together;
+      kernel(input,
+             {.key_head = i / ranges, .first = first, .count = std::min(together, queries - first)},
+             out);
+    });
+  }
+
   template <typename Work>
   void ForEachRowOf(const Matrix& matrix, const Work& work) {
     const int64_t task_rows = CeilDiv(kFloatsPerTask, matrix.columns);

@@ -49,9 +49,43 @@ struct IntegerBlock {
   int64_t first_column = 0;
 };
 
+// The x of a `block` product, rounded: [block][row][kBlockDepth], and then scales [block][row].
+struct RoundedBlocks {
+  static int64_t Bytes(int64_t m, int64_t k) {
+    return m * CeilDiv(k, kBlockDepth) * int64_t{(kBlockDepth * sizeof(int16_t)) + sizeof(float)};
+  }
+
+  RoundedBlocks(void* scratch, const Matrix& x)
+      : integers(static_cast<int16_t*>(scratch)),
+        rows(x.rows),
+        blocks(CeilDiv(x.columns, kBlockDepth)) {}
+
+  int16_t* Integers(int64_t block, int64_t row) const {
+    return integers + (((block * rows) + row) * kBlockDepth);
+  }
+  float& Scale(int64_t block, int64_t row) const {
+    return reinterpret_cast<float*>(Integers(blocks, 0))[(block * rows) + row];
+  }
+
+  int16_t* integers;
+  int64_t rows;
+  int64_t blocks;
+};
+
+// One task of a `block` product: a range of y's rows, in the columns of one panel.
+struct BlockTask {
+  static constexpr int64_t kMaxRows = 64;
+
+  RoundedBlocks x;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  int64_t first_column = 0;
+};
+
 // Consecutive queries of one key head, counted by row and then by query head.
 struct QueryRange {
   static constexpr int kMaxCount = 6;
+  static constexpr int kMaxBlockCount = 16;  // In `block` arithmetic.
 
   int64_t key_head = 0;
   int64_t first = 0;
@@ -70,10 +104,14 @@ struct SimdKernels {
   void (*multiply_integers)(const Product& product, const IntegerBlock& block);
   // Rounds one row of x to integers, and returns the row's exponent.
   int32_t (*round_row)(std::span<const float> x, double* integers);
+  void (*multiply_blocks)(const Product& product, const BlockTask& task);
+  // Rounds one block of x to integers, and returns the block's scale.
+  float (*round_block)(std::span<const float> x, int16_t* integers);
   // Prepares one key head of a row, together with its value head and its query heads.
   void (*prepare_heads)(const AttentionInput& input, const HeadSteps& steps, int64_t row,
                         int64_t key_head);
   void (*attend)(const AttentionInput& input, const QueryRange& range, const Matrix& out);
+  void (*block_attend)(const AttentionInput& input, const QueryRange& range, const Matrix& out);
 
   void (*normalize_row)(std::span<const float> x, const Norm& norm, float* out);
   void (*apply)(const Elementwise& operation, const float* y, int64_t count, float* out);

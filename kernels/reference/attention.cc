@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/reference/block.h"
 #include "kernels/reference/reference.h"
 
 namespace reprofarm::reference {
@@ -54,6 +55,10 @@ void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t r
   }
   const int64_t slot = place.first_slot + place.position;
   for (int64_t head = 0; head < heads.keys; ++head) {
+    if (input.cache.keys.is_scaled) {
+      CacheRoundedHead(input, row, head);
+      continue;
+    }
     const float* key = input.Head(row, heads.queries + head);
     const float* value = input.Head(row, heads.queries + heads.keys + head);
     for (int64_t d = 0; d < heads.size; ++d) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "kernels/float_environment.h"
+#include "kernels/reference/block.h"
 #include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
 
@@ -37,6 +38,24 @@ void ReferenceBackend::IntegerGemm(const Product& product, void* /*scratch*/) {
   Apply(product.y, product.then);
 }
 
+Tensor ReferenceBackend::BlockWeightShape(int64_t n, int64_t k) const {
+  return {.dtype = DType::kInt16,
+          .rows = n,
+          .columns = k,
+          .layout = {.padded_columns = k},
+          .is_scaled = true};
+}
+
+void ReferenceBackend::RoundBlockWeights(const Tensor& from, const Tensor& to) {
+  ForEachRow(to, [&](int64_t row) { reference::RoundBlockWeightRow(from, to, row); });
+}
+
+void ReferenceBackend::BlockGemm(const Product& product, void* /*scratch*/) {
+  const DefaultFloatEnvironment environment;
+  reference::BlockGemm(product);
+  Apply(product.y, product.then);
+}
+
 void ReferenceBackend::Gather(const Tensor& table, const int32_t* indices, const Matrix& out) {
   const DefaultFloatEnvironment environment;
   reference::Gather(table, indices, out);
@@ -63,6 +82,18 @@ void ReferenceBackend::Attend(const AttentionInput& input, const Matrix& out) {
   const int64_t heads = input.heads.queries;
   ForEach(out.rows * heads, [&](int64_t i) {
     reference::AttendHead(input, i / heads, i % heads, out.data + (i * input.heads.size));
+  });
+}
+
+KvCache ReferenceBackend::BlockCacheShape(const Heads& heads, int64_t slots) const {
+  const Tensor shape = BlockWeightShape(heads.keys * slots, heads.size);
+  return {shape, shape, slots};
+}
+
+void ReferenceBackend::BlockAttend(const AttentionInput& input, const Matrix& out) {
+  const int64_t heads = input.heads.queries;
+  ForEach(out.rows * heads, [&](int64_t i) {
+    reference::BlockAttendHead(input, i / heads, i % heads, out.data + (i * input.heads.size));
   });
 }
 

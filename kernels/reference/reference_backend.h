@@ -17,12 +17,18 @@ class ReferenceBackend final : public HostBackend {
   void RoundWeights(const Tensor& from, const Tensor& to) override;
   int64_t IntegerScratchBytes(int64_t /*m*/, int64_t /*k*/) const override { return 0; }
   void IntegerGemm(const Product& product, void* scratch) override;
+  Tensor BlockWeightShape(int64_t n, int64_t k) const override;
+  void RoundBlockWeights(const Tensor& from, const Tensor& to) override;
+  int64_t BlockScratchBytes(int64_t /*m*/, int64_t /*k*/) const override { return 0; }
+  void BlockGemm(const Product& product, void* scratch) override;
 
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override;
   void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override;
   void Apply(const Matrix& y, const Elementwise& operation) override;
   void PrepareHeads(const AttentionInput& input, const HeadSteps& steps) override;
   void Attend(const AttentionInput& input, const Matrix& out) override;
+  KvCache BlockCacheShape(const Heads& heads, int64_t slots) const override;
+  void BlockAttend(const AttentionInput& input, const Matrix& out) override;
   std::vector<int32_t> Argmax(const Matrix& logits) override;
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override;
 

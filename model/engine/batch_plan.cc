@@ -20,7 +20,7 @@ BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, int64
     DecoderCapacity capacity;
     for (const Tokens& prompt : std::span(request.prompts).subspan(first, count)) {
       const int64_t length = CachedLength(request, prompt);
-      capacity.slots += RoundUp(length, kKeyBlock);
+      capacity.slots += RoundUp(length, kSlotMultiple);
       capacity.positions = std::max(capacity.positions, length);
       capacity.rows += Chunk(request, request.use_cache ? std::ssize(prompt) : length);
     }

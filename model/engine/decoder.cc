@@ -25,7 +25,9 @@ Decoder::Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hook
       capacity_(capacity),
       hooks_(std::move(hooks)),
       buffer_(backend_, Workspace(model, capacity, nullptr).bytes),
-      space_(model, capacity, buffer_.data()) {
+      space_(model, capacity, buffer_.data()),
+      rounded_(model.multiplier().TakesRoundedX() && !hooks_.tracer ? space_.scratch : nullptr) {
+  for (const KvCache& cache : space_.caches) StartCache(backend_, cache);
   if (config_.family.learns_positions) return;
   Upload(backend_, MakeRopeTable(config_.rope, config_.heads.size, capacity.positions),
          space_.rotations);
@@ -95,9 +97,10 @@ void Decoder::SelfAttention(const LayerWeights& weights) {
                              .cache = space_.caches[layer_],
                              .scoring = config_.scoring[layer_],
                              .positions = capacity_.positions,
-                             .partials = is_step_ ? space_.partials : nullptr};
+                             .partials = is_step_ ? space_.partials : nullptr,
+                             .rounded = rounded_};
   const Matrix normalized =
-      Normalize(Used(space_.hidden), weights.attention_norm, "attention_norm");
+      Normalize(Used(space_.hidden), weights.attention_norm, "attention_norm", rounded_);
   Project(normalized, weights.qkv, input.qkv, {}, {.product = "qkv"});
   PrepareHeads(weights, input);
   const Matrix attended = Used(space_.attended);
@@ -122,7 +125,7 @@ void Decoder::PrepareHeads(const LayerWeights& weights, const AttentionInput& in
 
 void Decoder::FeedForward(const LayerWeights& weights) {
   const Matrix normalized =
-      Normalize(Used(space_.hidden), weights.feed_forward_norm, "feed_forward_norm");
+      Normalize(Used(space_.hidden), weights.feed_forward_norm, "feed_forward_norm", rounded_);
   const Elementwise activation{.kind = config_.family.has_gate ? kGate : kActivate,
                                .out = Used(space_.activated),
                                .activation = config_.activation};
@@ -138,7 +141,7 @@ void Decoder::Logits(int64_t rows) {
   if (!is_step_) backend_.Gather(space_.hidden.AsTensor(), space_.logit_rows, chosen);
   ids_ = logit_ids_;
   const Matrix logits = space_.logits.Rows(0, rows);
-  Project(Normalize(chosen, weights.final_norm, "final_norm"), weights.head, logits, {},
+  Project(Normalize(chosen, weights.final_norm, "final_norm", rounded_), weights.head, logits, {},
           {.product = "logits"});
   if (config_.logit_cap == 0) return;
   Do("logit_cap",
@@ -151,13 +154,17 @@ void Decoder::AddBranch(const Matrix& x, const Linear& linear,
   const Elementwise add{.kind = kAdd, .out = Used(space_.hidden)};
   if (!norm) return Project(x, linear, branch, add, names);
   Project(x, linear, branch, {}, names);
-  Do(names.then, ElementwiseOperation{Normalize(branch, *norm, Cat(names.product, "_norm")), add});
+  Do(names.then,
+     ElementwiseOperation{Normalize(branch, *norm, Cat(names.product, "_norm"), nullptr), add});
 }
 
-Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_view name) {
+Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_view name,
+                          void* rounded) {
   const Matrix out = space_.normalized.Rows(0, x.rows);
-  const Norm how{
-      .gain = norm.gain.view().data, .bias = DataOf(norm.bias), .epsilon = config_.norm_epsilon};
+  const Norm how{.gain = norm.gain.view().data,
+                 .bias = DataOf(norm.bias),
+                 .epsilon = config_.norm_epsilon,
+                 .rounded = rounded};
   Do(name, Normalization{x, how, out});
   return out;
 }
@@ -165,12 +172,15 @@ Matrix Decoder::Normalize(const Matrix& x, const NormWeights& norm, std::string_
 void Decoder::Project(const Matrix& x, const Linear& linear, const Matrix& y,
                       const Elementwise& then, Names names) {
   const bool fuses = !hooks_.tracer.before;
-  Do(names.product, Product{.x = x,
-                            .w = linear.weights.view(),
-                            .bias = DataOf(linear.bias),
-                            .y = y,
-                            .then = fuses ? then : Elementwise{},
-                            .y_is_scratch = then.kind != kNone && !hooks_.tracer});
+  Do(names.product,
+     Product{.x = x,
+             .w = linear.weights.view(),
+             .bias = DataOf(linear.bias),
+             .y = y,
+             .then = fuses ? then : Elementwise{},
+             .y_is_scratch = then.kind != kNone && !hooks_.tracer,
+             .x_is_rounded = rounded_ != nullptr,
+             .rounded = then.kind == kGate || then.kind == kActivate ? rounded_ : nullptr});
   if (then.kind == kNone) return;
   if (!fuses) return Do(names.then, ElementwiseOperation{y, then});
   Show(hooks_.tracer.after, names.then, ElementwiseOperation{y, then});

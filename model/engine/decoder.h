@@ -60,7 +60,7 @@ class Decoder {
   // Adds the projection of `x`, normalised if there is a norm, to the residual stream.
   void AddBranch(const Matrix& x, const Linear& linear, const std::optional<NormWeights>& norm,
                  Names names);
-  Matrix Normalize(const Matrix& x, const NormWeights& norm, std::string_view name);
+  Matrix Normalize(const Matrix& x, const NormWeights& norm, std::string_view name, void* rounded);
   void Project(const Matrix& x, const Linear& linear, const Matrix& y, const Elementwise& then,
                Names names);
   // Do runs an operation and shows it to the tracer. Run only runs it, and Show only shows it.
@@ -77,6 +77,9 @@ class Decoder {
   Hooks hooks_;
   DeviceArray<std::byte> buffer_;
   Workspace space_;
+  // Where an operation that feeds a product may leave its output, rounded. A tracer must see those
+  // outputs, so this is null if there is one.
+  void* rounded_;
 
   // The state of the current pass.
   int64_t rows_ = 0;

@@ -51,7 +51,7 @@ class BatchDecoder {
       const Tokens& prompt = request.prompts[index];
       sequences_.push_back(
           {.index = index, .tokens = prompt, .first_slot = static_cast<int32_t>(slot)});
-      slot += RoundUp(CachedLength(request, prompt), kKeyBlock);
+      slot += RoundUp(CachedLength(request, prompt), kSlotMultiple);
     }
   }
 

@@ -45,6 +45,7 @@ ModelTimings TimeModel(DeviceModel& model, const ModelWork& work, const Progress
   model.backend().TakePeakBytes();
   const Generation generation = Generate(model, request);
   const int64_t peak_bytes = model.backend().TakePeakBytes();
+  const KvCache cache = model.arithmetic().attention.cache_shape(model.backend(), config.heads, 0);
   const int64_t cached_elements = 2 * config.layers * work.batch *
                                   (work.prompt_tokens + work.new_tokens - 1) * config.heads.keys *
                                   config.heads.size;
@@ -55,7 +56,7 @@ ModelTimings TimeModel(DeviceModel& model, const ModelWork& work, const Progress
           .digest_microseconds = TimeDigests(model, work, generation),
           .step_weight_bytes = model.LinearBytes(),
           .weight_bytes = model.WeightsBytes(),
-          .cache_bytes = cached_elements * ElementBytes(model.arithmetic().attention.cache_type),
+          .cache_bytes = cached_elements * ElementBytes(cache.keys.dtype),
           .peak_bytes = peak_bytes};
 }
 

@@ -130,8 +130,9 @@ WeightLoader::Specs WeightLoader::HeadSpecs() const {
 // An arithmetic that rounds its weights must not round the embedding.
 bool WeightLoader::HeadServesAsEmbedding() const {
   const Tensor stored = StoredShape(HeadSpecs());
-  const DType prepared = multiplier_.PreparedShape(stored).dtype;
-  return source_.config().tied_embeddings && (prepared == stored.dtype || prepared == DType::kF32);
+  const Tensor prepared = multiplier_.PreparedShape(stored);
+  return source_.config().tied_embeddings && !prepared.is_scaled &&
+         (prepared.dtype == stored.dtype || prepared.dtype == DType::kF32);
 }
 
 void WeightLoader::CountLinear(const Specs& matrices, WeightBytes& bytes) const {

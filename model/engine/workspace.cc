@@ -51,14 +51,11 @@ Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, 
   logit_rows = divider.Take<int32_t>(capacity.sequences);
   rotations = divider.Take<Rotation>(capacity.positions * heads.size / 2);
 
-  const int64_t cache_bytes =
-      heads.CacheBytes(model.arithmetic().attention.cache_type, capacity.slots);
+  const KvCache shape =
+      model.arithmetic().attention.cache_shape(model.backend(), heads, capacity.slots);
   caches.resize(config.layers);
-  for (KvCache& cache : caches) {
-    cache = {.keys = divider.Take<std::byte>(cache_bytes),
-             .values = divider.Take<std::byte>(cache_bytes),
-             .slots = capacity.slots};
-  }
+  for (KvCache& cache : caches)
+    cache = shape.PlacedAt(divider.Take<std::byte>(shape.StoredBytes()));
   partials = divider.Take<float>(capacity.slots / kKeyBlock * heads.queries * heads.PartialSize());
 
   hidden = divider.TakeMatrix(rows, config.hidden);

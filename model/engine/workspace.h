@@ -13,7 +13,7 @@ struct DecoderCapacity {
   int64_t rows = 0;       // Tokens in a pass.
   int64_t sequences = 0;  // The sequences in a pass.
   int64_t positions = 0;  // The length of the longest sequence.
-  int64_t slots = 0;      // KV cache slots; a multiple of kKeyBlock, and below 2^31.
+  int64_t slots = 0;      // KV cache slots; a multiple of kSlotMultiple, and below 2^31.
 };
 
 // Views into the buffer, which it does not own. Each matrix has rows for the largest pass.

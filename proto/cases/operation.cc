@@ -23,7 +23,7 @@ class OperationCases final : public CaseKind {
     return Cat(
         Word(operation.kind()), ' ', operation.rows(), 'x', operation.columns(),
         IsAttention(operation) ? Cat(" heads ", operation.heads(), '/', operation.key_heads()) : "",
-        ValuesText(" ", operation.values()), SeedText(operation.seed()));
+        ValuesText(" ", operation.values()), SeedText(operation.seed()), ArithmeticText(spec));
   }
 
   double Cost(const v1::Case& spec, const v1::Variation& /*variation*/) const override {
@@ -39,7 +39,15 @@ class OperationCases final : public CaseKind {
     constexpr int64_t kMaxRows = int64_t{1} << 24;
     constexpr int64_t kMaxHeads = 1024;
     const v1::OperationCase& operation = spec.operation();
-    if (spec.arithmetic() != kDefaultArithmetic) throw BadInput("an operation must be ordered");
+    const auto attend = [](std::string_view name) {
+      return ArithmeticNamed(name).attention.attend;
+    };
+    if (spec.arithmetic() != kDefaultArithmetic &&
+        (!IsAttention(operation) || attend(spec.arithmetic()) == attend(kDefaultArithmetic))) {
+      throw BadInput(
+          spec.arithmetic(),
+          " arithmetic computes this operation as ordered does; leave \"arithmetic\" out");
+    }
     CheckRange("the operation's kind", operation.kind(), 1, v1::OperationKind_MAX);
     CheckRange("the kind of values", operation.values(), 0, v1::Distribution_MAX);
     CheckRange("rows", operation.rows(), 1, kMaxRows);

@@ -1,5 +1,7 @@
 add_executable(gemm_kernels_bench gemm_kernels_bench.cc)
 target_link_libraries(gemm_kernels_bench kernels)
+add_executable(attention_bench attention_bench.cc)
+target_link_libraries(attention_bench kernels)
 
 # kernels/ as a project of its own has no gRPC.
 if(TARGET agent)

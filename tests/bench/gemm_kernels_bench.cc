@@ -1,8 +1,8 @@
 // Times every CUDA product kernel that suits a shape beside the one that is chosen and beside
-// cuBLAS. These are the measurements behind the choices in kernels/cuda/ordered/gemm.cc and
-// integer.cc.
+// cuBLAS. These are the measurements behind the choices in each arithmetic's gemm.cc in
+// kernels/cuda/.
 //
-//   gemm_kernels_bench ordered|integer M... > kernels.tsv
+//   gemm_kernels_bench ordered|integer|block M... > kernels.tsv
 #include <array>
 #include <exception>
 #include <functional>
@@ -85,13 +85,31 @@ std::vector<Variant> IntegerVariants() {
   return variants;
 }
 
+std::vector<Variant> BlockVariants() {
+  std::vector<Variant> variants = {{"mma", {.block_kernel = "mma"}, [](int64_t) { return true; }}};
+  for (const std::string& kernel : ListBlockKernels(kDevice)) {
+    if (kernel.starts_with("mma")) continue;
+    const auto suits = [is_tall = TileRows(kernel) > 64](int64_t m) {
+      return is_tall ? m > 64 : m <= 256;
+    };
+    variants.push_back({kernel, {.block_kernel = kernel}, suits});
+  }
+  return variants;
+}
+
+std::vector<Variant> VariantsOf(const std::string& arithmetic) {
+  if (arithmetic == "ordered") return OrderedVariants();
+  if (arithmetic == "integer") return IntegerVariants();
+  if (arithmetic == "block") return BlockVariants();
+  throw BadInput("name ordered, integer or block first");
+}
+
 void Run(std::span<char*> arguments) {
   const std::string ours = arguments.empty() ? "" : arguments.front();
-  if (ours != "ordered" && ours != "integer") throw BadInput("name ordered or integer first");
   std::vector<int64_t> all_rows;
   for (const char* rows : arguments.subspan(1)) all_rows.push_back(std::stoll(rows));
   const std::unique_ptr<Backend> backend = OpenCudaBackend(kDevice);
-  const std::vector<Variant> variants = ours == "ordered" ? OrderedVariants() : IntegerVariants();
+  const std::vector<Variant> variants = VariantsOf(ours);
   std::cout << "# " << backend->info().model << "\nm\tn\tk\tkernel\tmicroseconds\n";
   for (const WeightsShape& shape : kShapes) {
     const auto measure = [&](std::string_view name, Backend& on, std::string_view arithmetic,
@@ -102,7 +120,8 @@ void Run(std::span<char*> arguments) {
                   << '\n';
       }
     };
-    for (const char* peer : {"vendor-bf16", "vendor-fp32"}) measure(peer, *backend, peer, all_rows);
+    measure("vendor-bf16", *backend, "vendor-bf16", all_rows);
+    if (ours != "block") measure("vendor-fp32", *backend, "vendor-fp32", all_rows);
     measure("chosen", *backend, ours, all_rows);
     for (const Variant& variant : variants) {
       std::vector<int64_t> rows = all_rows;

@@ -11,12 +11,16 @@
 namespace reprofarm {
 namespace {
 
-// Returns the number of the suite's cases. For a new case, the failure shows the line to add.
-int CheckAnswers(const Path& suite_name, std::string_view device) {
+// Checks the suite's cases, or those of the arithmetic `only`, and returns their number. For a new
+// case, the failure shows the line to add.
+int CheckAnswers(const Path& suite_name, std::string_view device, std::string_view only = "") {
   const std::unique_ptr<Backend> backend = OpenBackend(device);
   Executor executor(*backend, {.drill = Drill()});
   const v1::Suite suite = LoadSuite(suite_name, {}).suite;
+  int checked = 0;
   for (const v1::SuiteCase& suite_case : suite.cases()) {
+    if (!only.empty() && suite_case.spec().arithmetic() != only) continue;
+    ++checked;
     v1::Task task;
     *task.mutable_spec() = suite_case.spec();
     task.set_repeats(1);
@@ -26,12 +30,13 @@ int CheckAnswers(const Path& suite_name, std::string_view device) {
         << Cat(Hex(CaseId(task.spec())), ' ', Hex(digest), ' ', CaseName(task.spec()),
                outcome.problem().reason());
   }
-  return suite.cases_size();
+  return checked;
 }
 
-// The second suite runs on the fast back end, since the scalar reference would take minutes.
+// The larger suites run on the fast back end, since the scalar reference would take minutes.
 TEST(KnownAnswersTest, AreWhatTheCpuComputesForTheBuiltInSuites) {
-  const int cases = CheckAnswers("quick", "cpu:scalar") + CheckAnswers("soak", "cpu");
+  const int cases = CheckAnswers("quick", "cpu:scalar") + CheckAnswers("soak", "cpu") +
+                    CheckAnswers("nightly", "cpu", "block");
   const std::string_view table = EmbeddedFile("coordinator/scheduling/known_answers.txt");
   EXPECT_EQ(std::ranges::count(table, '\n'), cases + 1) << "an answer goes unchecked";
 }

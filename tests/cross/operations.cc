@@ -5,6 +5,7 @@
 
 #include "kernels/math/fingerprint.h"
 #include "kernels/multiplier.h"
+#include "kernels/operation_runner.h"
 
 namespace reprofarm {
 namespace {
@@ -80,24 +81,19 @@ class Trial {
     const int64_t keys = Between(1, 2);
     const Heads heads{
         .queries = keys * OneOf({1, 2, 3, 5}), .keys = keys, .size = OneOf({2, 6, 24, 38, 64})};
-    const int32_t length = OneOf({1, 5, 64, 70});
-    const int64_t slots = RoundUp(length, kKeyBlock);
-    std::vector<TokenPlace> places(length);
-    for (int32_t i = 0; i < length; ++i) places[i] = {.position = i, .first_slot = 0};
-    const DeviceArray<TokenPlace> device_places(backend_, places);
+    const int32_t length = OneOf({1, 5, 64, 135});
+    const Scoring scoring{
+        .scale = 0.25F, .cap = OneOf({0.0F, 5.0F}), .window = OneOf({0, 0, 3, 65})};
     const DeviceMatrix qkv = AnyMatrix(length, heads.QkvColumns());
-    const DeviceMatrix cache(backend_, 2, keys * slots * heads.PaddedSize());
-    const AttentionInput input{
-        .heads = heads,
-        .qkv = qkv.view(),
-        .places = device_places.data(),
-        .cache = {.keys = cache.view().Row(0), .values = cache.view().Row(1), .slots = slots},
-        .scoring = {.scale = 0.25F, .cap = OneOf({0.0F, 5.0F}), .window = OneOf({0, 0, 3, 65})},
-        .positions = length};
-    backend_.PrepareHeads(input, {});
-    const DeviceMatrix attended(backend_, length, heads.queries * heads.size);
-    backend_.Attend(input, attended.view());
-    Print("attention", attended);
+    for (const char* arithmetic : {"ordered", "block"}) {
+      OperationRunner runner(backend_, arithmetic);
+      AttentionInput input = runner.NewSequence(heads, qkv.view());
+      input.scoring = scoring;
+      runner.Run(HeadPreparation{input, {}});
+      const DeviceMatrix attended(backend_, length, heads.queries * heads.size);
+      runner.Run(reprofarm::Attention{input, attended.view()});
+      Print("attention", attended);
+    }
   }
 
  private:
@@ -189,6 +185,7 @@ void PrintOperations(Backend& backend, std::ostream& out) {
     Trial trial(backend, out, seed);
     trial.Product("ordered");
     trial.Product("integer");
+    trial.Product("block");
     trial.Rows();
     trial.Weights();
     trial.Attention();

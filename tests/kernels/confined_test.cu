@@ -7,6 +7,7 @@
 #include "kernels/cuda/runtime/cuda_backend.h"
 #include "kernels/devices.h"
 #include "kernels/memory.h"
+#include "kernels/operation_runner.h"
 #include "tests/kernels/support.h"
 
 namespace reprofarm {
@@ -56,47 +57,39 @@ int64_t CountMultiprocessors(Backend& backend) {
 }
 
 // Of a norm, a product and attention over its rows.
-std::vector<uint64_t> Fingerprints(Backend& backend, int32_t rows) {
+std::vector<uint64_t> Fingerprints(Backend& backend, std::string_view arithmetic, int32_t rows) {
   constexpr Heads kHeads = {.queries = 32, .keys = 4, .size = 128};
   constexpr int64_t kHidden = 2200;
-  const int64_t slots = RoundUp(rows, kKeyBlock);
-  const DeviceMatrix x(backend, rows + 1, kHidden);
-  const DeviceMatrix normalized(backend, rows, kHidden);
-  const DeviceWeights w(backend, DType::kBf16, kHeads.QkvColumns(), kHidden);
-  const DeviceMatrix qkv(backend, rows, kHeads.QkvColumns());
-  const DeviceMatrix cache(backend, 2, slots * kHeads.keys * kHeads.size);
-  const DeviceMatrix out(backend, rows, kHeads.queries * kHeads.size);
-  std::vector<TokenPlace> places;
-  for (int32_t position = 0; position < rows; ++position)
-    places.push_back({.position = position, .first_slot = 0});
-  const DeviceArray<TokenPlace> device_places(backend, places);
-  const AttentionInput input{
-      .heads = kHeads,
-      .qkv = qkv.view(),
-      .places = device_places.data(),
-      .cache = {.keys = cache.view().Row(0), .values = cache.view().Row(1), .slots = slots},
-      .positions = rows};
-  backend.Generate(Generator::For(1, 0, 0), x.view().AsTensor());
+  OperationRunner runner(backend, arithmetic);
+  const Matrix x = runner.NewMatrix(rows + 1, kHidden);
+  const Matrix normalized = runner.NewMatrix(rows, kHidden);
+  DeviceWeights w(backend, DType::kBf16, kHeads.QkvColumns(), kHidden);
+  const Matrix qkv = runner.NewMatrix(rows, kHeads.QkvColumns());
+  const Matrix out = runner.NewMatrix(rows, kHeads.queries * kHeads.size);
+  const AttentionInput input = runner.NewSequence(kHeads, qkv);
+  backend.Generate(Generator::For(1, 0, 0), x.AsTensor());
   backend.Generate(Generator::For(1, 1, -5), w.view());
-  backend.Normalize(x.view().Rows(0, rows), {.gain = x.view().Row(rows)}, normalized.view());
-  backend.Gemm({.x = normalized.view(), .w = w.view(), .y = qkv.view()});
-  backend.PrepareHeads(input, {});
-  backend.Attend(input, out.view());
-  return backend.FingerprintRows(out.view().AsTensor());
+  runner.Run(Normalization{x.Rows(0, rows), {.gain = x.Row(rows)}, normalized});
+  runner.Run(Product{.x = normalized, .w = runner.SetWeights(std::move(w), rows), .y = qkv});
+  runner.Run(HeadPreparation{input, {}});
+  runner.Run(Attention{input, out});
+  return backend.FingerprintRows(out.AsTensor());
 }
 
 class ConfinedTest : public BackendTest {};
 
-// The back end still plans for the whole GPU, so most runners of a relay wait for a place.
+// The back end still plans for the whole GPU, so most blocks of a relay wait for a place.
 TEST_P(ConfinedTest, FewerMultiprocessorsGiveTheSameBits) {
   const auto confined =
       OpenCudaBackend(GetParam(), {.relays = true, .stream = MakeConfinedStream()});
   ASSERT_LT(CountMultiprocessors(*confined), CountMultiprocessors(backend()));
   const std::unique_ptr<Backend> cpu = OpenBackend("cpu");
   for (const int32_t rows : {1, 8, 32, 65, 600}) {
-    const std::vector<uint64_t> expected = Fingerprints(*cpu, rows);
-    EXPECT_EQ(Fingerprints(*confined, rows), expected) << rows;
-    EXPECT_EQ(Fingerprints(backend(), rows), expected) << rows;
+    for (const char* arithmetic : {"ordered", "block"}) {
+      const std::vector<uint64_t> expected = Fingerprints(*cpu, arithmetic, rows);
+      EXPECT_EQ(Fingerprints(*confined, arithmetic, rows), expected) << arithmetic << rows;
+      EXPECT_EQ(Fingerprints(backend(), arithmetic, rows), expected) << arithmetic << rows;
+    }
   }
 }
 

@@ -1,8 +1,10 @@
 """The digests of the cases that are one operation on generated inputs."""
 
+from functools import cache
+
 import numpy as np
 
-from .decoders import Product, inverse_root
+from .decoders import Attention, Product, inverse_root
 from .elementary import Floats
 from .operations import attention, gelu, layernorm, product, rmsnorm, silu, softcap
 from .ordered import product_digest
@@ -40,9 +42,18 @@ def row_operation_digest(kind: str, rows: int, columns: int, values: str) -> str
     return product_digest(outputs[kind])
 
 
+@cache
 @np.errstate(all="ignore")
-def attention_digest(kind: str, rows: int, size: int, heads: int, keys: int, values: str) -> str:
+def attention_digest(
+    kind: str,
+    rows: int,
+    size: int,
+    heads: int,
+    keys: int,
+    values: str,
+    attend: Attention = attention,
+) -> str:
     qkv = generated((rows, heads + 2 * keys, size), "f32", 0, 0, 1, PATTERNS[values][0])
     q, k, v = np.split(qkv, [heads, heads + keys], axis=1)
-    out = attention(q, k, v, range(rows), inverse_root(size), None, None)
+    out = attend(q, k, v, range(rows), inverse_root(size), None, None)
     return product_digest(out if kind == "attention" else out[-1])

@@ -8,11 +8,14 @@ import numpy as np
 
 from .config import Config
 from .elementary import Floats, f32
-from .operations import attention, gelu, layernorm, rmsnorm, silu, softcap
+from .operations import gelu, layernorm, rmsnorm, silu, softcap
 from .rope import Rope
 
 Weights: TypeAlias = dict[str, Floats]
 Product: TypeAlias = Callable[[Floats, Floats, Floats | None], Floats]
+Attention: TypeAlias = Callable[
+    [Floats, Floats, Floats, range, np.float32, int | None, float | None], Floats
+]
 
 ACTIVATIONS = {"silu": silu, "gelu_new": gelu, "gelu_pytorch_tanh": gelu}
 
@@ -25,8 +28,11 @@ def inverse_root(value: float) -> np.float32:
 class Decoder(ABC):
     """One sequence, with its keys and values so far."""
 
-    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
-        self.config, self.weights, self.product = config, weights, product
+    def __init__(
+        self, config: Config, weights: Weights, product: Product, attention: Attention
+    ) -> None:
+        self.config, self.weights = config, weights
+        self.product, self.attention = product, attention
         self.act = ACTIVATIONS[config.activation]
         empty: Floats = np.zeros((0, config.key_heads, config.head_size), f32)
         self.keys, self.values = [empty] * config.layers, [empty] * config.layers
@@ -56,7 +62,7 @@ class Decoder(ABC):
         """The heads' outputs side by side."""
         keys = self.keys[index] = np.concatenate([self.keys[index], k])
         values = self.values[index] = np.concatenate([self.values[index], v])
-        out = attention(q, keys, values, self.positions, scale, self.config.window(index), cap)
+        out = self.attention(q, keys, values, self.positions, scale, self.config.window(index), cap)
         return out.reshape(len(q), -1)
 
     def head(self, x: Floats, embedding: str) -> Floats:
@@ -76,8 +82,10 @@ class Decoder(ABC):
 class Llama(Decoder):
     """Mistral and Qwen2 too."""
 
-    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
-        super().__init__(config, weights, product)
+    def __init__(
+        self, config: Config, weights: Weights, product: Product, attention: Attention
+    ) -> None:
+        super().__init__(config, weights, product, attention)
         self.rope = Rope(config.rope(), config.head_size)
         self.scale = inverse_root(config.head_size)
         self.cap: float | None = None
@@ -124,8 +132,10 @@ class Qwen3(Llama):
 
 
 class Gemma2(Llama):
-    def __init__(self, config: Config, weights: Weights, product: Product) -> None:
-        super().__init__(config, weights, product)
+    def __init__(
+        self, config: Config, weights: Weights, product: Product, attention: Attention
+    ) -> None:
+        super().__init__(config, weights, product, attention)
         self.scale = inverse_root(config.settings["query_pre_attn_scalar"])
         self.cap = config.settings["attn_logit_softcapping"]
 

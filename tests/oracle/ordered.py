@@ -13,9 +13,9 @@ from collections.abc import Collection
 import numpy as np
 
 from .config import Json, read_config
-from .decoders import DECODERS, Product, Weights
+from .decoders import DECODERS, Attention, Product, Weights
 from .elementary import Floats
-from .operations import argmax, product
+from .operations import argmax, attention, product
 from .seeded import mix
 
 __all__ = ["fingerprint", "generate", "product", "product_digest"]
@@ -36,9 +36,10 @@ def generate(
     new_tokens: int,
     stop_tokens: Collection[int] = (),
     linear: Product = product,
+    attend: Attention = attention,
 ) -> tuple[list[int], str]:
     """The new tokens and the sequence's digest. `config` is the content of a config.json."""
-    decoder = DECODERS[config["model_type"]](read_config(config), weights, linear)
+    decoder = DECODERS[config["model_type"]](read_config(config), weights, linear, attend)
     digest = hashlib.sha256()
     tokens: list[int] = []
     for _ in range(new_tokens):

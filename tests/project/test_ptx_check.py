@@ -27,11 +27,50 @@ __global__ void Planted(float* x, const half* h) {
   store_matrix_sync(x + 64, c, 16, mem_row_major);
 }
 """
+FP16_WITH_FP32_SUMS = [
+    "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32",
+    "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+    "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16",
+]
+OTHER_TENSOR_INSTRUCTIONS = [
+    "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16",
+    "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
+    "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32",
+    "mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+    "wgmma.mma_async.sync.aligned.m64n128k16.f16.f16.f16",
+    "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16",
+    "wgmma.mma_async.sync.aligned.m64n128k32.f32.e4m3.e4m3",
+    "wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32",
+]
 
 
 def check(folder):
     command = [sys.executable, ROOT / "scripts" / "check_ptx.py", folder]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def refused(root, folder, instructions):
+    file = root / folder / "kernel.cu" / "kernel.ptx"
+    file.parent.mkdir(parents=True)
+    file.write_text("".join(f"{it} %f0, %f1;\n" for it in ["fma.rn.f32", *instructions]))
+    result = check(root)
+    assert result.returncode == (" is refused" in result.stdout), result.stdout + result.stderr
+    return [it for it in instructions if f": {it} is refused" in result.stdout]
+
+
+def test_block_kernels_may_multiply_fp16_with_fp32_sums(tmp_path):
+    assert refused(tmp_path, "cuda/block", FP16_WITH_FP32_SUMS) == []
+
+
+@pytest.mark.parametrize("folder", ["cuda/integer", "cuda/blocks", "block"])
+def test_no_other_kernel_may_do_so_wherever_the_build_lies(tmp_path, folder):
+    root = tmp_path / "cuda" / "block" / "ptx"
+    assert refused(root, folder, FP16_WITH_FP32_SUMS) == FP16_WITH_FP32_SUMS
+
+
+def test_block_kernels_have_no_other_exception(tmp_path):
+    others = [*OTHER_TENSOR_INSTRUCTIONS, "ex2.approx.f32"]
+    assert refused(tmp_path, "cuda/block", others) == others
 
 
 def test_a_build_that_left_no_ptx_is_refused(tmp_path):

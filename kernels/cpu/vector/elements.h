@@ -36,6 +36,9 @@ REPROFARM_SIMD void Widen(DType dtype, const void* elements, int64_t count, floa
       return;
     case DType::kF16:
       return WidenAllF16<V>(narrow, count, out);
+    case DType::kInt16:
+      for (int64_t i = 0; i < count; ++i) out[i] = WidenBits(dtype, narrow[i]);
+      return;
     case DType::kFixed16:
       std::fill_n(out, count, WidenBits(dtype, 0));
   }

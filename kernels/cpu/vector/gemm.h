@@ -240,8 +240,9 @@ REPROFARM_SIMD void Multiply(const Product& product, const GemmBlock& block) {
       return MultiplyAs<V, DType::kBf16>(product, block);
     case DType::kF16:
       return MultiplyAs<V, DType::kF16>(product, block);
+    case DType::kInt16:
     case DType::kFixed16:
-      return;  // MultiplyIntegers handles this type, so y is left unwritten.
+      return;  // Other kernels handle these types, so y is left unwritten.
   }
 }
 

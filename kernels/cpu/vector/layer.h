@@ -6,6 +6,8 @@
 //   Doubles              a vector of kLanes / 2 doubles
 //   Broadcast, Fma       a value in every lane; a * b + c, rounded once; for Floats and Doubles
 //   LoadIntegers         kLanes / 2 int16_t, as Doubles
+//   MultiplyPairs        in each word, the sum of the products of its two int16_t halves
+//   ToFloats             signed words, converted
 //   LoadF16              kLanes FP16 values, widened; a NaN may change its bits
 //
 // Other loops are left to the compiler's vectoriser, so that kernels/math stays their one source.

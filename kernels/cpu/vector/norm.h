@@ -6,6 +6,7 @@
 #include <span>
 
 #include "kernels/attention.h"
+#include "kernels/cpu/vector/block_attention.h"
 #include "kernels/cpu/vector/reduce.h"
 #include "kernels/operands.h"
 
@@ -55,6 +56,7 @@ REPROFARM_SIMD void PrepareHeads(const AttentionInput& input, const HeadSteps& s
   const int64_t group = heads.queries / heads.keys;
   for (int64_t i = 0; i < group; ++i) PrepareHead<V>(input, steps, row, (key_head * group) + i);
   PrepareHead<V>(input, steps, row, heads.queries + key_head);
+  if (input.cache.keys.is_scaled) return CacheRoundedHead<V>(input, row, key_head);
 
   const int64_t slot = input.places[row].first_slot + input.places[row].position;
   const float* key = input.Head(row, heads.queries + key_head);

@@ -6,6 +6,8 @@
 #include "kernels/cpu/simd_kernels.h"
 #include "kernels/cpu/vector/argmax.h"
 #include "kernels/cpu/vector/attention.h"
+#include "kernels/cpu/vector/block_attention.h"
+#include "kernels/cpu/vector/block_gemm.h"
 #include "kernels/cpu/vector/ceilings.h"
 #include "kernels/cpu/vector/elements.h"
 #include "kernels/cpu/vector/elementwise.h"
@@ -23,8 +25,11 @@ constexpr SimdKernels KernelTable(std::string_view name) {
           .multiply = Multiply<V>,
           .multiply_integers = MultiplyIntegers<V>,
           .round_row = RoundRow<V>,
+          .multiply_blocks = MultiplyBlocks<V>,
+          .round_block = RoundBlock<V>,
           .prepare_heads = PrepareHeads<V>,
           .attend = Attend<V>,
+          .block_attend = BlockAttend<V>,
           .normalize_row = NormalizeRow<V>,
           .apply = Apply<V>,
           .argmax = Argmax<V>,

@@ -1,4 +1,5 @@
 // PrepareHeads: one warp normalises and rotates one head of one row, and caches keys and values.
+#include "kernels/cuda/block/rounding.cuh"
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
 #include "kernels/cuda/runtime/ops.h"
@@ -23,13 +24,35 @@ __device__ float InverseRmsOfHead(const float* values, int size, float epsilon) 
   return InverseRms(WarpSum(sum), size, epsilon);
 }
 
+// A warp rounds a finished key, and the value that goes with it, into a scaled cache.
+__device__ void CacheRounded(const AttentionInput& input, int key_head, int slot) {
+  const Heads& heads = input.heads;
+  const int column = ChunkColumn(0);
+  const float* first = input.Head(blockIdx.x, heads.queries + key_head) + column;
+  Chunk key[1];
+  Chunk value[1];
+  LoadChunk(first, heads.size - column, key[0]);
+  LoadChunk(first + heads.keys * heads.size, heads.size - column, value[0]);
+  const Rounding of_key = RoundingByNorm<kWarpSize>(key);
+  const Rounding of_value = ValueRounding(LargestMagnitude<kWarpSize>(value));
+  const KvCache& cache = input.cache;
+  const int64_t row = cache.RowOf(key_head, slot);
+  StoreChunk(cache.keys, row, column, RoundChunk(of_key, key[0]));
+  StoreChunk(cache.values, row, column, RoundChunk(of_value, value[0]));
+  if (column > 0) return;
+  cache.keys.scales[row] = of_key.scale;
+  cache.values.scales[row] = IsNan(of_key.scale) ? of_key.scale : of_value.scale;
+}
+
+// With kIsScaled, a key's warp caches its value too.
+template <bool kIsScaled>
 __global__ void __launch_bounds__(kWarps* kWarpSize)
     PrepareRowHeads(AttentionInput input, HeadSteps steps) {
   AllowNextKernel();
   WaitForPreviousKernel();
   const Heads& heads = input.heads;
   const int head = blockIdx.y * kWarps + threadIdx.x / kWarpSize;
-  if (head >= heads.queries + 2 * heads.keys) return;
+  if (head >= heads.queries + (kIsScaled ? 1 : 2) * heads.keys) return;
   const bool is_query = head < heads.queries;
   const bool is_value = head >= heads.queries + heads.keys;
   const int size = static_cast<int>(heads.size);
@@ -58,19 +81,25 @@ __global__ void __launch_bounds__(kWarps* kWarpSize)
       Rotate(steps.rotations[int64_t{place.position} * pairs + i], low, high);
     values[i] = low;
     values[pairs + i] = high;
-    if (!is_query) {
+    if (!kIsScaled && !is_query) {
       float* cached = input.CachedKey(head - heads.queries, slot);
       cached[i * kKeyBlock] = low;
       cached[(pairs + i) * kKeyBlock] = high;
     }
   }
+  if (!kIsScaled || is_query) return;
+  __syncwarp();
+  CacheRounded(input, head - heads.queries, slot);
 }
 
 }  // namespace
 
 void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, const Queue& queue) {
-  const dim3 blocks(input.qkv.rows, CeilDiv(input.heads.queries + 2 * input.heads.keys, kWarps));
-  Launch(queue, PrepareRowHeads, {blocks, kWarps * kWarpSize}, input, steps);
+  const bool is_scaled = input.cache.keys.is_scaled;
+  const dim3 blocks(input.qkv.rows,
+                    CeilDiv(input.heads.queries + (is_scaled ? 1 : 2) * input.heads.keys, kWarps));
+  Launch(queue, is_scaled ? PrepareRowHeads<true> : PrepareRowHeads<false>,
+         {blocks, kWarps * kWarpSize}, input, steps);
 }
 
 }  // namespace reprofarm::cuda

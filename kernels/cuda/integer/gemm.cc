@@ -57,10 +57,7 @@ IntegerDispatch::IntegerDispatch(const cudaDeviceProp& properties, const CudaOpt
   });
   if (kernels_.empty()) throw BadInput("this GPU has no kernel \"", options.integer_kernel, '"');
   for (const IntegerKernel& kernel : kernels_) {
-    Check(cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel.function),
-                               cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(kernel.shared_bytes)),
-          "give a kernel its shared memory");
+    AllowSharedBytes(reinterpret_cast<const void*>(kernel.function), kernel.shared_bytes);
   }
 }
 

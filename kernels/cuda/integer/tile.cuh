@@ -69,7 +69,7 @@ using Fragment = int32_t[4];
 __device__ constexpr int PlaceInFragment(int row, int column) { return 2 * column + row % 2; }
 
 template <int kGroups>
-using Sums = int64_t[2 * kGroups][2];
+using WideSums = int64_t[2 * kGroups][2];
 
 template <int kGroups, int kAccumulators>
 __device__ __forceinline__ void PlantFlip(const SelfCheck& check, const ThreadOutputs<kGroups>& own,
@@ -93,7 +93,7 @@ __device__ __forceinline__ void PlantFlip(const SelfCheck& check, const ThreadOu
 // own, those of w's low digit first. With four, pairs with the same power of 256 share one.
 template <int kGroups, int kAccumulators>
 __device__ __forceinline__ void JoinDigits(const Fragment (&accumulators)[kAccumulators][kGroups],
-                                           Sums<kGroups>& sums) {
+                                           WideSums<kGroups>& sums) {
 #pragma unroll
   for (int i = 0; i < 2 * kGroups; ++i) {
 #pragma unroll
@@ -115,7 +115,7 @@ __device__ __forceinline__ void JoinDigits(const Fragment (&accumulators)[kAccum
 template <int kGroups>
 __device__ __forceinline__ bool CombineSplits(const IntegerJob& job, const TileItem& item,
                                               const ThreadOutputs<kGroups>& own,
-                                              Sums<kGroups>& sums) {
+                                              WideSums<kGroups>& sums) {
   const auto pair_of = [&](int split, int i) {
     int64_t* part = job.parts + int64_t{item.shared_tile * job.splits + split} * job.part_size;
     return reinterpret_cast<longlong2*>(part) + i * (2 * kHalfWarps * kWarpSize) + threadIdx.x;
@@ -148,7 +148,7 @@ __device__ __forceinline__ bool CombineSplits(const IntegerJob& job, const TileI
 // Adds this warp's sums to the self-check. Columns beyond N have zero weights, and add nothing.
 template <int kGroups>
 __device__ __forceinline__ void AddToResiduals(const ThreadOutputs<kGroups>& own,
-                                               const Sums<kGroups>& sums, uint64_t* residuals) {
+                                               const WideSums<kGroups>& sums, uint64_t* residuals) {
   const uint64_t factors[2] = {CheckFactor(own.n), CheckFactor(own.n + 1)};
 #pragma unroll
   for (int i = 0; i < own.kRows; ++i) {
@@ -195,7 +195,7 @@ struct Exponents {
 template <int kGroups>
 __device__ __forceinline__ void RoundSums(const Product& product, const ThreadOutputs<kGroups>& own,
                                           const Exponents<kGroups>& exponents,
-                                          const Sums<kGroups>& sums, float2 (&y)[2 * kGroups]) {
+                                          const WideSums<kGroups>& sums, float2 (&y)[2 * kGroups]) {
   const auto round_with = [&](auto round) {
 #pragma unroll
     for (int i = 0; i < own.kRows; ++i) {
@@ -265,7 +265,7 @@ __device__ __forceinline__ void FinishItem(const IntegerJob& job, const TileItem
   if (product.check.flip_m != SelfCheck::kNoFlip && item.split == 0) {
     PlantFlip(product.check, own, accumulators);
   }
-  Sums<kGroups> sums;
+  WideSums<kGroups> sums;
   JoinDigits(accumulators, sums);
   const Exponents<kGroups> exponents(job, own);
   if (item.shared_tile >= 0 && !CombineSplits(job, item, own, sums)) return;

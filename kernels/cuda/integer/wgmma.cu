@@ -5,6 +5,7 @@
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "kernels/cuda/ptx/wgmma.cuh"
+#include "kernels/cuda/runtime/discovery.h"
 #endif
 
 namespace reprofarm::cuda {
@@ -29,9 +30,9 @@ __device__ bool has_wgmma = true;
 constexpr int kAccumulators = kWeightDigits * kActivationDigits;
 constexpr int kInstructionDepth = 32;
 
-// A thread's place in the ring. Every thread that takes part goes through the same stages.
+// The ring, with the memory of its stages.
 template <int kGroups, int kHalves>
-struct Ring {
+struct StageRing : Ring {
   static constexpr int kWeightBytes = kHalves * kHalfStageBytes;
   static constexpr int kStageBytes = kWeightBytes + kGroups * ActivationDigits::kGroupBytes;
   static constexpr int kSlots = kRingBytes / kStageBytes;
@@ -39,29 +40,18 @@ struct Ring {
   __device__ uint8_t* Weights() const { return memory + slot * kStageBytes; }
   __device__ uint8_t* Activations() const { return Weights() + kWeightBytes; }
 
-  __device__ void Advance() {
-    if (++slot < kSlots) return;
-    slot = 0;
-    parity ^= 1;
-  }
-
   uint8_t* memory;
-  Barrier* full;  // Each slot has one `full` and one `empty` barrier.
-  Barrier* empty;
-  int slot = 0;
-  int parity = 0;
 };
 
 // Calls `copy` for each stage of the block's items, once its slot is empty.
 template <int kGroups, int kHalves, typename Copy>
-__device__ __forceinline__ void Fill(const IntegerJob& job, Ring<kGroups, kHalves>& ring,
+__device__ __forceinline__ void Fill(const IntegerJob& job, StageRing<kGroups, kHalves>& ring,
                                      Copy copy) {
   for (int index = blockIdx.x; index < job.items; index += gridDim.x) {
     const TileItem item = FindItem<kGroups, kHalves>(job, index);
 #pragma unroll 1
     for (int stage = item.first_stage; stage < item.end_stage; ++stage, ring.Advance()) {
-      ring.empty[ring.slot].Await(ring.parity ^ 1);
-      copy(ring.full[ring.slot], item, stage);
+      copy(ring.AwaitEmpty(), item, stage);
     }
   }
 }
@@ -76,7 +66,7 @@ __device__ __forceinline__ void PinAll(Fragment (&accumulators)[kAccumulators][k
 
 // Multiplies `stages` stages. It releases each slot while the next stage's products are running.
 template <int kGroups, int kHalves>
-__device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& ring,
+__device__ __forceinline__ void Accumulate(int stages, StageRing<kGroups, kHalves>& ring,
                                            Fragment (&accumulators)[kAccumulators][kGroups]) {
   const int half = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroupThreads, 0);
   const bool is_first_lane = threadIdx.x % kWarpSize == 0;
@@ -86,7 +76,7 @@ __device__ __forceinline__ void Accumulate(int stages, Ring<kGroups, kHalves>& r
   for (int stage = 0; stage < stages; ++stage, ring.Advance()) {
     const uint64_t w = DescribeAtoms(ring.Weights() + half * kHalfStageBytes);
     const uint64_t x = DescribeAtoms(ring.Activations());
-    ring.full[ring.slot].Await(ring.parity);
+    ring.AwaitFull();
     BeginProducts();
 #pragma unroll
     for (int k = 0; k < kStageDepth; k += kInstructionDepth) {
@@ -113,9 +103,9 @@ __global__ void __launch_bounds__((kHalves + 1) * kWarpgroupThreads, 1)
   // Only the largest tile needs more registers than an even share.
   constexpr bool kMovesRegisters = kGroups == kMaxTileGroups;
   extern __shared__ __align__(1024) uint8_t memory[];
-  __shared__ Barrier full[Ring<kGroups, kHalves>::kSlots];
-  __shared__ Barrier empty[Ring<kGroups, kHalves>::kSlots];
-  Ring<kGroups, kHalves> ring{.memory = memory, .full = full, .empty = empty};
+  __shared__ Barrier full[StageRing<kGroups, kHalves>::kSlots];
+  __shared__ Barrier empty[StageRing<kGroups, kHalves>::kSlots];
+  StageRing<kGroups, kHalves> ring{{full, empty, StageRing<kGroups, kHalves>::kSlots}, memory};
   if (threadIdx.x < ring.kSlots) {
     full[threadIdx.x].Initialize(2);
     empty[threadIdx.x].Initialize(kHalves * kHalfWarps);
@@ -163,10 +153,14 @@ IntegerKernel Describe(double stage_time) {
 
 }  // namespace
 
-std::vector<IntegerKernel> WgmmaKernels() {
+bool RunsWgmma() {
   bool is_loaded = false;
   Check(cudaMemcpyFromSymbol(&is_loaded, has_wgmma, sizeof(is_loaded)), "load its kernels");
-  if (!is_loaded) return {};
+  return is_loaded;
+}
+
+std::vector<IntegerKernel> WgmmaKernels() {
+  if (!RunsWgmma()) return {};
   return {Describe<1, 2>(0.18), Describe<2, 1>(0.16),  Describe<2, 2>(0.21),
           Describe<4, 1>(0.19), Describe<4, 2>(0.275), Describe<kMaxTileGroups, 2>(0.45)};
 }

@@ -59,6 +59,7 @@ struct GemmKernel {
         return functions[1];
       case DType::kF16:
         return functions[2];
+      case DType::kInt16:
       case DType::kFixed16:
         break;
     }

@@ -21,16 +21,55 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
-  // Arrives, and holds the phase open until the bytes are copied from global to shared memory.
-  __device__ void ArriveWithCopy(void* to, const void* from, int bytes) {
+  // Arrives at the same barrier in the cluster's block `rank`.
+  __device__ void ArriveInBlock(int rank) {
+    asm volatile(
+        "{\n\t.reg .b32 there;\n\tmapa.shared::cluster.u32 there, %0, %1;\n\t"
+        "mbarrier.arrive.shared::cluster.b64 _, [there];\n\t}" ::"r"(address()),
+        "r"(rank)
+        : "memory");
+  }
+
+  // Arrives, and holds the phase open until copies have brought this many more bytes.
+  __device__ void ArriveExpecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
                  "r"(bytes)
                  : "memory");
+  }
+
+  // Starts a copy from global to shared memory that counts towards this barrier. It goes to the
+  // same place and barrier in each of the cluster's kBlocks blocks.
+  template <int kBlocks = 1>
+  __device__ void Copy(void* to, const void* from, int bytes) {
+    if constexpr (kBlocks > 1) {
+      asm volatile(
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+          " [%0], [%1], %2, [%3], %4;" ::"r"(SharedAddress(to)),
+          "l"(from), "r"(bytes), "r"(address()), "h"(uint16_t{(1 << kBlocks) - 1})
+          : "memory");
+    } else {
+      asm volatile(
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+          "[%3];" ::"r"(SharedAddress(to)),
+          "l"(from), "r"(bytes), "r"(address())
+          : "memory");
+    }
+  }
+
+  // The same for a lone block and bytes that are read once, so that they do not push others out of
+  // L2.
+  __device__ void CopyOnce(void* to, const void* from, int bytes) {
     asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-            "r"(SharedAddress(to)),
+        "{\n\t.reg .b64 policy;\n\tcreatepolicy.fractional.L2::evict_first.b64 policy, 1.0;\n\t"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+        " [%0], [%1], %2, [%3], policy;\n\t}" ::"r"(SharedAddress(to)),
         "l"(from), "r"(bytes), "r"(address())
         : "memory");
+  }
+
+  __device__ void ArriveWithCopy(void* to, const void* from, int bytes) {
+    ArriveExpecting(bytes);
+    Copy(to, from, bytes);
   }
 
   // Waits for the end of the phase of this parity. At first, phase 1 counts as ended.
@@ -52,6 +91,45 @@ class Barrier {
 
   uint64_t state_;
 };
+
+// A thread's place in a ring of slots, each of which has one `full` and one `empty` barrier. Every
+// thread that takes part goes through the same slots.
+struct Ring {
+  __device__ void AwaitFull() const { full[slot].Await(parity); }
+  // Returns the barrier at which the slot's copies arrive.
+  __device__ Barrier& AwaitEmpty() const {
+    empty[slot].Await(parity ^ 1);
+    return full[slot];
+  }
+
+  __device__ void Advance() {
+    if (++slot < slots) return;
+    slot = 0;
+    parity ^= 1;
+  }
+
+  Barrier* full;
+  Barrier* empty;
+  int slots;
+  int slot = 0;
+  int parity = 0;
+};
+
+// Makes what this warpgroup's threads have stored in shared memory visible to its tensor
+// instructions.
+__device__ __forceinline__ void PublishToWarpgroup(int warpgroup) {
+  asm volatile("fence.proxy.async.shared::cta;\n\tbar.sync %0, 128;" ::"r"(warpgroup + 1)
+               : "memory");
+}
+
+// Two warpgroups take turns. The second must end a turn before the first can begin one, and each
+// must begin as many turns as the other ends.
+__device__ __forceinline__ void BeginTurn(int warpgroup) {
+  asm volatile("bar.sync %0, 256;" ::"r"(warpgroup + 3) : "memory");
+}
+__device__ __forceinline__ void EndTurn(int warpgroup) {
+  asm volatile("bar.arrive %0, 256;" ::"r"(4 - warpgroup) : "memory");
+}
 
 // A whole warpgroup gives up registers, or takes those given up, until each thread has kRegisters.
 template <int kRegisters>

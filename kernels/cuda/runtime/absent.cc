@@ -25,4 +25,6 @@ std::vector<std::string> ListGemmKernels(std::string_view /*device*/) { throw No
 
 std::vector<std::string> ListIntegerKernels(std::string_view /*device*/) { throw NoCuda(); }
 
+std::vector<std::string> ListBlockKernels(std::string_view /*device*/) { throw NoCuda(); }
+
 }  // namespace reprofarm

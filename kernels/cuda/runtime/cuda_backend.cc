@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "kernels/cuda/block/attention.h"
+#include "kernels/cuda/block/gemm.h"
 #include "kernels/cuda/integer/gemm.h"
 #include "kernels/cuda/ordered/gemm.h"
 #include "kernels/cuda/runtime/discovery.h"
@@ -60,7 +62,9 @@ class CudaBackend final : public Backend {
         stream_(options.stream != nullptr ? Stream(static_cast<cudaStream_t>(options.stream))
                                           : MakeStream()),
         gemm_(properties, options),
-        integer_(properties, options) {}
+        integer_(properties, options),
+        block_(properties, options),
+        attends_with_wgmma_(RunsWgmma() && !options.block_kernel.starts_with("mma")) {}
 
   const DeviceInfo& info() const override { return info_; }
   void* NativeStream() override { return stream(); }
@@ -101,6 +105,17 @@ class CudaBackend final : public Backend {
     integer_.Launch(product, scratch, queue_);
   }
 
+  Tensor BlockWeightShape(int64_t n, int64_t k) const override {
+    return cuda::BlockWeightShape(n, k);
+  }
+  void RoundBlockWeights(const Tensor& from, const Tensor& to) override {
+    cuda::RoundBlockWeights(from, to, queue_);
+  }
+  int64_t BlockScratchBytes(int64_t m, int64_t k) const override { return RoundedX::Bytes(m, k); }
+  void BlockGemm(const Product& product, void* scratch) override {
+    block_.Launch(product, scratch, queue_);
+  }
+
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
     cuda::Gather(table, indices, out, queue_);
   }
@@ -115,6 +130,17 @@ class CudaBackend final : public Backend {
   }
   void Attend(const AttentionInput& input, const Matrix& out) override {
     (input.partials != nullptr ? AttendByBlocks : AttendInTiles)(input, out, queue_);
+  }
+
+  KvCache BlockCacheShape(const Heads& heads, int64_t slots) const override {
+    return cuda::BlockCacheShape(heads, slots);
+  }
+  // A block of the output spans several heads, so after a prefill a kernel of its own rounds it.
+  void BlockAttend(const AttentionInput& input, const Matrix& out) override {
+    if (input.partials != nullptr) return BlockDecode(input, out, queue_);
+    const bool uses_wgmma = attends_with_wgmma_ && HeadStrips(input.heads.size) <= 2;
+    (uses_wgmma ? BlockPrefillWithWgmma : BlockPrefillWithMma)(input, out, queue_);
+    if (input.rounded != nullptr) RoundBlocks(out, {}, input.rounded, queue_);
   }
 
   std::vector<int32_t> Argmax(const Matrix& logits) override {
@@ -216,6 +242,8 @@ class CudaBackend final : public Backend {
   Queue queue_{.stream = stream()};
   GemmDispatch gemm_;
   IntegerDispatch integer_;
+  BlockDispatch block_;
+  bool attends_with_wgmma_;
   Buffer summaries_;
   int64_t summary_bytes_ = -1;
 };
@@ -241,6 +269,10 @@ std::vector<std::string> ListGemmKernels(std::string_view device) {
 
 std::vector<std::string> ListIntegerKernels(std::string_view device) {
   return cuda::KernelNames<cuda::IntegerDispatch>(device);
+}
+
+std::vector<std::string> ListBlockKernels(std::string_view device) {
+  return cuda::KernelNames<cuda::BlockDispatch>(device);
 }
 
 }  // namespace reprofarm

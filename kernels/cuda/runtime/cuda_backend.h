@@ -25,7 +25,10 @@ struct CudaOptions {
   // Forces blocks to share tiles wherever they can (see Relay), or never.
   std::optional<bool> relays;
   std::string integer_kernel;  // Keeps only those of ListIntegerKernels that start with this.
-  int integer_splits = 0;   // Forces the number of parts of K in the last wave of `integer` tiles.
+  int integer_splits = 0;  // Forces the number of parts of K in the last wave of `integer` tiles.
+  // Keeps only those of ListBlockKernels that start with this. If it starts with "mma", attention
+  // does without wgmma too.
+  std::string block_kernel;
   int multiprocessors = 0;  // Plans for this many in place of the GPU's own number.
   void* stream = nullptr;   // A cudaStream_t to run on, which the back end then owns.
 };
@@ -36,5 +39,6 @@ std::unique_ptr<Backend> OpenCudaBackend(std::string_view device, const CudaOpti
 // The product kernels that this GPU can run.
 std::vector<std::string> ListGemmKernels(std::string_view device);
 std::vector<std::string> ListIntegerKernels(std::string_view device);
+std::vector<std::string> ListBlockKernels(std::string_view device);
 
 }  // namespace reprofarm

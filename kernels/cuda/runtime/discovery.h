@@ -14,6 +14,8 @@ cudaDeviceProp SelectGpu(std::string_view device);
 // Whether the code that the selected GPU runs was compiled for sm_90 or later. Only that has
 // clusters, and lets kernels overlap.
 bool RunsHopperCode();
+// Whether it runs code for sm_90a. This is defined in integer/wgmma.cu.
+bool RunsWgmma();
 
 // Describes the selected GPU.
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties);

@@ -24,6 +24,13 @@ struct Grid {
   int cluster_blocks = 1;
 };
 
+// Lets a kernel have more shared memory than the default limit.
+inline void AllowSharedBytes(const void* function, size_t bytes) {
+  Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(bytes)),
+        "give a kernel its shared memory");
+}
+
 void LaunchFunction(const Queue& queue, const void* function, const Grid& grid, void** arguments);
 
 template <typename... Parameters>

@@ -8,7 +8,7 @@ from harness.binary import refusal, run, run_json
 
 def arithmetics(device):
     gpu_only = ["vendor-bf16"] if "cuda" in device else []
-    return ["ordered", "integer", *gpu_only, "vendor-fp32", "layercast"]
+    return ["ordered", "integer", "block", *gpu_only, "vendor-fp32", "layercast"]
 
 
 def test_gemm_has_a_row_for_each_shape_and_arithmetic(device):

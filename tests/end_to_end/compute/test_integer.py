@@ -4,11 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from harness.binary import FAIL, ROOT, generate, refusal, run_json
-from harness.checkpoints import save
+from harness.binary import FAIL, ROOT, generate, refusal
+from harness.products import awkward, multiply
 from oracle import integer, ordered
 from oracle.seeded import seeded_weights
-from safetensors.numpy import load_file
 
 INTEGER = ["--arithmetic", "integer"]
 SHAPES = json.loads((ROOT / "model" / "config" / "shapes.json").read_text())
@@ -22,28 +21,13 @@ soak = "300ms"
 """
 
 
-def multiply(tensors, device, folder):
-    file, out = save(folder / "in.safetensors", tensors), folder / "y.safetensors"
-    run_json("gemm", file, "--device", device, "--out", out, *INTEGER)
-    return load_file(out)["y"]
-
-
-def awkward(random, rows, k):
-    """Rows of every size that binary32 has, and then one of zeros and two that are not finite."""
-    sizes = np.exp2(random.integers(-150, 124, (rows, 1)) + random.integers(-8, 1, (rows, k)))
-    values = (random.standard_normal((rows, k)) * sizes).astype(np.float32)
-    values[-3:] = 0
-    values[-2:, k // 2 :] = [[np.inf], [np.nan]]
-    return values
-
-
 @pytest.mark.parametrize("k", [0, 1, 257])
 def test_awkward_values_equal_the_second_implementation(device, k, tmp_path):
     random = np.random.default_rng(k)
     x, w = awkward(random, 65, k), awkward(random, 99, k)
     for tensors in [{"x": x, "w": w}, {"x": x, "w": w, "bias": random.random(99, np.float32)}]:
         expected = integer.product(*tensors.values())
-        assert multiply(tensors, device, tmp_path).tobytes() == expected.tobytes()
+        assert multiply(tensors, "integer", device, tmp_path).tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("outlier", [1, 1000])
@@ -52,12 +36,12 @@ def test_gaussian_inputs_are_close_to_binary64_in_any_column_order(device, outli
     x = random.standard_normal((16, 4096), np.float32)
     x[:, random.integers(0, 4096, 8)] *= outlier
     w = (0.02 * random.standard_normal((256, 4096))).astype(np.float16)
-    y = multiply({"x": x, "w": w}, device, tmp_path)
+    y = multiply({"x": x, "w": w}, "integer", device, tmp_path)
     exact = x.astype(np.float64) @ w.astype(np.float64).T
     assert np.linalg.norm(y - exact) / np.linalg.norm(exact) < 3e-5
     order = random.permutation(4096)
     shuffled = {"x": np.ascontiguousarray(x[:, order]), "w": np.ascontiguousarray(w[:, order])}
-    assert multiply(shuffled, device, tmp_path).tobytes() == y.tobytes()
+    assert multiply(shuffled, "integer", device, tmp_path).tobytes() == y.tobytes()
 
 
 # GPT-2's head is tied, and its embedding must not be rounded with it.

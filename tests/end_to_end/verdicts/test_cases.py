@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness.binary import FAIL, refusal, run_json
 from harness.checkpoints import save
-from oracle import cases, integer, ordered
+from oracle import block, cases, integer, ordered
 
 VALUES = list(cases.PATTERNS)
 OWN = "[[gemm]]\ntensors = 'own.safetensors'\n"
@@ -20,11 +20,11 @@ def digests(farm, device, suite):
 
 def test_each_kind_of_values_equals_the_second_implementation(farm, device):
     types = ["bf16", "f16", "f32"]
-    suite = "[[gemm]]\nm = 3\nn = 5\nk = 131\narithmetic = ['ordered', 'integer']\n"
+    suite = "[[gemm]]\nm = 3\nn = 5\nk = 131\narithmetic = ['ordered', 'integer', 'block']\n"
     assert digests(farm, device, f"{suite}weights = {types}\nvalues = {VALUES}") == [
         cases.gemm_digest(3, 5, 131, weights, values, linear)
         for linear, weights, values in itertools.product(
-            [ordered.product, integer.product], types, VALUES
+            [ordered.product, integer.product, block.product], types, VALUES
         )
     ]
 
@@ -43,10 +43,21 @@ def test_each_operation_equals_the_second_implementation(farm, device):
     assert digests(farm, device, suite + "heads = 4\nkey_heads = 2") == expected
 
 
-def test_a_flip_in_an_operation_case_is_explained(farm):
+def test_block_attention_equals_the_second_implementation(farm, device):
+    kinds, sizes = ["attention", "attention_step"], [6, 128]
+    suite = f"[[operation]]\nkind = {kinds}\nrows = 261\ncolumns = {sizes}\nvalues = {VALUES}\n"
+    assert digests(farm, device, suite + "heads = 4\nkey_heads = 2\narithmetic = 'block'") == [
+        cases.attention_digest(kind, 261, size, 4, 2, values, block.attention)
+        for kind, size, values in itertools.product(kinds, sizes, VALUES)
+    ]
+
+
+@pytest.mark.parametrize("arithmetic", ["ordered", "block"])
+def test_a_flip_in_an_operation_case_is_explained(farm, arithmetic):
     farm.start_agent("healthy")
     farm.start_agent("faulty", "--inject", "flip")
-    suite = "[[operation]]\nkind = 'attention'\nrows = 70\ncolumns = 6\nheads = 2"
+    suite = "[[operation]]\nkind = 'attention'\nrows = 70\ncolumns = 6\nheads = 2\n"
+    suite += f"arithmetic = '{arithmetic}'"
     (finding,) = farm.run(suite=suite, expect=FAIL)["findings"]
     assert (finding["devices"], finding["explanation"]["rows"]["count"]) == (["faulty"], 70)
 

@@ -19,10 +19,16 @@ def save_bundle(farm, finding, folder):
     return file
 
 
-@pytest.mark.parametrize("arithmetic", ["ordered", "integer"])
-def test_a_bit_flipped_in_one_layer_is_found_and_replayed(farm, device, arithmetic, tmp_path):
+@pytest.mark.parametrize(
+    ("arithmetic", "operation"),
+    [("ordered", "down"), ("integer", "down"), ("block", "down"), ("block", "attention")],
+)
+def test_a_bit_flipped_in_one_layer_is_found_and_replayed(
+    farm, device, arithmetic, operation, tmp_path
+):
+    aimed = AIMED.replace("down", operation)
     farm.start_agent("healthy")
-    farm.start_agent("faulty", "--inject", AIMED, device=device)
+    farm.start_agent("faulty", "--inject", aimed, device=device)
     (finding,) = farm.run(suite=MODEL + f"arithmetic = '{arithmetic}'", expect=FAIL)["findings"]
     assert finding["devices"] == ["faulty"]
     assert finding["recurrences"] == [{"device": "faulty", "wrong": 5, "executions": 5}]
@@ -33,7 +39,7 @@ def test_a_bit_flipped_in_one_layer_is_found_and_replayed(farm, device, arithmet
         2,
         2,
         1,
-        "down",
+        operation,
     )
     (element,) = found["elements"]
     assert (element["row"], element["column"]) == (5, 17)
@@ -46,17 +52,19 @@ def test_a_bit_flipped_in_one_layer_is_found_and_replayed(farm, device, arithmet
     farm.stop()
     replay = ["replay", bundle, "--device", device]
     assert run_json(*replay, "--until-fail", "--for", "200ms")["launches"] > 1
-    assert "element 5, 17 is" in run_json(*replay, "--inject", AIMED, expect=FAIL)["fault"]
-    rare = ["--inject", AIMED.replace("flip", "intermittent")]
+    assert "element 5, 17 is" in run_json(*replay, "--inject", aimed, expect=FAIL)["fault"]
+    rare = ["--inject", aimed.replace("flip", "intermittent")]
     assert "PASS" in run(*replay, *rare).stdout
     assert "FAIL: in launch 2" in run(*replay, *rare, "--until-fail", expect=FAIL).stdout
 
 
+@pytest.mark.parametrize("arithmetic", ["ordered", "block"])
 @pytest.mark.parametrize("operation", ["attention", "rope", "attention_norm", "activation"])
-def test_other_operations_are_explained_on_a_gpu(farm, gpu, operation, tmp_path):
+def test_other_operations_are_explained_on_a_gpu(farm, gpu, operation, arithmetic, tmp_path):
     farm.start_agent("healthy")
     farm.start_agent("faulty", "--inject", AIMED.replace("down", operation), device=gpu)
-    (finding,) = farm.run("--bundles", tmp_path, suite=MODEL, expect=FAIL)["findings"]
+    suite = MODEL + f"arithmetic = '{arithmetic}'"
+    (finding,) = farm.run("--bundles", tmp_path, suite=suite, expect=FAIL)["findings"]
     assert (finding["devices"], finding["explanation"]["operation"]) == (["faulty"], operation)
     run("replay", tmp_path / f"{finding['id']}.bundle", "--device", gpu, expect=PASS)
 

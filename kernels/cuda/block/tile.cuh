@@ -1,0 +1,145 @@
+// What the kernels of the `block` product share: finding a tile, folding its blocks and storing it.
+//
+// A warp holds 16 rows of a tile as runs of eight columns. Of each run a lane has a Sums: two
+// neighbouring columns of the row lane / 4, and the same of the row eight further down.
+#pragma once
+
+#include "kernels/cuda/block/gemm.h"
+#include "kernels/cuda/ptx/mma.cuh"
+#include "kernels/cuda/ptx/warp.cuh"
+
+namespace reprofarm::cuda {
+
+struct Patch {
+  int row;
+  int column;
+};
+
+// Neighbouring patches take the same columns, so that the weights come from memory once a band.
+__device__ __forceinline__ Patch FindPatch(const BlockJob& job, int index) {
+  const int first_row = index / job.column_patches / job.band * job.band;
+  const int rows = min(job.band, job.row_patches - first_row);
+  const int in_band = index - first_row * job.column_patches;
+  return {first_row + in_band % rows, in_band / rows};
+}
+
+// A strip of the panel that has row n of w. Rows beyond the last panel repeat that one.
+__device__ __forceinline__ const std::byte* PanelStrip(const BlockJob& job, int64_t n, int strip) {
+  const int64_t panel = min(n, job.product.w.rows - 1) >> kBlockPanelShift;
+  return static_cast<const std::byte*>(job.product.w.data) +
+         (panel * job.x.strips + strip) * kPanelStripBytes;
+}
+
+// The scales of a block of x, in this lane's two rows of the 16 from row m on.
+__device__ __forceinline__ float2 LoadBlockScales(const RoundedX& x, int block, int64_t m) {
+  const float* scales = x.Scales(block);
+  const int64_t row = m + threadIdx.x % kWarpSize / 4;
+  return {scales[min(row, x.rows - 1)], scales[min(row + 8, x.rows - 1)]};
+}
+
+template <int kRuns>
+__device__ __forceinline__ void AddBlock(const Sums (&sums)[kRuns], float2 scales,
+                                         Sums (&totals)[kRuns]) {
+#pragma unroll
+  for (int i = 0; i < 4 * kRuns; ++i) {
+    totals[i / 4][i % 4] =
+        Fma(sums[i / 4][i % 4], i % 4 < 2 ? scales.x : scales.y, totals[i / 4][i % 4]);
+  }
+}
+
+// Reads and writes a lane's elements of a matrix, from row m and column n on. With kIsWhole, all of
+// their columns exist and each pair is aligned.
+template <bool kIsWhole>
+struct LaneElements {
+  __device__ LaneElements(const Matrix& matrix, int64_t m, int64_t n)
+      : rows{matrix.Row(m) + n, matrix.Row(m + 8) + n},
+        has_row{m < matrix.rows, m + 8 < matrix.rows},
+        columns(static_cast<int>(matrix.columns - n)) {}
+
+  template <int kRuns>
+  __device__ void Load(Sums (&values)[kRuns]) const {
+#pragma unroll
+    for (int i = 0; i < 2 * kRuns; ++i) {
+      const int column = i / 2 * 8;
+      const float* from = rows[i % 2] + column;
+      float2 pair = {};
+      if (kIsWhole && has_row[i % 2]) pair = *reinterpret_cast<const float2*>(from);
+      if (!kIsWhole && has_row[i % 2] && column < columns) pair.x = from[0];
+      if (!kIsWhole && has_row[i % 2] && column + 1 < columns) pair.y = from[1];
+      values[i / 2][i % 2 * 2] = pair.x;
+      values[i / 2][i % 2 * 2 + 1] = pair.y;
+    }
+  }
+
+  template <int kRuns>
+  __device__ void Store(const Sums (&values)[kRuns]) const {
+#pragma unroll
+    for (int i = 0; i < 2 * kRuns; ++i) {
+      const int column = i / 2 * 8;
+      float* to = rows[i % 2] + column;
+      const float2 pair = {Canonical(values[i / 2][i % 2 * 2]),
+                           Canonical(values[i / 2][i % 2 * 2 + 1])};
+      if (kIsWhole && has_row[i % 2]) *reinterpret_cast<float2*>(to) = pair;
+      if (!kIsWhole && has_row[i % 2] && column < columns) to[0] = pair.x;
+      if (!kIsWhole && has_row[i % 2] && column + 1 < columns) to[1] = pair.y;
+    }
+  }
+
+  float* rows[2];
+  bool has_row[2];
+  int columns;
+};
+
+// Adds the residual stream, if there is one, and stores the results.
+template <bool kIsWhole, int kRuns>
+__device__ __forceinline__ void StoreRuns(const Product& product, int64_t m, int64_t n,
+                                          Sums (&values)[kRuns]) {
+  if (!product.y_is_scratch) LaneElements<kIsWhole>(product.y, m, n).Store(values);
+  if (product.then.kind != Elementwise::Kind::kAdd) return;
+  const LaneElements<kIsWhole> out(product.then.out, m, n);
+  Sums before[kRuns];
+  out.Load(before);
+#pragma unroll
+  for (int i = 0; i < 4 * kRuns; ++i) values[i / 4][i % 4] += before[i / 4][i % 4];
+  out.Store(values);
+}
+
+// A warp finishes and stores the totals of the 16 rows from m on, from column n on.
+template <int kRuns>
+__device__ __forceinline__ void FinishRuns(const Product& product, int64_t m, int64_t n,
+                                           Sums (&totals)[kRuns]) {
+  const int64_t columns = product.y.columns;
+  if (m >= product.y.rows || n >= columns) return;
+  const auto addresses = reinterpret_cast<uintptr_t>(product.y.data) |
+                         reinterpret_cast<uintptr_t>(product.then.out.data);
+  const bool is_whole =
+      n + 8 * kRuns <= columns && columns % 2 == 0 && addresses % sizeof(float2) == 0;
+  m += threadIdx.x % kWarpSize / 4;
+  n += threadIdx.x % 4 * 2;
+  // The scales are padded to whole panels, so the last pair can be read even if N is odd.
+  const int last_pair = static_cast<int>((columns - 1) / 2 * 2);
+#pragma unroll
+  for (int run = 0; run < kRuns; ++run) {
+    const float2 scales = __ldg(reinterpret_cast<const float2*>(
+        product.w.scales + min(static_cast<int>(n) + 8 * run, last_pair)));
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      totals[run][i] = Rescale(totals[run][i], i % 2 == 0 ? scales.x : scales.y);
+  }
+  if (product.bias != nullptr) {
+#pragma unroll
+    for (int i = 0; i < 2 * kRuns; ++i) {
+      const float bias =
+          product.bias[min(static_cast<int>(n) + i / 2 * 8 + i % 2, static_cast<int>(columns) - 1)];
+      totals[i / 2][i % 2] += bias;
+      totals[i / 2][i % 2 + 2] += bias;
+    }
+  }
+  if (is_whole) {
+    StoreRuns<true>(product, m, n, totals);
+  } else {
+    StoreRuns<false>(product, m, n, totals);
+  }
+}
+
+}  // namespace reprofarm::cuda
