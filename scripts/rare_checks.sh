@@ -22,11 +22,12 @@ run_if_changed() {
   echo "$hash" >".ci/passed/$check"
 }
 
-# Compiles the kernels for one GPU architecture of each branch that they have besides Hopper's.
+# Builds kernels/ as a project of its own, with its tests, for one GPU architecture of each branch
+# that the kernels have besides Hopper's.
 gpu_architectures() {
   cmake -S kernels -B build-architectures -G Ninja -DREPROFARM_WERROR=ON -DREPROFARM_KEEP_PTX=ON \
     -DCMAKE_CUDA_ARCHITECTURES='75-virtual;80-real;120-real' >&2
-  cmake --build build-architectures --parallel "$(nproc)" --target kernels >&2
+  cmake --build build-architectures --parallel "$(nproc)" >&2
   python3 scripts/check_ptx.py build-architectures/ptx
 }
 
@@ -42,7 +43,9 @@ threads() {
   }
 }
 
-if [[ -d build/ptx ]]; then run_if_changed gpu_architectures kernels base/{error,text}.h; fi
+if [[ -d build/ptx ]]; then
+  run_if_changed gpu_architectures kernels tests/kernels tests/bench base/{error,text}.h base/format
+fi
 if [[ $(uname -m) == x86_64 ]]; then
   run_if_changed neon kernels ':!kernels/cuda' base ':!base/net' model/{checkpoint,config,engine} \
     tests/cross tests/data/vectors scripts/test_neon.sh

@@ -101,7 +101,7 @@ __device__ __forceinline__ Query RoundQuery(const AttentionInput& input, int key
 
 // The keys of a block that a query sees, counted from this lane's first key.
 struct SeenKeys {
-  __device__ SeenKeys() = default;
+  SeenKeys() = default;
   __device__ SeenKeys(const Query& query, const Scoring& scoring, const RowRun& run, int start) {
     const int first = max(scoring.FirstSeen(query.position) - start, 0);
     const bool is_in_run = query.row >= run.begin && query.row < run.end;

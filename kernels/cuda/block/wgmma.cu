@@ -19,7 +19,6 @@ struct Shape {
   static constexpr int kColumns = kColumnCount;
   static constexpr int kCluster = kClusterBlocks;
   static constexpr int kStageStrips = kColumns <= 64 ? 2 : 1;
-  static constexpr int kStripWeightBytes = kColumns * kStripRowBytes;
   static constexpr int kMultipliers = kRows / kWarpgroupRows * kWarpgroupThreads;
   // Only the largest tiles need more registers than an even share.
   static constexpr bool kMovesRegisters = kRows * kColumns >= 128 * 128;
@@ -40,8 +39,10 @@ __global__ void MultiplyBlocksWithWgmma(const __grid_constant__ BlockJob job) {
 // A stage has its strips of w, and then those of x.
 template <typename S>
 struct Stages {
+  static constexpr int kStripWeightBytes = S::kColumns * kStripRowBytes;
+
   __device__ std::byte* Weights(int strip) const {
-    return memory + ring.slot * stage_bytes + strip * S::kStripWeightBytes;
+    return memory + ring.slot * stage_bytes + strip * kStripWeightBytes;
   }
   __device__ std::byte* X(int strip) const {
     return Weights(S::kStageStrips) + strip * x_strip_bytes;
@@ -50,7 +51,7 @@ struct Stages {
   Ring ring;
   std::byte* memory;
   int x_strip_bytes;
-  int stage_bytes = S::kStageStrips * (S::kStripWeightBytes + x_strip_bytes);
+  int stage_bytes = S::kStageStrips * (kStripWeightBytes + x_strip_bytes);
 };
 
 // Calls `visit` with the first row and column of each of this block's tiles. One may lie outside y.
@@ -76,7 +77,7 @@ __device__ __forceinline__ void LoadWeights(const BlockJob& job, Stages<S> stage
 #pragma unroll 1
     for (int strip = 0; strip < job.x.strips; strip += S::kStageStrips, stages.ring.Advance()) {
       Barrier& full = stages.ring.AwaitEmpty();
-      if (lane == 0) full.ArriveExpecting(S::kStageStrips * S::kStripWeightBytes);
+      if (lane == 0) full.ArriveExpecting(S::kStageStrips * stages.kStripWeightBytes);
       if (piece < S::kStageStrips * kPanels) {
         std::byte* to = stages.Weights(0) + piece * kPanelStripBytes;
         const std::byte* next = from + int64_t{strip} * kPanelStripBytes;
@@ -214,7 +215,7 @@ BlockKernel Describe(double strip_time) {
   return {.name = Cat("wgmma-", kRows, 'x', kColumns),
           .rows = kRows,
           .columns = kColumns,
-          .cluster_blocks = kCluster,
+          .cluster_blocks = S::kCluster,
           .stage_strips = S::kStageStrips,
           .strip_time = strip_time,
           .threads = S::kThreads,
