@@ -69,9 +69,9 @@ __device__ __forceinline__ void LoadKeyBlocks(const AttentionInput& input, const
   });
 }
 
+// Every thread reads a slot's scales, so every thread says when it has done so.
 __device__ __forceinline__ void Release(Ring& ring) {
-  __syncwarp();
-  if (threadIdx.x % kWarpSize == 0) ring.empty[ring.slot].Arrive();
+  ring.empty[ring.slot].Arrive();
   ring.Advance();
 }
 
@@ -152,7 +152,7 @@ __global__ void __launch_bounds__(kMultipliers + kWarpgroupThreads, 1)
   const QueryTile tile(input, kQueries);
   if (threadIdx.x < kSlots) {
     full[threadIdx.x].Initialize(1);
-    empty[threadIdx.x].Initialize(kMultipliers / kWarpSize);
+    empty[threadIdx.x].Initialize(kMultipliers);
   }
   __syncthreads();
   WaitForPreviousKernel();
