@@ -55,11 +55,9 @@ class ModelWorkload final : public TracedWorkload {
   // Runs one pass over one token. A model that streams its layers is too slow to need a warm-up.
   double WarmUp() override {
     if (model_.StreamedLayers() > 0) return 0;
-    Decoder decoder(model_, {.rows = 1, .sequences = 1, .positions = 1, .slots = kSlotMultiple},
-                    {});
+    Decoder decoder(model_, {.rows = 1, .chunk = 1, .logit_rows = 1, .lengths = {1}}, {});
     return model_.backend().Time([&] {
-      decoder.Forward(
-          {.tokens = {0}, .places = {{.position = 0, .first_slot = 0}}, .logit_rows = {0}});
+      decoder.Forward({.tokens = {0}, .ids = {{.sequence = 0, .position = 0}}, .logit_rows = {0}});
     });
   }
 

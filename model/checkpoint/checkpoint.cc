@@ -129,17 +129,17 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
   const ModelConfig& config() const override { return config_; }
 
   DType TypeOf(const TensorSpec& tensor) const override {
-    const Location& location = locations_.at(tensor.name);
+    const Location& location = locations_.at(tensor.storage[0].name);
     return location.shard->FloatType(*location.tensor);
   }
 
   void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const override {
-    const Location& location = locations_.at(tensor.name);
+    const Location& location = locations_.at(tensor.storage[0].name);
     if (TypeOf(tensor) != to.dtype) {
       throw location.Bad("is ", location.tensor->type,
                          ", unlike the layer's other projections of the same input");
     }
-    if (tensor.is_transposed) {
+    if (tensor.storage[0].is_transposed) {
       location.shard->UploadTransposed(*location.tensor, backend, to);
     } else {
       location.shard->Upload(*location.tensor, backend, to);
@@ -181,7 +181,7 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
         const Location location{.shard = &shard, .tensor = &tensor};
         const bool is_whole = name == kHeadTensor || name.starts_with(prefix);
         const std::string whole_name = is_whole ? name : Cat(prefix, name);
-        if (!IsStaleBuffer(whole_name) && !locations_.emplace(whole_name, location).second) {
+        if (!IsUnusedTensor(whole_name) && !locations_.emplace(whole_name, location).second) {
           throw location.Bad("is in the checkpoint twice");
         }
       }
@@ -192,7 +192,7 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
   // are stored, they are not tied.
   void ResolveTying() {
     if (!config_.tied_embeddings || !locations_.contains(kHeadTensor)) return;
-    const std::string embedding = OuterTensors(config_).front().name;
+    const std::string embedding = OuterTensors(config_).front().storage[0].name;
     if (locations_.contains(embedding)) {
       config_.tied_embeddings = false;
     } else {
@@ -203,17 +203,17 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
   void CheckTensors(const Path& listing) const {
     std::set<std::string> expected;
     for (const TensorSpec& spec : ModelTensors(config_)) {
-      const auto found = locations_.find(spec.name);
+      const auto found = locations_.find(spec.storage[0].name);
       if (found == locations_.end()) {
-        throw BadInput(listing.string(), ": tensor \"", spec.name,
+        throw BadInput(listing.string(), ": tensor \"", spec.storage[0].name,
                        "\" is missing, and config.json calls for it");
       }
       TypeOf(spec);
-      if (found->second.tensor->shape != spec.StoredShape()) {
+      if (found->second.tensor->shape != spec.storage[0].shape) {
         throw found->second.Bad("has shape ", ShapeText(found->second.tensor->shape),
-                                ", but config.json calls for ", ShapeText(spec.StoredShape()));
+                                ", but config.json calls for ", ShapeText(spec.storage[0].shape));
       }
-      expected.insert(spec.name);
+      expected.insert(spec.storage[0].name);
     }
     for (const auto& [name, location] : locations_) {
       if (!expected.contains(name)) throw location.Bad("is no part of the model in config.json");

@@ -31,7 +31,7 @@ class SeededModel final : public ModelSource {
  public:
   SeededModel(ModelConfig config, uint64_t seed) : config_(std::move(config)), seed_(seed) {
     for (const TensorSpec& tensor : ModelTensors(config_)) {
-      streams_.emplace(tensor.name, streams_.size());
+      streams_.emplace(tensor.Key(), streams_.size());
     }
   }
 
@@ -54,13 +54,13 @@ class SeededModel final : public ModelSource {
     const auto k_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(tensor.columns)));
     const int vector_exponent = tensor.is_bias ? -2 : 1;
     const int exponent = tensor.is_matrix ? 2 - (k_bits / 2) : vector_exponent;
-    backend.Generate(Generator::For(seed_, streams_.at(tensor.name), exponent), to);
+    backend.Generate(Generator::For(seed_, streams_.at(tensor.Key()), exponent), to);
   }
 
  private:
   ModelConfig config_;
   uint64_t seed_;
-  std::map<std::string, uint64_t> streams_;
+  std::map<std::pair<std::string, int64_t>, uint64_t> streams_;
 };
 
 }  // namespace

@@ -27,13 +27,6 @@ constexpr Key kHeadsKey = {"num_attention_heads", "n_head"};
 constexpr Key kPositionsKey = {"max_position_embeddings", "n_positions"};
 
 void RefuseUnsupported(const JsonValue& json) {
-  for (const char* key : {"quantization_config", "quantization"}) {
-    if (const std::optional<JsonValue> quantization = json.Find(key)) {
-      const std::optional<JsonValue> method = quantization->Find("quant_method");
-      throw quantization->Bad(method ? method->String() + " " : "",
-                              "quantised models are not supported; use BF16, FP16 or FP32 weights");
-    }
-  }
   for (const auto& [key, refused] : {std::pair("use_bidirectional_attention", true),
                                      {"add_cross_attention", true},
                                      {"is_causal", false}}) {

@@ -13,7 +13,7 @@ class TensorList {
       : family_(config.family), prefix_(std::move(prefix)) {}
 
   void AddTable(Part part, std::string_view module, int64_t rows, int64_t columns) {
-    specs_.push_back({.name = Cat(prefix_, module, ".weight"),
+    specs_.push_back({.storage = {{Cat(prefix_, module, ".weight"), {rows, columns}}},
                       .part = part,
                       .is_matrix = true,
                       .rows = rows,
@@ -22,12 +22,14 @@ class TensorList {
 
   void AddLinear(Part part, std::string_view module, int64_t n, int64_t k, bool has_bias) {
     AddTable(part, module, n, k);
-    specs_.back().is_transposed = family_.has_gpt2_names;
+    if (family_.has_gpt2_names)
+      specs_.back().storage = {{Cat(prefix_, module, ".weight"), {k, n}, true}};
     if (has_bias) AddBias(part, module, n);
   }
 
   void AddNorm(Part part, std::string_view module, int64_t size) {
-    specs_.push_back({.name = Cat(prefix_, module, ".weight"), .part = part, .columns = size});
+    specs_.push_back(
+        {.storage = {{Cat(prefix_, module, ".weight"), {size}}}, .part = part, .columns = size});
     if (family_.uses_layer_norm) AddBias(part, module, size);
   }
 
@@ -35,8 +37,10 @@ class TensorList {
 
  private:
   void AddBias(Part part, std::string_view module, int64_t size) {
-    specs_.push_back(
-        {.name = Cat(prefix_, module, ".bias"), .part = part, .is_bias = true, .columns = size});
+    specs_.push_back({.storage = {{Cat(prefix_, module, ".bias"), {size}}},
+                      .part = part,
+                      .is_bias = true,
+                      .columns = size});
   }
 
   const Family& family_;
@@ -58,11 +62,6 @@ std::vector<TensorSpec> Gpt2LayerTensors(const ModelConfig& config, int64_t laye
 }
 
 }  // namespace
-
-std::vector<int64_t> TensorSpec::StoredShape() const {
-  if (!is_matrix) return {columns};
-  return is_transposed ? std::vector{columns, rows} : std::vector{rows, columns};
-}
 
 std::string_view TensorPrefix(const Family& family) {
   return family.has_gpt2_names ? "transformer." : "model.";
@@ -109,7 +108,7 @@ std::vector<TensorSpec> OuterTensors(const ModelConfig& config) {
   std::vector<TensorSpec> specs = list.Take();
   if (!config.tied_embeddings) {
     specs.push_back(specs.front());
-    specs.back().name = kHeadTensor;
+    specs.back().storage[0].name = kHeadTensor;
     specs.back().part = Part::kHead;
   }
   return specs;
@@ -127,7 +126,7 @@ std::vector<TensorSpec> ModelTensors(const ModelConfig& config) {
 }
 
 // GPT-2's mask is "h.0.attn.bias". The dot keeps "h.0.attn.c_attn.bias" apart from it.
-bool IsStaleBuffer(std::string_view name) {
+bool IsUnusedTensor(std::string_view name) {
   return name.ends_with(".rotary_emb.inv_freq") || name.ends_with(".position_ids") ||
          name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/config/config.h"
@@ -28,16 +29,25 @@ enum class Part {
   kHead,
 };
 
+// One way in which a checkpoint may store a tensor: whole, or as consecutive rows of a larger one.
+// Rows are counted through all dimensions but the last, so a stack of experts is one tall matrix.
+struct Storage {
+  std::string name;  // As transformers writes it for a text model with a head.
+  std::vector<int64_t> shape;
+  bool is_transposed = false;  // The last two dimensions are swapped before rows are counted.
+  int64_t first_row = 0;
+};
+
 struct TensorSpec {
-  std::string name;  // As in a Hugging Face checkpoint.
+  std::vector<Storage> storage;  // The first that a checkpoint has is used.
   Part part = Part::kEmbedding;
   bool is_bias = false;
   bool is_matrix = false;
-  bool is_transposed = false;  // Stored as [columns, rows].
-  int64_t rows = 1;            // N, or 1 for a vector.
-  int64_t columns = 0;         // K.
+  int64_t rows = 1;     // N, or 1 for a vector.
+  int64_t columns = 0;  // K.
 
-  std::vector<int64_t> StoredShape() const;
+  // No other tensor of the model has the same key.
+  std::pair<std::string, int64_t> Key() const { return {storage[0].name, storage[0].first_row}; }
 };
 
 inline constexpr const char* kHeadTensor = "lm_head.weight";
@@ -51,8 +61,8 @@ std::vector<TensorSpec> OuterTensors(const ModelConfig& config);
 // Returns all tensors, in the order in which seeded models number them.
 std::vector<TensorSpec> ModelTensors(const ModelConfig& config);
 
-// Whether a checkpoint's tensor is one that old versions of transformers stored and new ones skip.
-bool IsStaleBuffer(std::string_view name);
+// Whether a checkpoint may have this tensor among the decoder's, though transformers never uses it.
+bool IsUnusedTensor(std::string_view name);
 
 int64_t CountParameters(const ModelConfig& config);
 

@@ -17,16 +17,15 @@ BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, int64
   BatchPlan plan;
   for (int64_t first = 0; first < std::ssize(request.prompts); first += batch_size) {
     const int64_t count = std::min(batch_size, std::ssize(request.prompts) - first);
-    DecoderCapacity capacity;
+    DecoderCapacity capacity{.first_sequence = first};
     for (const Tokens& prompt : std::span(request.prompts).subspan(first, count)) {
-      const int64_t length = CachedLength(request, prompt);
-      capacity.slots += RoundUp(length, kSlotMultiple);
-      capacity.positions = std::max(capacity.positions, length);
-      capacity.rows += Chunk(request, request.use_cache ? std::ssize(prompt) : length);
+      const int64_t length = capacity.lengths.emplace_back(CachedLength(request, prompt));
+      const int64_t chunk = Chunk(request, request.use_cache ? std::ssize(prompt) : length);
+      capacity.chunk = std::min(std::max(capacity.chunk, chunk), pass_rows);
+      capacity.rows = std::min(capacity.rows + chunk, pass_rows);
     }
-    capacity.rows = std::min(capacity.rows, pass_rows);
-    capacity.sequences = std::min(count, capacity.rows);
-    const bool is_countable = capacity.slots <= std::numeric_limits<int32_t>::max();
+    capacity.logit_rows = std::min(count, capacity.rows);
+    const bool is_countable = capacity.Slots() <= std::numeric_limits<int32_t>::max();
     plan.workspace_bytes =
         std::max(plan.workspace_bytes,
                  is_countable ? Workspace(model, capacity, nullptr).bytes : kBeyondAnyMemory);

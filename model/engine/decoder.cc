@@ -1,5 +1,6 @@
 #include "model/engine/decoder.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace reprofarm {
@@ -18,6 +19,11 @@ const float* DataOf(const std::optional<DeviceMatrix>& vector) {
 
 }  // namespace
 
+bool Pass::IsStep() const {
+  return logit_rows.size() == tokens.size() &&
+         std::ranges::adjacent_find(ids, {}, &TokenId::sequence) == ids.end();
+}
+
 Decoder::Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hooks)
     : model_(model),
       backend_(model.backend()),
@@ -27,20 +33,28 @@ Decoder::Decoder(DeviceModel& model, const DecoderCapacity& capacity, Hooks hook
       buffer_(backend_, Workspace(model, capacity, nullptr).bytes),
       space_(model, capacity, buffer_.data()),
       rounded_(model.multiplier().TakesRoundedX() && !hooks_.tracer ? space_.scratch : nullptr) {
+  int64_t slot = 0;
+  for (const int64_t length : capacity.lengths) {
+    first_slots_.push_back(static_cast<int32_t>(slot));
+    slot += RoundUp(length, kSlotMultiple);
+  }
   for (const KvCache& cache : space_.caches) StartCache(backend_, cache);
   if (config_.family.learns_positions) return;
-  Upload(backend_, MakeRopeTable(config_.rope, config_.heads.size, capacity.positions),
+  Upload(backend_, MakeRopeTable(config_.rope, config_.heads.size, capacity.Positions()),
          space_.rotations);
 }
 
 Matrix Decoder::Forward(const Pass& pass) {
   Upload(backend_, pass.tokens, space_.tokens);
-  Upload(backend_, pass.places, space_.places);
+  std::vector<TokenPlace> places;
+  for (const TokenId id : pass.ids)
+    places.push_back({id.position, first_slots_[id.sequence - capacity_.first_sequence]});
+  Upload(backend_, places, space_.places);
   Upload(backend_, pass.logit_rows, space_.logit_rows);
   if (config_.family.learns_positions) {
     std::vector<int32_t> positions;
-    positions.reserve(pass.places.size());
-    for (const TokenPlace& place : pass.places) positions.push_back(place.position);
+    positions.reserve(places.size());
+    for (const TokenPlace& place : places) positions.push_back(place.position);
     Upload(backend_, positions, space_.positions);
   }
   rows_ = std::ssize(pass.tokens);
@@ -96,7 +110,7 @@ void Decoder::SelfAttention(const LayerWeights& weights) {
                              .places = space_.places,
                              .cache = space_.caches[layer_],
                              .scoring = config_.scoring[layer_],
-                             .positions = capacity_.positions,
+                             .positions = capacity_.Positions(),
                              .partials = is_step_ ? space_.partials : nullptr,
                              .rounded = rounded_};
   const Matrix normalized =

@@ -11,16 +11,15 @@
 
 namespace reprofarm {
 
-// The tokens of one pass, from any number of sequences. A token's earlier positions must be in this
-// pass or in the cache.
+// The tokens of one pass, from any number of sequences. Those of one sequence are neighbours, at
+// consecutive positions. They start at position 0, or where the sequence's last pass ended.
 struct Pass {
   std::vector<int32_t> tokens;
-  std::vector<TokenPlace> places;
-  std::vector<TokenId> ids;         // Needed only if there is a tracer.
-  std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted: at most one a sequence.
+  std::vector<TokenId> ids;
+  std::vector<int32_t> logit_rows;  // The tokens whose logits are wanted, ascending.
 
-  // Whether each token is the only one of its sequence.
-  bool IsStep() const { return logit_rows.size() == tokens.size(); }
+  // Whether each token is the only one of its sequence, and its logits are wanted.
+  bool IsStep() const;
 };
 
 // A Decoder owns the KV cache and the activations. The model must have made room for them with
@@ -74,6 +73,7 @@ class Decoder {
   Backend& backend_;
   const ModelConfig& config_;
   DecoderCapacity capacity_;
+  std::vector<int32_t> first_slots_;  // For each sequence.
   Hooks hooks_;
   DeviceArray<std::byte> buffer_;
   Workspace space_;

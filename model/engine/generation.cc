@@ -10,8 +10,7 @@ namespace {
 
 struct Sequence {
   int64_t index;
-  Tokens tokens;  // The prompt, then the new ones.
-  int32_t first_slot;
+  Tokens tokens;       // The prompt, then the new ones.
   int64_t cached = 0;  // How many of `tokens` have been through the decoder.
   bool has_ended = false;
 };
@@ -46,13 +45,8 @@ class BatchDecoder {
                   .on_layer = [this, layers = model.config().layers](int64_t layer) {
                     meter_.Report(prompt_rows_ * layer / layers);
                   }}) {
-    int64_t slot = 0;
-    for (int64_t index = batch.first; index < batch.first + batch.count; ++index) {
-      const Tokens& prompt = request.prompts[index];
-      sequences_.push_back(
-          {.index = index, .tokens = prompt, .first_slot = static_cast<int32_t>(slot)});
-      slot += RoundUp(CachedLength(request, prompt), kSlotMultiple);
-    }
+    for (int64_t index = batch.first; index < batch.first + batch.count; ++index)
+      sequences_.push_back({.index = index, .tokens = request.prompts[index]});
   }
 
   void Run() {
@@ -88,10 +82,8 @@ class BatchDecoder {
       for (const int64_t end = sequence->cached + count; sequence->cached < end;
            ++sequence->cached) {
         pass.tokens.push_back(sequence->tokens[sequence->cached]);
-        pass.places.push_back({.position = static_cast<int32_t>(sequence->cached),
-                               .first_slot = sequence->first_slot});
         pass.ids.push_back({.sequence = static_cast<int32_t>(sequence->index),
-                            .position = pass.places.back().position});
+                            .position = static_cast<int32_t>(sequence->cached)});
       }
       if (sequence->cached == std::ssize(sequence->tokens)) {
         pass.logit_rows.push_back(static_cast<int32_t>(pass.tokens.size() - 1));

@@ -118,8 +118,12 @@ std::vector<Tensor> WeightLoader::LinearShapes() const {
 
 Tensor WeightLoader::StoredShape(const Specs& matrices) const {
   int64_t rows = 0;
-  for (const TensorSpec& spec : matrices) rows += spec.rows;
-  return WeightShape(backend_, source_.TypeOf(matrices.front()), rows, matrices.front().columns);
+  DType dtype = source_.TypeOf(matrices.front());
+  for (const TensorSpec& spec : matrices) {
+    rows += spec.rows;
+    if (source_.TypeOf(spec) != dtype) dtype = DType::kF32;  // It holds every type exactly.
+  }
+  return WeightShape(backend_, dtype, rows, matrices.front().columns);
 }
 
 WeightLoader::Specs WeightLoader::HeadSpecs() const {

@@ -40,6 +40,12 @@ class BufferDivider {
 
 }  // namespace
 
+int64_t DecoderCapacity::Slots() const {
+  int64_t slots = 0;
+  for (const int64_t length : lengths) slots += RoundUp(length, kSlotMultiple);
+  return slots;
+}
+
 Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, void* buffer) {
   const ModelConfig& config = model.config();
   const Heads& heads = config.heads;
@@ -48,15 +54,16 @@ Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, 
   tokens = divider.Take<int32_t>(rows);
   positions = divider.Take<int32_t>(rows);
   places = divider.Take<TokenPlace>(rows);
-  logit_rows = divider.Take<int32_t>(capacity.sequences);
-  rotations = divider.Take<Rotation>(capacity.positions * heads.size / 2);
+  logit_rows = divider.Take<int32_t>(capacity.logit_rows);
+  rotations = divider.Take<Rotation>(capacity.Positions() * heads.size / 2);
 
   const KvCache shape =
-      model.arithmetic().attention.cache_shape(model.backend(), heads, capacity.slots);
+      model.arithmetic().attention.cache_shape(model.backend(), heads, capacity.Slots());
   caches.resize(config.layers);
   for (KvCache& cache : caches)
     cache = shape.PlacedAt(divider.Take<std::byte>(shape.StoredBytes()));
-  partials = divider.Take<float>(capacity.slots / kKeyBlock * heads.queries * heads.PartialSize());
+  partials =
+      divider.Take<float>(capacity.Slots() / kKeyBlock * heads.queries * heads.PartialSize());
 
   hidden = divider.TakeMatrix(rows, config.hidden);
   normalized = divider.TakeMatrix(rows, config.hidden);
@@ -64,8 +71,8 @@ Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, 
   std::tie(qkv, up) = divider.TakeShared(rows, heads.QkvColumns(), config.UpColumns());
   std::tie(attended, activated) =
       divider.TakeShared(rows, heads.queries * heads.size, config.feed_forward);
-  logits = divider.TakeMatrix(capacity.sequences, config.vocabulary);
-  scratch = divider.Take<std::byte>(model.ScratchBytes(rows, capacity.sequences));
+  logits = divider.TakeMatrix(capacity.logit_rows, config.vocabulary);
+  scratch = divider.Take<std::byte>(model.ScratchBytes(rows, capacity.logit_rows));
   bytes = divider.used();
 }
 

@@ -2,6 +2,7 @@
 // of the sequences.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -10,10 +11,16 @@
 namespace reprofarm {
 
 struct DecoderCapacity {
-  int64_t rows = 0;       // Tokens in a pass.
-  int64_t sequences = 0;  // The sequences in a pass.
-  int64_t positions = 0;  // The length of the longest sequence.
-  int64_t slots = 0;      // KV cache slots; a multiple of kSlotMultiple, and below 2^31.
+  int64_t rows = 0;        // The most tokens in a pass.
+  int64_t chunk = 0;       // The most of them from one sequence.
+  int64_t logit_rows = 0;  // The most whose logits are wanted.
+  // The decoder holds consecutive sequences, each with room for so many positions.
+  int64_t first_sequence = 0;
+  std::vector<int64_t> lengths;
+
+  int64_t Positions() const { return std::ranges::max(lengths); }
+  // The cache slots of all sequences. A decoder can count fewer than 2^31.
+  int64_t Slots() const;
 };
 
 // Views into the buffer, which it does not own. Each matrix has rows for the largest pass.

@@ -117,7 +117,7 @@ TEST(BatchPlanTest, MemoryIsLinearInLengthAndSmallBesideTheWeightsAndTheCache) {
   const DeviceModel model(*backend, OpenSeededModel("seeded:llama-3.1-8b", 0), "ordered");
   for (const int64_t length : {8192, 131072}) {
     const DecoderCapacity capacity{
-        .rows = 4096, .sequences = 1, .positions = length, .slots = length};
+        .rows = 4096, .chunk = 4096, .logit_rows = 1, .lengths = {length}};
     const int64_t cache = length * 32 * 2 * 8 * 128 * 4;
     EXPECT_LT(Workspace(model, capacity, nullptr).bytes - cache, model.WeightsBytes() / 10);
   }
