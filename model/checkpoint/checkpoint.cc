@@ -4,6 +4,7 @@
 
 #include "base/format/hex.h"
 #include "base/log.h"
+#include "model/checkpoint/decoder_weights.h"
 #include "model/checkpoint/file_hash.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/checkpoint/source.h"
@@ -48,20 +49,30 @@ WeightFiles ListWeightFiles(const Path& folder) {
   return std::move(*files);
 }
 
-// generation_config.json takes precedence.
+// As in transformers, generation_config.json decides if it exists, even if it names no token.
 Tokens ReadStopTokens(const Path& folder) {
-  for (const char* file : {"generation_config.json", "config.json"}) {
-    if (!IsListed(folder / file)) continue;
-    const std::optional<JsonValue> value =
-        ReadModelJson(folder / file, kMaxConfigBytes).Find("eos_token_id");
-    if (!value) continue;
-    std::set<int32_t> ids;
-    for (const JsonValue& id : value->IsList() ? value->Items() : std::vector{*value}) {
-      ids.insert(static_cast<int32_t>(id.Integer(INT32_MIN, INT32_MAX)));
-    }
-    return {ids.lower_bound(0), ids.end()};
+  const bool has_own_file = IsListed(folder / "generation_config.json");
+  const JsonValue settings = ReadModelJson(
+      folder / (has_own_file ? "generation_config.json" : "config.json"), kMaxConfigBytes);
+  std::optional<JsonValue> value = settings.Find("eos_token_id");
+  if (!value && !has_own_file) {
+    if (const auto text = settings.Find("text_config")) value = text->Find("eos_token_id");
   }
-  return {};
+  if (!value) return {};
+  std::set<int32_t> ids;
+  for (const JsonValue& id : value->IsList() ? value->Items() : std::vector{*value}) {
+    ids.insert(static_cast<int32_t>(id.Integer(INT32_MIN, INT32_MAX)));
+  }
+  return {ids.lower_bound(0), ids.end()};
+}
+
+std::vector<SafetensorsFile> OpenShards(const Path& folder, const WeightFiles& files) {
+  std::vector<SafetensorsFile> shards;
+  for (const auto& [file, tensors] : files.tensors_by_file) {
+    const SafetensorsFile& shard = shards.emplace_back(folder / file);
+    for (const std::string& tensor : tensors) shard.Get(tensor);
+  }
+  return shards;
 }
 
 // Implements the methods that need no weights. `Base` is ModelDescription or ModelSource.
@@ -115,48 +126,20 @@ class CheckpointWithoutWeights final : public CheckpointFolder<ModelDescription>
 class Checkpoint final : public CheckpointFolder<ModelSource> {
  public:
   explicit Checkpoint(const Path& folder)
-      : CheckpointFolder(folder), config_(CheckpointFolder::config()) {
-    const WeightFiles files = ListWeightFiles(folder);
-    for (const auto& [file, tensors] : files.tensors_by_file) {
-      const SafetensorsFile& shard = shards_.emplace_back(folder / file);
-      for (const std::string& tensor : tensors) shard.Get(tensor);
-    }
-    IndexTensors();
-    ResolveTying();
-    CheckTensors(folder / files.listing);
-  }
+      : CheckpointFolder(folder),
+        files_(ListWeightFiles(folder)),
+        shards_(OpenShards(folder, files_)),
+        weights_(CheckpointFolder::config(), shards_, folder / files_.listing) {}
 
-  const ModelConfig& config() const override { return config_; }
+  const ModelConfig& config() const override { return weights_.config(); }
 
-  DType TypeOf(const TensorSpec& tensor) const override {
-    const Location& location = locations_.at(tensor.storage[0].name);
-    return location.shard->FloatType(*location.tensor);
-  }
+  DType TypeOf(const TensorSpec& tensor) const override { return weights_.TypeOf(tensor); }
 
   void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const override {
-    const Location& location = locations_.at(tensor.storage[0].name);
-    if (TypeOf(tensor) != to.dtype) {
-      throw location.Bad("is ", location.tensor->type,
-                         ", unlike the layer's other projections of the same input");
-    }
-    if (tensor.storage[0].is_transposed) {
-      location.shard->UploadTransposed(*location.tensor, backend, to);
-    } else {
-      location.shard->Upload(*location.tensor, backend, to);
-    }
-    location.shard->CheckUnchanged();
+    weights_.Load(tensor, backend, to);
   }
 
  private:
-  struct Location {
-    const SafetensorsFile* shard;
-    const StoredTensor* tensor;
-
-    Error Bad(const auto&... parts) const {
-      return BadInput(shard->file().path().string(), ": tensor \"", tensor->name, "\" ", parts...);
-    }
-  };
-
   std::vector<Digest> WeightHashes(const Progress& progress) const override {
     int64_t total = 0;
     for (const SafetensorsFile& shard : shards_) total += shard.file().size();
@@ -172,57 +155,9 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
     return hashes;
   }
 
-  // Maps full tensor names to their shards. A model that was saved without its head lacks the
-  // prefix.
-  void IndexTensors() {
-    const std::string_view prefix = TensorPrefix(config_.family);
-    for (const SafetensorsFile& shard : shards_) {
-      for (const auto& [name, tensor] : shard.tensors()) {
-        const Location location{.shard = &shard, .tensor = &tensor};
-        const bool is_whole = name == kHeadTensor || name.starts_with(prefix);
-        const std::string whole_name = is_whole ? name : Cat(prefix, name);
-        if (!IsUnusedTensor(whole_name) && !locations_.emplace(whole_name, location).second) {
-          throw location.Bad("is in the checkpoint twice");
-        }
-      }
-    }
-  }
-
-  // As in transformers 5, if only one tensor of a tied pair is stored, it serves for both. If both
-  // are stored, they are not tied.
-  void ResolveTying() {
-    if (!config_.tied_embeddings || !locations_.contains(kHeadTensor)) return;
-    const std::string embedding = OuterTensors(config_).front().storage[0].name;
-    if (locations_.contains(embedding)) {
-      config_.tied_embeddings = false;
-    } else {
-      locations_.emplace(embedding, locations_.extract(kHeadTensor).mapped());
-    }
-  }
-
-  void CheckTensors(const Path& listing) const {
-    std::set<std::string> expected;
-    for (const TensorSpec& spec : ModelTensors(config_)) {
-      const auto found = locations_.find(spec.storage[0].name);
-      if (found == locations_.end()) {
-        throw BadInput(listing.string(), ": tensor \"", spec.storage[0].name,
-                       "\" is missing, and config.json calls for it");
-      }
-      TypeOf(spec);
-      if (found->second.tensor->shape != spec.storage[0].shape) {
-        throw found->second.Bad("has shape ", ShapeText(found->second.tensor->shape),
-                                ", but config.json calls for ", ShapeText(spec.storage[0].shape));
-      }
-      expected.insert(spec.storage[0].name);
-    }
-    for (const auto& [name, location] : locations_) {
-      if (!expected.contains(name)) throw location.Bad("is no part of the model in config.json");
-    }
-  }
-
-  ModelConfig config_;  // The stated config, as ResolveTying corrected it.
+  WeightFiles files_;
   std::vector<SafetensorsFile> shards_;
-  std::map<std::string, Location> locations_;
+  DecoderWeights weights_;
 };
 
 }  // namespace

@@ -1,7 +1,12 @@
 #include "model/checkpoint/named_model.h"
 
+#include <algorithm>
+
+#include "base/log.h"
 #include "model/checkpoint/locate.h"
+#include "model/checkpoint/weight_files.h"
 #include "model/hub/hub.h"
+#include "model/hub/settings.h"
 
 namespace reprofarm {
 namespace {
@@ -12,14 +17,35 @@ NamedModel WithSource(NamedModel model, std::shared_ptr<const ModelSource> sourc
   return model;
 }
 
+NamedModel WithCheckpoint(NamedModel model, const Path& folder) {
+  model.folder = folder;
+  return WithSource(std::move(model), OpenCheckpoint(folder));
+}
+
+// A snapshot may predate the need for these files. It stays usable if they cannot be fetched.
+void CompleteChatFiles(const ModelQuery& query, const HubName& name, const Path& cache,
+                       const Path& snapshot) {
+  const Path absent = snapshot.parent_path().parent_path() / ".no_exist" / snapshot.filename();
+  const auto is_known = [&](const char* file) {
+    return Exists(snapshot / file) || Exists(absent / file);
+  };
+  if (IsHubOffline() || std::ranges::all_of(kChatFiles, is_known)) return;
+  try {
+    Pull(name, {.cache = cache, .scope = PullScope::kWithoutWeights, .progress = query.progress});
+  } catch (const Error& error) {
+    LogWarning("cannot look for the chat template of ", name.repository, ": ", error.what());
+  }
+}
+
 NamedModel PullModel(const ModelQuery& query, const HubName& name, const Path& cache) {
   const PulledModel pulled = Pull(
       name, {.cache = cache,
              .scope = query.needs_weights ? PullScope::kEverything : PullScope::kWithoutWeights,
              .progress = query.progress,
              .check_before_weights = ReadModelConfig});
-  NamedModel model{.name = name.repository, .commit = pulled.commit, .root = cache};
-  if (query.needs_weights) return WithSource(std::move(model), OpenCheckpoint(pulled.folder));
+  NamedModel model{
+      .name = name.repository, .commit = pulled.commit, .root = cache, .folder = pulled.folder};
+  if (query.needs_weights) return WithCheckpoint(std::move(model), pulled.folder);
   model.description = DescribeCheckpoint(pulled.folder, pulled.weight_hashes);
   return model;
 }
@@ -29,10 +55,11 @@ NamedModel OpenSnapshot(const ModelQuery& query, HubName name, const Path& cache
                         const Path& snapshot) {
   name.revision = snapshot.filename().string();
   if (Exists(snapshot / "config.json")) ReadModelConfig(snapshot);
+  if (query.needs_chat_files) CompleteChatFiles(query, name, cache, snapshot);
   std::string flaw;
   try {
-    NamedModel model = WithSource({.name = name.repository, .commit = name.revision, .root = cache},
-                                  OpenCheckpoint(snapshot));
+    NamedModel model =
+        WithCheckpoint({.name = name.repository, .commit = name.revision, .root = cache}, snapshot);
     if (!query.needs_tokenizer || Exists(snapshot / "tokenizer.json")) return model;
     flaw = Cat((snapshot / "tokenizer.json").string(), " is missing");
   } catch (const Error& error) {
@@ -54,7 +81,7 @@ NamedModel OpenHubName(const ModelQuery& query, const HubName& name) {
       if (IsSnapshotOf(folder, name.revision)) return OpenSnapshot(query, name, root, folder);
       // A plain folder cannot say which revision it is.
       if (!IsSnapshot(folder) && name.repository == query.name) {
-        return WithSource({.name = name.repository, .root = root}, OpenCheckpoint(folder));
+        return WithCheckpoint({.name = name.repository, .root = root}, folder);
       }
     }
   }
@@ -78,14 +105,13 @@ NamedModel OpenNamedModel(const ModelQuery& query) {
     if (!std::filesystem::is_directory(path)) {
       throw BadInput(path.string(), ": is a file; name the folder that holds config.json");
     }
-    return WithSource({.name = TidyPath(path).string(), .root = TidyPath(path)},
-                      OpenCheckpoint(path));
+    return WithCheckpoint({.name = TidyPath(path).string(), .root = TidyPath(path)}, path);
   }
   if (const std::optional<HubName> hub_name = HubName::Parse(name))
     return OpenHubName(query, *hub_name);
   for (const Path& root : query.roots) {
     for (const Path& folder : FindCheckpoints(name, {root}, "")) {
-      return WithSource({.name = name, .root = root}, OpenCheckpoint(folder));
+      return WithCheckpoint({.name = name, .root = root}, folder);
     }
   }
   throw Error(ErrorKind::kNotFound, name, ": there is no such folder, and it is no hub name");

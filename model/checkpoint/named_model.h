@@ -17,6 +17,7 @@ struct ModelQuery {
   std::vector<Path> roots;  // A hub name is looked for here, and then in the hub cache.
   bool needs_weights = true;
   bool needs_tokenizer = false;
+  bool needs_chat_files = false;  // A snapshot that lacks them is completed if the hub answers.
   Progress progress = NoProgress;
 };
 
@@ -24,6 +25,7 @@ struct NamedModel {
   std::string name;    // What agents look for: a hub name alone, or a folder's absolute path.
   std::string commit;  // Empty unless it is a snapshot from the hub.
   Path root;           // Where FindCheckpoints finds it by that name; empty for a seeded model.
+  Path folder;         // Holds its tokenizer and chat files; empty for a seeded model.
   std::shared_ptr<const ModelDescription> description;
   std::shared_ptr<const ModelSource> source;  // May be null if the weights were not needed.
 };

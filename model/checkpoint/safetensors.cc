@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/json_reader.h"
+#include "model/checkpoint/row_reader.h"
 
 namespace reprofarm {
 namespace {
@@ -96,19 +97,6 @@ void CheckTiling(const InputFile& file, std::vector<const StoredTensor*> tensors
   }
 }
 
-// Uploads `to` a few rows at a time. `read(first, count)` returns the bytes of those rows.
-template <typename Read>
-void UploadInPieces(Backend& backend, const Tensor& to, Read read) {
-  if (to.columns == 0) return;
-  const int64_t step =
-      std::max<int64_t>(kMaxStagingBytes / (to.columns * ElementBytes(to.dtype)), 1);
-  for (int64_t first = 0; first < to.rows; first += step) {
-    const int64_t count = std::min(step, to.rows - first);
-    const std::string rows = read(first, count);
-    UploadRows(backend, std::as_bytes(std::span(rows)), to.Rows(first, count));
-  }
-}
-
 }  // namespace
 
 std::string ShapeText(const Shape& shape) { return Cat('[', Join(shape, ", "), ']'); }
@@ -158,26 +146,7 @@ std::vector<float> SafetensorsFile::ReadFloats(const StoredTensor& tensor) const
 }
 
 void SafetensorsFile::Upload(const StoredTensor& tensor, Backend& backend, const Tensor& to) const {
-  const int64_t row_bytes = to.columns * ElementBytes(to.dtype);
-  UploadInPieces(backend, to, [&](int64_t first, int64_t count) {
-    return file_.Read(tensor.offset + (first * row_bytes), count * row_bytes);
-  });
-}
-
-void SafetensorsFile::UploadTransposed(const StoredTensor& tensor, Backend& backend,
-                                       const Tensor& to) const {
-  const int64_t size = ElementBytes(to.dtype);
-  UploadInPieces(backend, to, [&](int64_t first, int64_t count) {
-    std::string rows(count * to.columns * size, '\0');
-    for (int64_t k = 0; k < to.columns; ++k) {
-      const std::string strip =
-          file_.Read(tensor.offset + (((k * to.rows) + first) * size), count * size);
-      for (int64_t n = 0; n < count; ++n) {
-        memcpy(&rows[((n * to.columns) + k) * size], &strip[n * size], size);
-      }
-    }
-    return rows;
-  });
+  ReadPlainRows({.file = this, .stored = &tensor}, /*is_transposed=*/false)->Upload(0, backend, to);
 }
 
 void WriteSafetensors(const Path& path, std::string_view name, const Shape& shape,

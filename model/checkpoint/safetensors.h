@@ -43,9 +43,8 @@ class SafetensorsFile {
   DType FloatType(const StoredTensor& tensor) const;
   // A float tensor's elements, widened exactly.
   std::vector<float> ReadFloats(const StoredTensor& tensor) const;
-  // These stream a tensor into `to`, a device tensor of the same type, as it is or transposed.
+  // Streams a float tensor into `to`, a device tensor of the same type.
   void Upload(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
-  void UploadTransposed(const StoredTensor& tensor, Backend& backend, const Tensor& to) const;
 
  private:
   InputFile file_;

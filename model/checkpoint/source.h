@@ -37,7 +37,8 @@ class ModelSource : public ModelDescription {
  public:
   // These take one of ModelTensors(config()).
   virtual DType TypeOf(const TensorSpec& tensor) const = 0;
-  // Fills `to`, which has the tensor's shape. Only a small part is held on the host at a time.
+  // Fills `to`, which has the tensor's shape, and its type or FP32. Only a small part is held on
+  // the host at a time.
   virtual void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const = 0;
 };
 

@@ -1,6 +1,7 @@
 // Which files of a checkpoint hold its weights.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
@@ -13,6 +14,12 @@ namespace reprofarm {
 
 inline constexpr const char* kSingleWeightFile = "model.safetensors";
 inline constexpr const char* kWeightIndexFile = "model.safetensors.index.json";
+inline constexpr const char* kQuantizationFile = "hf_quant_config.json";
+inline constexpr const char* kAdapterConfigFile = "adapter_config.json";
+inline constexpr const char* kAdapterWeightFile = "adapter_model.safetensors";
+// The files that may hold a chat template, or the special tokens that it uses.
+inline constexpr std::array kChatFiles = {"chat_template.jinja", "chat_template.json",
+                                          "tokenizer_config.json", "special_tokens_map.json"};
 
 struct WeightFiles {
   // The file that says which tensors there are: the index, or else the only weight file.

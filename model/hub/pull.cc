@@ -1,4 +1,3 @@
-#include <array>
 #include <vector>
 
 #include "base/format/hex.h"
@@ -13,7 +12,14 @@ namespace reprofarm {
 namespace {
 
 constexpr const char* kConfigFile = "config.json";
-constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer.json"};
+
+// The files, other than the config and the weights, that are fetched if a repository has them.
+std::vector<const char*> OptionalFiles() {
+  std::vector<const char*> names = {"generation_config.json", "tokenizer.json", kQuantizationFile,
+                                    kAdapterConfigFile};
+  names.insert(names.end(), kChatFiles.begin(), kChatFiles.end());
+  return names;
+}
 
 class OnlinePull {
  public:
@@ -25,7 +31,7 @@ class OnlinePull {
 
   PulledModel Run() {
     FetchConfig();
-    for (const char* file_name : kOptionalFiles) {
+    for (const char* file_name : OptionalFiles()) {
       if (const std::optional<HubFile> file = Find(file_name)) Fetch(*file);
     }
     PulledModel model{.folder = cache_.Snapshot(commit_), .commit = commit_};
@@ -140,7 +146,7 @@ PulledModel PullOffline(const HubName& name, const PullOptions& options,
     return HasSoundFile(cache, commit, file_name, options.progress);
   };
   if (commit.empty() || !exists(kConfigFile)) throw missing(kConfigFile);
-  for (const char* file_name : kOptionalFiles) exists(file_name);
+  for (const char* file_name : OptionalFiles()) exists(file_name);
   PulledModel model{.folder = cache.Snapshot(commit), .commit = commit};
   if (options.check_before_weights) options.check_before_weights(model.folder);
 

@@ -10,7 +10,7 @@
 #include "cli/suite/prompts_file.h"
 #include "cli/suite/suite_file.h"
 #include "kernels/reference/reference_backend.h"
-#include "model/checkpoint/safetensors.h"
+#include "model/checkpoint/row_reader.h"
 #include "model/engine/batch_plan.h"
 #include "model/engine/generation.h"
 #include "proto/cases/case.h"
@@ -52,8 +52,10 @@ void FeedSafetensors(const Path& folder, std::string_view input) {
     const int64_t n = tensor.shape.empty() ? 1 : tensor.shape.front();
     const int64_t k = elements / n;
     file.Upload(tensor, backend, DeviceWeights(backend, file.FloatType(tensor), n, k).view());
-    file.UploadTransposed(tensor, backend,
-                          DeviceWeights(backend, file.FloatType(tensor), k, n).view());
+    if (tensor.shape.size() < 2) continue;
+    const int64_t width = tensor.shape[tensor.shape.size() - 2];
+    ReadPlainRows({.file = &file, .stored = &tensor}, /*is_transposed=*/true)
+        ->Upload(0, backend, DeviceWeights(backend, DType::kF32, elements / width, width).view());
   }
 }
 
@@ -75,7 +77,7 @@ class GeneratedModel final : public ModelSource {
   Tokens StopTokens() const override { return {}; }
   DType TypeOf(const TensorSpec& /*tensor*/) const override { return DType::kF32; }
   void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const override {
-    backend.Generate(Generator::For(0, tensor.name.size(), -2), to);
+    backend.Generate(Generator::For(0, tensor.Key().first.size(), -2), to);
   }
 
  private:

@@ -12,8 +12,8 @@ EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 UP = "model.layers.1.mlp.up_proj.weight"
 
 
-def digest(folder):
-    return generate(folder, [[1, 2, 3]], 2)[0]["digest"]
+def digest(folder, *flags):
+    return generate(folder, [[1, 2, 3]], 2, flags=flags)[0]["digest"]
 
 
 def refuse(folder, *prompt):
@@ -23,6 +23,14 @@ def refuse(folder, *prompt):
 
 def without(name):
     return {key: value for key, value in WEIGHTS.items() if key != name}
+
+
+def renamed(weights, old, new):
+    return {name.replace(old, new, 1): value for name, value in weights.items()}
+
+
+def wrapped(weights):
+    return renamed(weights, "model.", "model.language_model.")
 
 
 def shard(folder):
@@ -49,6 +57,28 @@ def test_the_same_weights_saved_another_way_give_the_same_digest(model, tmp_path
     ]
     (others[-1] / "consolidated.safetensors").write_text("never read")
     assert {digest(folder) for folder in others} == {digest(model)}
+
+
+def test_names_are_read_as_other_tools_write_them(model, tmp_path):
+    towers = dict.fromkeys(["model.new_tower.norm.weight", "vision_tower.w", "mtp.w"], np.ones(2))
+    forms = [
+        renamed(WEIGHTS, "", "_orig_mod."),
+        renamed(WEIGHTS, ".mlp.", "._orig_mod.mlp._orig_mod."),
+        renamed(WEIGHTS, "model.", "") | {"score.weight": np.ones(2)},
+        WEIGHTS | {"v_head.summary.weight": np.ones(2), "reward.bias": np.ones(1)},
+        wrapped(WEIGHTS) | towers,
+        renamed(WEIGHTS, "", "language_model.") | towers,
+        renamed(WEIGHTS, "model.", "language_model.") | towers,
+    ]
+    folders = [write_checkpoint(tmp_path / str(i), weights=form) for i, form in enumerate(forms)]
+    assert {digest(folder) for folder in folders} == {digest(model)}
+
+
+@pytest.mark.parametrize("arithmetic", ["ordered", "integer", "block"])
+def test_projections_of_one_input_may_differ_in_type(model, tmp_path, arithmetic):
+    dtypes = {name: "F32" for name in WEIGHTS if "q_proj" in name or "v_proj" in name}
+    mixed = write_checkpoint(tmp_path / "mixed", dtypes=dtypes | {UP: "F16"})
+    assert digest(mixed, "--arithmetic", arithmetic) == digest(model, "--arithmetic", arithmetic)
 
 
 def test_keys_that_change_nothing_are_passed_over(model, tmp_path):
@@ -160,7 +190,10 @@ def test_a_config_that_would_be_misread_is_refused(settings, cause, tmp_path):
         (WEIGHTS | {UP: WEIGHTS[UP].T}, {}, f'"{UP}" has shape [40, 72], but config.json calls'),
         (WEIGHTS | {"model.norm.bias": np.ones(40)}, {}, '"model.norm.bias" is no part'),
         (WEIGHTS, {UP: "I8"}, f'"{UP}" is I8'),
-        (WEIGHTS, {UP: "F16"}, f'"{UP}" is F16, unlike'),
+        (WEIGHTS | {"model.wpe.weight": np.ones(40)}, {}, '"model.wpe.weight" is no part'),
+        (WEIGHTS | {"lm_head.bias": np.ones(300)}, {}, '"lm_head.bias" is no part'),
+        (WEIGHTS | {"norm.weight": np.ones(40)}, {}, '"norm.weight" is in the checkpoint twice'),
+        (wrapped(WEIGHTS | {"model.x": np.ones(1)}), {}, '"model.language_model.x" is no part'),
     ],
 )
 def test_tensors_that_do_not_fit_the_config_are_refused(weights, dtypes, cause, tmp_path):
@@ -195,3 +228,13 @@ def test_only_text_needs_a_tokenizer(model):
 def test_a_prompt_must_fit_the_model(model):
     assert "token 300 is outside the model's vocabulary" in refuse(model, "--tokens", "1,300")
     assert "exceed the model's 2048 positions" in refuse(model, "--tokens", ",".join("1" * 2048))
+
+
+def test_stop_tokens_come_from_where_transformers_takes_them(model, tmp_path):
+    whole = generate(model, [[1]], 3)[0]["tokens"]
+    stop = {"eos_token_id": whole[0]}
+    for name, settings in {"outer": stop, "inner": {"text_config": CONFIG | stop}}.items():
+        folder = write_checkpoint(tmp_path / name, CONFIG | settings)
+        assert generate(folder, [[1]], 3)[0]["tokens"] == whole[:1]
+        (folder / "generation_config.json").write_text('{"do_sample": false}')
+        assert generate(folder, [[1]], 3)[0]["tokens"] == whole
