@@ -4,15 +4,17 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "kernels/attention.h"
 #include "kernels/math/generator.h"
+#include "kernels/math/sampling.h"
 #include "kernels/operands.h"
 
 namespace reprofarm {
 
-// What Argmax gives for a row that holds an infinity or a NaN.
+// What Argmax and Sample give for a row that holds an infinity or a NaN.
 inline constexpr int32_t kNonFiniteRow = -1;
 
 class DeviceOperations {
@@ -59,6 +61,12 @@ class DeviceOperations {
   virtual void BlockAttend(const AttentionInput& input, const Matrix& out) = 0;
   // The lowest index of each row's largest element, or kNonFiniteRow.
   virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
+  // docs/sampling.md defines the next two, which take at most kMaxSampledTokens columns. Sample
+  // gives each row's token under that row's draw, or kNonFiniteRow.
+  virtual std::vector<int32_t> Sample(const Matrix& logits, std::span<const Draw> draws) = 0;
+  // Row i's log-softmax at the column `tokens[i]`, or a NaN if the row is not finite.
+  virtual std::vector<float> LogProbabilities(const Matrix& logits,
+                                              std::span<const int32_t> tokens) = 0;
 
   // The fingerprint of each row's widened elements, whatever the layout.
   virtual std::vector<uint64_t> FingerprintRows(const Tensor& tensor) = 0;

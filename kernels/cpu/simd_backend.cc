@@ -171,6 +171,23 @@ class SimdBackend final : public HostBackend {
     return indices;
   }
 
+  std::vector<int32_t> Sample(const Matrix& logits, std::span<const Draw> draws) override {
+    std::vector<int32_t> tokens(logits.rows);
+    ForEachRowOf(logits, [&](int64_t row) {
+      tokens[row] = kernels_.sample({logits.Row(row), logits.Row(row + 1)}, draws[row]);
+    });
+    return tokens;
+  }
+
+  std::vector<float> LogProbabilities(const Matrix& logits,
+                                      std::span<const int32_t> tokens) override {
+    std::vector<float> values(logits.rows);
+    ForEachRowOf(logits, [&](int64_t row) {
+      values[row] = kernels_.log_probability({logits.Row(row), logits.Row(row + 1)}, tokens[row]);
+    });
+    return values;
+  }
+
   void ReadAllBytes(const void* device, int64_t bytes) override {
     const auto* memory = static_cast<const std::byte*>(device);
     pool_->ForEachRange(bytes, kBytesPerTask, [&](int64_t begin, int64_t end) {

@@ -8,6 +8,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/math/generator.h"
+#include "kernels/math/sampling.h"
 #include "kernels/operands.h"
 
 namespace reprofarm {
@@ -116,6 +117,8 @@ struct SimdKernels {
   void (*normalize_row)(std::span<const float> x, const Norm& norm, float* out);
   void (*apply)(const Elementwise& operation, const float* y, int64_t count, float* out);
   int32_t (*argmax)(std::span<const float> row);
+  int32_t (*sample)(std::span<const float> row, const Draw& draw);
+  float (*log_probability)(std::span<const float> row, int32_t token);
 
   // These take `count` adjacent elements. `first` is the index, or the column, of the first.
   void (*widen)(DType dtype, const void* elements, int64_t count, float* out);

@@ -6,6 +6,7 @@
 #include "kernels/reference/block.h"
 #include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
+#include "kernels/reference/sampling.h"
 
 namespace reprofarm {
 
@@ -103,6 +104,23 @@ std::vector<int32_t> ReferenceBackend::Argmax(const Matrix& logits) {
     indices[row] = reference::Argmax({logits.Row(row), logits.Row(row + 1)});
   });
   return indices;
+}
+
+std::vector<int32_t> ReferenceBackend::Sample(const Matrix& logits, std::span<const Draw> draws) {
+  std::vector<int32_t> tokens(logits.rows);
+  ForEach(logits.rows, [&](int64_t row) {
+    tokens[row] = reference::Sample({logits.Row(row), logits.Row(row + 1)}, draws[row]);
+  });
+  return tokens;
+}
+
+std::vector<float> ReferenceBackend::LogProbabilities(const Matrix& logits,
+                                                      std::span<const int32_t> tokens) {
+  std::vector<float> values(logits.rows);
+  ForEach(logits.rows, [&](int64_t row) {
+    values[row] = reference::LogProbability({logits.Row(row), logits.Row(row + 1)}, tokens[row]);
+  });
+  return values;
 }
 
 std::vector<uint64_t> ReferenceBackend::FingerprintRows(const Tensor& tensor) {

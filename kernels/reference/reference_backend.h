@@ -30,6 +30,9 @@ class ReferenceBackend final : public HostBackend {
   KvCache BlockCacheShape(const Heads& heads, int64_t slots) const override;
   void BlockAttend(const AttentionInput& input, const Matrix& out) override;
   std::vector<int32_t> Argmax(const Matrix& logits) override;
+  std::vector<int32_t> Sample(const Matrix& logits, std::span<const Draw> draws) override;
+  std::vector<float> LogProbabilities(const Matrix& logits,
+                                      std::span<const int32_t> tokens) override;
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override;
 
   void ReadAllBytes(const void* device, int64_t bytes) override;

@@ -59,6 +59,15 @@ class Trial {
     backend_.Apply(x.view(), operation);
     Print("element-wise", result);
     Print("argmax", Join(backend_.Argmax(x.view()), " "));
+
+    const Draw draw{.noise_key = static_cast<uint64_t>(Between(0, 1000)),
+                    .top_k = Between(0, columns),
+                    .temperature = 0.7F,
+                    .top_p = OneOf<float>({0.9F, 1.0F})};
+    Print("samples", Join(backend_.Sample(x.view(), std::vector<Draw>(rows, draw)), " "));
+    for (const float value : backend_.LogProbabilities(x.view(), std::vector<int32_t>(rows, 1))) {
+      Print("log-probability", Cat(BitsOf(value)));
+    }
   }
 
   void Weights() {

@@ -14,6 +14,7 @@
 #include "kernels/cpu/vector/gemm.h"
 #include "kernels/cpu/vector/integer.h"
 #include "kernels/cpu/vector/norm.h"
+#include "kernels/cpu/vector/sampling.h"
 
 namespace reprofarm::simd {
 
@@ -33,6 +34,8 @@ constexpr SimdKernels KernelTable(std::string_view name) {
           .normalize_row = NormalizeRow<V>,
           .apply = Apply<V>,
           .argmax = Argmax<V>,
+          .sample = Sample<V>,
+          .log_probability = LogProbability<V>,
           .widen = Widen<V>,
           .generate = Generate<V>,
           .fingerprint = Fingerprint<V>,

@@ -27,9 +27,7 @@ struct Fingerprint {
 struct Argmax {
   __device__ static Word Term(int64_t column, float value) {
     if (!IsFinite(value)) return Word{0xFFFFFFFF} << 32;
-    const uint32_t magnitude = BitsOf(value) & ~kSignBit;
-    const uint32_t rank = BitsOf(value) == magnitude ? kSignBit + magnitude : kSignBit - magnitude;
-    return Word{rank} << 32 | ~static_cast<uint32_t>(column);
+    return OrderKey(value, column);
   }
   __device__ static Word Combine(Word a, Word b) { return max(a, b); }
   __device__ static void Publish(Word* result, Word value) { atomicMax(result, value); }

@@ -145,11 +145,22 @@ class CudaBackend final : public Backend {
 
   std::vector<int32_t> Argmax(const Matrix& logits) override {
     ArgmaxKeys(logits, ZeroedSummaries(logits.rows), queue_);
-    std::vector<int32_t> indices;
-    for (const uint64_t key : DownloadSummaries(logits.rows)) {
-      indices.push_back(static_cast<int32_t>(~key));
+    return DownloadTokens(logits.rows);
+  }
+
+  std::vector<int32_t> Sample(const Matrix& logits, std::span<const Draw> draws) override {
+    SampleKeys(logits, draws, ZeroedSummaries(kSamplingWords * logits.rows), queue_);
+    return DownloadTokens(logits.rows);
+  }
+
+  std::vector<float> LogProbabilities(const Matrix& logits,
+                                      std::span<const int32_t> tokens) override {
+    LogProbabilityBits(logits, tokens, ZeroedSummaries(kSamplingWords * logits.rows), queue_);
+    std::vector<float> values;
+    for (const uint64_t bits : DownloadSummaries(logits.rows)) {
+      values.push_back(FloatFromBits(static_cast<uint32_t>(bits)));
     }
-    return indices;
+    return values;
   }
 
   std::vector<uint64_t> FingerprintRows(const Tensor& tensor) override {
@@ -234,6 +245,12 @@ class CudaBackend final : public Backend {
     std::vector<uint64_t> summaries(rows);
     Download(summaries_.get(), std::as_writable_bytes(std::span(summaries)));
     return summaries;
+  }
+
+  std::vector<int32_t> DownloadTokens(int64_t rows) {
+    std::vector<int32_t> tokens;
+    for (const uint64_t key : DownloadSummaries(rows)) tokens.push_back(TokenOfKey(key));
+    return tokens;
   }
 
   DeviceInfo info_;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/attention.h"
 #include "kernels/cuda/runtime/launch.h"
 #include "kernels/math/generator.h"
+#include "kernels/math/sampling.h"
 #include "kernels/operands.h"
 
 namespace reprofarm::cuda {
@@ -30,6 +32,14 @@ void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue&
 void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue);
 // The low 32 bits of a row's key are the complement of its Argmax.
 void ArgmaxKeys(const Matrix& logits, uint64_t* keys, const Queue& queue);
+
+// Defined in rows/sampling.cu. Both need kSamplingWords zeroed words for each row, and leave row
+// i's result in word i: an order key that holds the token, or the bits of a float.
+inline constexpr int64_t kSamplingWords = 6;
+void SampleKeys(const Matrix& logits, std::span<const Draw> draws, uint64_t* words,
+                const Queue& queue);
+void LogProbabilityBits(const Matrix& logits, std::span<const int32_t> tokens, uint64_t* words,
+                        const Queue& queue);
 
 // Defined in runtime/ceilings.cu.
 void ReadAllBytes(const void* memory, int64_t bytes, int multiprocessors, const Queue& queue);
