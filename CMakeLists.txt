@@ -11,6 +11,7 @@ include(cmake/ThirdParty.cmake)
 
 # What EmbeddedFile() can read.
 file(GLOB REPROFARM_EMBEDDED_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  cli/prompts/render_chats.py
   coordinator/scheduling/known_answers.txt
   dashboard/assets/*
   dashboard/templates/*

@@ -4,7 +4,7 @@ FROM debian:12-slim
 
 COPY build-release/packages/*.deb /tmp/reprofarm.deb
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends ca-certificates /tmp/reprofarm.deb \
+  && apt-get install --yes --no-install-recommends ca-certificates python3-jinja2 /tmp/reprofarm.deb \
   && rm -r /var/lib/apt/lists/* /tmp/reprofarm.deb \
   && useradd --uid 7420 --create-home reprofarm
 

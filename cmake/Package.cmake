@@ -67,7 +67,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, python3-jinja2")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "jq, libopenblas0")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
   "${packaging}/debian/postinst" "${packaging}/debian/prerm" "${packaging}/debian/postrm")

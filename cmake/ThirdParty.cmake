@@ -57,6 +57,6 @@ if(REPROFARM_FARM)
   find_package(Protobuf MODULE REQUIRED)
   add_libraries(farm_libraries
     HEADERS CLI/CLI.hpp kainjow/mustache.hpp SQLiteCpp/SQLiteCpp.h toml++/toml.h
-    PACKAGES grpc++ protobuf openssl sqlite3
+    PACKAGES grpc++ protobuf openssl sqlite3 zlib
     ARCHIVES SQLiteCpp grpc++_reflection)
 endif()

@@ -30,7 +30,8 @@ install_build_packages() {
   install_packages g++ cmake make ninja-build pkg-config ccache mold git python3 "${boost[@]}" \
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev \
     libsqlite3-dev libsqlitecpp-dev libcli11-dev libspdlog-dev libtomlplusplus-dev \
-    nlohmann-json3-dev libkainjow-mustache-dev libonig-dev libutf8proc-dev
+    nlohmann-json3-dev libkainjow-mustache-dev libonig-dev libutf8proc-dev zlib1g-dev \
+    python3-jinja2
   build_static_oniguruma
 }
 

@@ -63,18 +63,15 @@ class GenerateCommand final : public Command {
   }
 
   ExitCode Run() override {
-    const std::vector<Prompt> prompts = prompts_.Read();
+    prompts_.Read();
     if (seed_ != 0 && !IsSeeded(model_))
       throw BadInput("--seed is for seeded: models; decoding is greedy");
     if (!logits_file_.empty()) CheckWritable(logits_file_);
     const std::unique_ptr<Backend> backend = device_.Open();
-    const bool has_text = std::ranges::any_of(prompts, &Prompt::IsText);
-    const std::shared_ptr<const ModelSource> source = OpenModel(has_text);
-    const std::unique_ptr<Tokenizer> tokenizer = OpenTokenizer(*source, has_text);
-    for (const Prompt& prompt : prompts) {
-      request_.prompts.push_back(
-          EncodePrompt(prompt, tokenizer.get(), source->config(), new_tokens_));
-    }
+    const NamedModel named = OpenModel();
+    const std::shared_ptr<const ModelSource>& source = named.source;
+    const std::unique_ptr<Tokenizer> tokenizer = OpenTokenizer(*source, prompts_.NeedsTokenizer());
+    request_.prompts = prompts_.Encode(named, tokenizer.get(), new_tokens_);
     request_.new_tokens = new_tokens_;
     request_.use_cache = !no_cache_;
     if (!ignore_eos_) request_.stop_tokens = source->StopTokens();
@@ -85,13 +82,10 @@ class GenerateCommand final : public Command {
   }
 
  private:
-  std::shared_ptr<const ModelSource> OpenModel(bool needs_tokenizer) const {
+  NamedModel OpenModel() const {
     ProgressLine line;
-    return OpenNamedModel({.name = model_,
-                           .seed = static_cast<uint64_t>(seed_),
-                           .needs_tokenizer = needs_tokenizer,
-                           .progress = line.AsProgress()})
-        .source;
+    return OpenNamedModel(prompts_.WithNeeds(
+        {.name = model_, .seed = static_cast<uint64_t>(seed_), .progress = line.AsProgress()}));
   }
 
   Generation Decode(DeviceModel& model) const {

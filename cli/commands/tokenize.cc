@@ -28,12 +28,11 @@ class TokenizeCommand final : public Command {
   }
 
   ExitCode Run() override {
-    const std::vector<Prompt> prompts = prompts_.Read();
-    const std::unique_ptr<Tokenizer> tokenizer = Open();
+    prompts_.Read();
+    const auto [tokenizer, folder] = Open();
     Json sequences = Json::array();
     std::string report;
-    for (const Prompt& prompt : prompts) {
-      const Tokens tokens = TokensOf(prompt, tokenizer.get());
+    for (const Tokens& tokens : prompts_.Encode(folder, *tokenizer)) {
       sequences.push_back({{"tokens", tokens}, {"text", tokenizer->Decode(tokens)}});
       report += Cat(Join(tokens, ","), '\n');
     }
@@ -42,19 +41,20 @@ class TokenizeCommand final : public Command {
   }
 
  private:
-  std::unique_ptr<Tokenizer> Open() const {
+  // Returns the tokenizer, and the folder in which a chat template would be.
+  std::pair<std::unique_ptr<Tokenizer>, Path> Open() const {
     if (model_.empty() == path_.empty()) throw BadInput("give either --model or --tokenizer");
     if (model_.empty()) {
       const bool is_folder = std::filesystem::is_directory(path_);
-      return ParseTokenizer(
-          JsonValue::Read(is_folder ? Path(path_) / "tokenizer.json" : Path(path_)));
+      const Path file = is_folder ? Path(path_) / "tokenizer.json" : Path(path_);
+      return {ParseTokenizer(JsonValue::Read(file)), std::filesystem::absolute(file).parent_path()};
     }
     ProgressLine line;
-    return OpenNamedModel({.name = model_,
-                           .needs_weights = false,
-                           .needs_tokenizer = true,
-                           .progress = line.AsProgress()})
-        .description->OpenTokenizer();
+    const NamedModel model = OpenNamedModel(prompts_.WithNeeds({.name = model_,
+                                                                .needs_weights = false,
+                                                                .needs_tokenizer = true,
+                                                                .progress = line.AsProgress()}));
+    return {model.description->OpenTokenizer(), model.folder};
   }
 
   std::string model_;

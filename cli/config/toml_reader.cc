@@ -16,6 +16,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -79,6 +80,42 @@ void CheckTableLimits(std::string_view text, std::string_view source) {
   }
 }
 
+// Characters that come with text copied from a page or a word processor, and look like TOML's own.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kLookAlikes = {{
+    {"\u00A0", "a no-break space (U+00A0); type a plain space"},
+    {"\u2007", "a no-break space (U+2007); type a plain space"},
+    {"\u202F", "a narrow no-break space (U+202F); type a plain space"},
+    {"\u2009", "a thin space (U+2009); type a plain space"},
+    {"\u3000", "a wide space (U+3000); type a plain space"},
+    {"\u200B", "an invisible space (U+200B); remove it"},
+    {"\uFEFF", "an invisible byte order mark (U+FEFF); remove it"},
+    {"\u201C", "a curly quote (U+201C); type a straight one"},
+    {"\u201D", "a curly quote (U+201D); type a straight one"},
+    {"\u2018", "a curly quote (U+2018); type a straight one"},
+    {"\u2019", "a curly quote (U+2019); type a straight one"},
+    {"\u2212", "a minus sign (U+2212); type a hyphen"},
+}};
+
+// Throws for a look-alike outside comments and strings, up to the line on which the parser stopped.
+// The parser's own message would show a character that seems to be right, or none.
+void RefuseLookAlikes(std::string_view text, std::string_view source, int64_t last_line) {
+  if (text.starts_with("\uFEFF")) text.remove_prefix(std::string_view("\uFEFF").size());
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '#' || text[i] == '"' || text[i] == '\'') {
+      i = EndOfCommentOrString(text, i);
+      continue;
+    }
+    if (static_cast<unsigned char>(text[i]) < 0x80) continue;
+    const int64_t line = std::ranges::count(text.substr(0, i), '\n') + 1;
+    for (const auto& [character, advice] : kLookAlikes) {
+      if (line <= last_line && text.substr(i).starts_with(character)) {
+        throw BadInput(source, ':', line, ": is not valid TOML: it has ", advice);
+      }
+    }
+    return;
+  }
+}
+
 struct Document {
   std::string source;
   toml::table root;
@@ -103,6 +140,7 @@ TomlValue TomlValue::Parse(std::string_view text, const std::string& source) {
     const auto document = std::make_shared<const Document>(source, toml::parse(text));
     return TomlValue(std::make_shared<Node>(document, document->root, ""));
   } catch (const toml::parse_error& error) {
+    RefuseLookAlikes(text, source, error.source().begin.line);
     throw BadInput(source, ':', error.source().begin.line, ':', error.source().begin.column,
                    ": is not valid TOML: ", error.description());
   }

@@ -1,8 +1,10 @@
 #include "cli/suite/suite_models.h"
 
 #include <algorithm>
+#include <iostream>
 
-#include "cli/suite/prompts_file.h"
+#include "cli/prompts/chats.h"
+#include "cli/prompts/prompts_file.h"
 #include "cli/suite/suite_cases.h"
 #include "proto/limits.h"
 
@@ -11,7 +13,7 @@ namespace {
 
 constexpr int64_t kMaxModelTables = 1000;
 
-std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
+std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base, bool is_chat) {
   const std::optional<TomlValue> path = table.Find("prompts_file");
   const std::optional<TomlValue> field = table.Find("prompt_field");
   const std::optional<TomlValue> limit = table.Find("max_prompts");
@@ -21,14 +23,18 @@ std::vector<Prompt> ReadFilePrompts(const TomlValue& table, const Path& base) {
   }
   const PromptsFile file{.path = base / ReadPath(*path),
                          .field = field ? field->String() : "",
-                         .limit = limit ? limit->Integer(1, kMaxSuiteTokens) : 0};
+                         .limit = limit ? limit->Integer(1, kMaxSuiteTokens) : 0,
+                         .is_chat = is_chat};
   return path->Blame([&] { return ReadPrompts(file); });
 }
 
 std::vector<Prompt> ReadAllPrompts(const TomlValue& table, const Path& base) {
+  const std::optional<TomlValue> chat = table.Find("chat");
+  const bool is_chat = chat && chat->Bool();
   std::vector<Prompt> prompts;
   if (const auto texts = table.Find("prompts")) {
     for (const TomlValue& text : texts->Items()) prompts.push_back({text.String(), text.Where()});
+    if (is_chat) std::ranges::for_each(prompts, MakeChat);
   }
   if (const auto lists = table.Find("tokens")) {
     const bool is_nested = lists->Items().front().IsList();
@@ -39,7 +45,7 @@ std::vector<Prompt> ReadAllPrompts(const TomlValue& table, const Path& base) {
       prompts.push_back({tokens, list.Where()});
     }
   }
-  std::ranges::move(ReadFilePrompts(table, base), std::back_inserter(prompts));
+  std::ranges::move(ReadFilePrompts(table, base, is_chat), std::back_inserter(prompts));
   return prompts;
 }
 
@@ -59,8 +65,8 @@ void AddPrompts(const std::vector<Prompt>& prompts, const Tokenizer* tokenizer,
 }  // namespace
 
 std::vector<std::string> SuiteModels::Keys() {
-  return {"model",        "seed",        "prompts",    "tokens",    "prompts_file",
-          "prompt_field", "max_prompts", "new_tokens", "ignore_eos"};
+  return {"model",        "seed",        "prompts", "tokens",     "prompts_file",
+          "prompt_field", "max_prompts", "chat",    "new_tokens", "ignore_eos"};
 }
 
 v1::ModelCase SuiteModels::Read(const TomlValue& table) {
@@ -78,14 +84,15 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   }
   const std::optional<TomlValue> ignore_eos = table.Find("ignore_eos");
   const bool stops = !ignore_eos || !ignore_eos->Bool();
-  const std::vector<Prompt> prompts = ReadAllPrompts(table, base_);
+  std::vector<Prompt> prompts = ReadAllPrompts(table, base_);
 
   const ModelQuery query{.name = place.String(),
                          .seed = model.seed(),
                          .base = base_,
                          .roots = lookup_.roots,
                          .needs_weights = lookup_.needs_weights,
-                         .needs_tokenizer = std::ranges::any_of(prompts, &Prompt::IsText),
+                         .needs_tokenizer = std::ranges::any_of(prompts, &Prompt::NeedsTokenizer),
+                         .needs_chat_files = std::ranges::any_of(prompts, &Prompt::IsChat),
                          .progress = lookup_.progress};
   const NamedModel named = place.Blame([&] { return OpenNamedModel(query); });
   if (prompts.empty())
@@ -93,6 +100,12 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   const ModelDescription& description = *named.description;
   const Tokenizer* tokenizer =
       place.Blame([&] { return query.needs_tokenizer ? &TokenizerOf(named) : nullptr; });
+  if (!has_hinted_ && !table.Find("chat") && MissesChatTemplate(named.folder, prompts)) {
+    has_hinted_ = true;
+    std::cerr << Cat(place.Where(), ": this model has a chat template; set chat = true to ask it ",
+                     "as its users do, or chat = false to keep the prompts plain\n");
+  }
+  ApplyChatTemplate(named.folder, tokenizer, prompts);
   AddPrompts(prompts, tokenizer, description.config(), model, prompt_tokens_);
   const Tokens stop_tokens =
       place.Blame([&] { return stops ? description.StopTokens() : Tokens(); });

@@ -39,6 +39,7 @@ class SuiteModels {
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Tokenizer>> tokenizers_;
   int64_t tables_ = 0;
   int64_t prompt_tokens_ = 0;
+  bool has_hinted_ = false;  // A suite gets one hint that a model has a chat template.
 };
 
 }  // namespace reprofarm

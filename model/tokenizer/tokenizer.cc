@@ -27,12 +27,19 @@ class BytePairTokenizer final : public Tokenizer {
         decoder_(json) {}
 
   Tokens Encode(std::string_view text) const override {
+    Tokens tokens = EncodeVerbatim(text);
+    tokens.insert(tokens.begin(), frame_.before.begin(), frame_.before.end());
+    tokens.insert(tokens.end(), frame_.after.begin(), frame_.after.end());
+    return tokens;
+  }
+
+  Tokens EncodeVerbatim(std::string_view text) const override {
     if (text.size() > kMaxPromptBytes) {
       throw BadInput("the prompt has ", text.size(), " bytes; the limit is ", kMaxPromptBytes);
     }
     if (!IsUtf8(text)) throw BadInput("the prompt \"", Printable(text, 60), "\" is not UTF-8");
     TextBudget budget(text.size());
-    Tokens tokens = frame_.before;
+    Tokens tokens;
     for (const Piece& piece : added_.Cut(text, Pass::kRaw)) {
       if (piece.id) {
         tokens.push_back(*piece.id);
@@ -40,7 +47,6 @@ class BytePairTokenizer final : public Tokenizer {
         AppendText(piece, budget, tokens);
       }
     }
-    tokens.insert(tokens.end(), frame_.after.begin(), frame_.after.end());
     return tokens;
   }
 

@@ -21,6 +21,9 @@ class Tokenizer {
 
   // The result includes the tokenizer's special tokens. Text that is not UTF-8 is bad input.
   virtual Tokens Encode(std::string_view text) const = 0;
+  // Puts no special tokens around the text, as a chat template has spelled them out already. Only a
+  // tokenizer that has such tokens needs to override it.
+  virtual Tokens EncodeVerbatim(std::string_view text) const { return Encode(text); }
   // The result may end inside a character. An unknown id adds nothing to it.
   virtual std::string Decode(const Tokens& tokens) const = 0;
 };

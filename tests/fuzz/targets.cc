@@ -7,7 +7,7 @@
 #include "agent/programs/npy.h"
 #include "base/system/environment.h"
 #include "cli/config/toml_reader.h"
-#include "cli/suite/prompts_file.h"
+#include "cli/prompts/prompts_file.h"
 #include "cli/suite/suite_file.h"
 #include "kernels/reference/reference_backend.h"
 #include "model/checkpoint/row_reader.h"

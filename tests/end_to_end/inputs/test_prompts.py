@@ -52,12 +52,9 @@ def test_a_record_may_hold_several_lines_or_token_ids(tmp_path):
         ("a.jsonl", b'{"prompt": "a"', ":1: is not valid JSON"),
         ("a.jsonl", b'{"prompt": ""}', ":1: a prompt has no tokens"),
         ("a.jsonl", b'{"prompt": [509]}', ":1: token 509 is outside"),
-        ("a.json", b'[\n{"prompt": "a"}\n]', ":1: is no JSON object"),
         ("a.txt", "caf\xe9".encode("latin-1"), ":1: is not UTF-8"),
         ("a.txt", "a".encode("utf-16"), ": is UTF-16"),
         ("a.txt", b"\r\n \n", ": has no prompts"),
-        ("a.csv", b"question,answer\na,b", ": is neither plain UTF-8 text nor JSON Lines"),
-        ("a.parquet", b"PAR1\x15\x00", ": is neither plain UTF-8 text nor JSON Lines"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(name, contents, cause, tmp_path):
