@@ -10,6 +10,8 @@ RUN apt-get update \
 
 # NVIDIA's container runtime then adds the driver's libcuda and NVML to a container that has a GPU.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts them here instead, and does not tell the loader.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 7420
 EXPOSE 7420 7421
 ENTRYPOINT ["reprofarm"]

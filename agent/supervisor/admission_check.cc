@@ -18,11 +18,15 @@ using namespace std::chrono_literals;
 
 constexpr Duration kAnswerLimit = 30s;
 constexpr Duration kAnswerLife = 2s;
-constexpr int kBusyCode = 201;  // A code that a site's check is unlikely to use.
+// These are codes that a site's check is unlikely to use.
+constexpr int kBusyCode = 201;
+constexpr int kMemoryInUseCode = 202;
 
 std::string ReasonOf(const std::optional<ExitStatus>& status) {
   if (!status) return Cat("its checks gave no answer in ", FormatDuration(kAnswerLimit));
   if (status->code == kBusyCode) return "another process is using its GPU";
+  if (status->code == kMemoryInUseCode)
+    return "a process that it cannot see holds its GPU's memory";
   return status->Succeeded() ? "" : "its site check " + status->Describe();
 }
 
@@ -56,8 +60,10 @@ void AdmissionCheck::EndChild() {
 }
 
 int RunAdmissionCheck(const AdmissionOptions& options) {
-  if (const auto card = NvidiaCard::Open(options.pci_address)) {
-    if (card->Read().processes > options.own_processes) return kBusyCode;
+  if (const auto card = NvidiaCard::Open(options.pci_address, options.device)) {
+    const CardReading reading = card->Read();
+    if (reading.ListsOthers(options.own_processes)) return kBusyCode;
+    if (reading.HasUnlistedUser(options.own_processes)) return kMemoryInUseCode;
   }
   if (options.check.empty()) return 0;
   const StopSignal stop;

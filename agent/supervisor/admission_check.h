@@ -11,7 +11,7 @@
 namespace reprofarm {
 
 struct AdmissionOptions {
-  std::string device;       // Passed to the site's check.
+  std::string device;       // A GPU's UUID, or a CPU back end's name.
   std::string pci_address;  // Of the GPU that must be free; empty for none.
   std::string check;        // A shell command; empty for none.
   int64_t own_processes = 0;

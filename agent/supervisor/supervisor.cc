@@ -14,7 +14,6 @@
 #include "base/format/quantities.h"
 #include "base/log.h"
 #include "proto/cases/case.h"
-#include "proto/environment.h"
 
 namespace reprofarm {
 namespace {
@@ -29,12 +28,10 @@ bool IsSameLease(const v1::Lease& a, const v1::Lease& b) {
   return a.run_key() == b.run_key() && a.task() == b.task() && a.attempt() == b.attempt();
 }
 
-// NVML cannot tell whether one slice of a MIG card is in use.
 AdmissionOptions AdmissionOptionsFor(const AgentOptions& options,
                                      const internal::OpenedDevice& device) {
-  const bool is_slice = IsMigSlice(device.environment());
   return {.device = device.id(),
-          .pci_address = options.shares_gpu || is_slice ? "" : device.card().pci_address(),
+          .pci_address = options.shares_gpu ? "" : device.card().pci_address(),
           .check = options.check};
 }
 
@@ -62,7 +59,11 @@ class Supervisor {
   Supervisor(const AgentOptions& options, const StopSignal& stop)
       : options_(options),
         stop_(stop),
-        worker_(options.worker, options.idle_limit, stop),
+        worker_(options.worker,
+                {.idle_limit = options.idle_limit,
+                 .yields_gpu = !options.shares_gpu,
+                 .waits_for_gpu = !options.shares_gpu && !options.once_wait},
+                stop),
         state_(options.state_root, worker_.device().id(), worker_.device().is_gpu()),
         spool_(state_.SpoolFolder()),
         admission_(AdmissionOptionsFor(options, worker_.device())) {
@@ -193,6 +194,10 @@ class Supervisor {
 
   void ServeWorker() {
     std::optional<v1::Outcome> outcome = worker_.Poll();
+    // Its tasks would only fail, and blame a card that may be sound. A restart may bring it back.
+    if (const std::optional<std::string>& cause = worker_.lost_because()) {
+      throw Error(ErrorKind::kUnavailable, "the device is out of reach: ", *cause);
+    }
     if (!outcome) {
       if (auto news = worker_.TakePartialOutcome()) SendSoFar(SpoolOutcome(std::move(*news)));
       return;
@@ -400,8 +405,9 @@ void RunAgent(const AgentOptions& options, const StopSignal& stop) {
 }
 
 std::string DeviceName(const std::string& prefix, const std::string& device) {
-  const std::string rest = device.substr(4);  // After "GPU-" or "cpu:".
-  return Cat(prefix, '-', device.starts_with("GPU-") ? "gpu-" + rest.substr(0, 8) : rest);
+  const std::string rest = device.substr(4);  // After "GPU-", "MIG-" or "cpu:".
+  if (device.starts_with("cpu:")) return Cat(prefix, '-', rest);
+  return Cat(prefix, device.starts_with("MIG-") ? "-mig-" : "-gpu-", rest.substr(0, 8));
 }
 
 }  // namespace reprofarm

@@ -28,10 +28,11 @@ struct AgentOptions {
 };
 
 // Returns when stopped or, with `once_wait`, when done. Throws errors that a retry cannot fix, and
-// ErrorKind::kUnavailable if `once_wait` passes with the coordinator out of reach.
+// ErrorKind::kUnavailable if the device goes out of reach, or if `once_wait` passes with the
+// coordinator out of reach.
 void RunAgent(const AgentOptions& options, const StopSignal& stop);
 
-// "PREFIX-gpu-cf57fe66" for a GPU's UUID, "PREFIX-avx2" for a CPU back end's name.
+// "PREFIX-gpu-cf57fe66" or "PREFIX-mig-cf57fe66" for a UUID, and "PREFIX-avx2" for a CPU back end.
 std::string DeviceName(const std::string& prefix, const std::string& device);
 
 }  // namespace reprofarm

@@ -15,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kOpenLimit = 2min;
+constexpr Duration kLongestOpenPause = 30s;
 constexpr Duration kProgressLogInterval = 5s;
 // A longer gap between polls means that the job was suspended, so the deadline is extended by it.
 constexpr Duration kLongestPollGap = 1500ms;
@@ -31,20 +32,26 @@ WorkerHandle::Process::Process(const WorkerOptions& options,
                                std::pair<MessageSocket, MessageSocket> ends)
     : socket(std::move(ends.first)), child(options.Arguments(), ends.second.descriptor()) {}
 
-WorkerHandle::WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop)
-    : options_(std::move(options)),
-      idle_limit_(idle_limit),
-      time_limit_(kOpenLimit),
-      deadline_(SteadyClock::now() + kOpenLimit) {
-  process_.emplace(options_, MessageSocket::Pair());
-  while (device_.id().empty()) {
-    if (!process_)
+WorkerHandle::WorkerHandle(WorkerOptions options, const Manners& manners, const StopSignal& stop)
+    : options_(std::move(options)), idle_limit_(manners.idle_limit), time_limit_(kOpenLimit) {
+  for (int refusals = 0; device_.id().empty(); ++refusals) {
+    if (refusals == 1) LogInfo("waiting, as ", last_failure_);
+    stop.Wait(std::min<Duration>(refusals * 1s, kLongestOpenPause));
+    last_poll_ = SteadyClock::now();
+    deadline_ = last_poll_ + kOpenLimit;
+    was_refused_ = false;
+    process_.emplace(options_, MessageSocket::Pair());
+    while (process_ && device_.id().empty()) {
+      if (stop.Raised()) throw Error(ErrorKind::kUnavailable, "stopped while opening the device");
+      WaitReadable({descriptor(), stop.descriptor()}, 1s);
+      Poll();
+    }
+    if (device_.id().empty() && !(was_refused_ && manners.waits_for_gpu)) {
       throw Error(ErrorKind::kNotFound, "--device ", options_.device, ": ", last_failure_);
-    if (stop.Raised()) throw Error(ErrorKind::kUnavailable, "stopped while opening the device");
-    WaitReadable({descriptor(), stop.descriptor()}, 1s);
-    Poll();
+    }
   }
   options_.device = device_.id();
+  if (manners.yields_gpu && device_.is_gpu()) process_.reset();
 }
 
 void WorkerHandle::Start(v1::Task task, Duration time_limit) {
@@ -135,7 +142,7 @@ std::optional<v1::Outcome> WorkerHandle::ReadRemaining() {
 }
 
 std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& message) {
-  if (message.has_cannot_open()) return Fail(message.cannot_open());
+  if (message.has_cannot_open()) return HandleCannotOpen(message.cannot_open());
   if (message.has_progress()) {
     NoteProgress(message.progress());
     return std::nullopt;
@@ -156,10 +163,25 @@ std::optional<v1::Outcome> WorkerHandle::Handle(const internal::WorkerMessage& m
     }
     return std::nullopt;
   }
+  const bool has_left_gpu = task_ && ReleasesGpuFor(*task_, device_.is_gpu());
   task_.reset();
   deadline_ = SteadyClock::now() + idle_limit_;
-  if (message.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED) process_.reset();
+  if (has_left_gpu || message.outcome().problem().kind() == v1::PROBLEM_KIND_FAILED)
+    process_.reset();
   return message.outcome();
+}
+
+// Only a fault that the device itself reports counts against it.
+std::optional<v1::Outcome> WorkerHandle::HandleCannotOpen(const std::string& reason) {
+  const std::optional<ExitStatus> status = process_ ? process_->child.Wait(5s) : std::nullopt;
+  const auto why = static_cast<WorkerExit>(status.value_or(ExitStatus()).code);
+  was_refused_ = why == WorkerExit::kDeviceInUse;
+  if (why == WorkerExit::kDeviceFailed) return Fail(reason);
+  if (why == WorkerExit::kDeviceOutOfReach) {
+    lost_because_ = reason;
+    task_.reset();
+  }
+  return Fail(reason, v1::PROBLEM_KIND_INTERRUPTED);
 }
 
 // Progress extends the deadline, as downloads and streamed models may take any length of time.

@@ -17,12 +17,20 @@ bool HasEvidence(const v1::Outcome& outcome);
 
 class WorkerHandle {
  public:
+  struct Manners {
+    Duration idle_limit{};
+    bool yields_gpu = false;     // Whether the first worker leaves a GPU as soon as it has seen it.
+    bool waits_for_gpu = false;  // Whether to wait at the start for a GPU that refuses a worker.
+  };
+
   // Opens the device once, to learn what it is. Later workers open that same GPU by its UUID.
   // Throws ErrorKind::kNotFound with the cause if it cannot be opened.
-  WorkerHandle(WorkerOptions options, Duration idle_limit, const StopSignal& stop);
+  WorkerHandle(WorkerOptions options, const Manners& manners, const StopSignal& stop);
 
   // The device, as the newest worker described it.
   const internal::OpenedDevice& device() const { return device_; }
+  // Set once a worker has found the device out of reach. The task in hand is then dropped.
+  const std::optional<std::string>& lost_because() const { return lost_because_; }
   // The current task, if any.
   const std::optional<v1::Task>& task() const { return task_; }
   // Readable when Poll has something to do; negative if there is no worker.
@@ -49,6 +57,7 @@ class WorkerHandle {
   };
 
   std::optional<v1::Outcome> Handle(const internal::WorkerMessage& message);
+  std::optional<v1::Outcome> HandleCannotOpen(const std::string& reason);
   void NoteProgress(const internal::TaskProgress& progress);
   // Kills the worker. Returns the current task's outcome, if the worker had finished it.
   std::optional<v1::Outcome> EndProcess();
@@ -73,6 +82,8 @@ class WorkerHandle {
   SteadyClock::time_point last_poll_ = SteadyClock::now();
   SteadyClock::time_point next_progress_log_;
   std::string last_failure_;
+  bool was_refused_ = false;  // Whether another process kept the last worker off the GPU.
+  std::optional<std::string> lost_because_;
 };
 
 }  // namespace reprofarm

@@ -15,8 +15,11 @@ std::optional<int64_t> Growth(std::optional<int64_t> before, std::optional<int64
 
 }  // namespace
 
-CardMonitor::CardMonitor(const NvidiaCard* card, bool is_slice)
-    : card_(card), is_slice_(is_slice), last_(card == nullptr ? CardReading() : card->Read()) {}
+CardMonitor::CardMonitor(const NvidiaCard* card, bool is_slice, int64_t own_processes)
+    : card_(card),
+      is_slice_(is_slice),
+      own_processes_(own_processes),
+      last_(card == nullptr ? CardReading() : card->Read()) {}
 
 void CardMonitor::Sample() {
   if (SteadyClock::now() >= next_sample_) Read();
@@ -47,7 +50,10 @@ void CardMonitor::Read() {
     now.set_uncorrected_errors(*errors);
   }
   now.mutable_throttle_reasons()->Add(last_.throttle_reasons.begin(), last_.throttle_reasons.end());
-  now.set_shared(is_slice_ || std::max(before.processes, last_.processes) > 1);
+  const auto has_others = [&](const CardReading& reading) {
+    return reading.ListsOthers(own_processes_) || reading.HasUnlistedUser(own_processes_);
+  };
+  now.set_shared(is_slice_ || has_others(before) || has_others(last_));
   MergeConditions(conditions_, now);
 }
 

@@ -12,7 +12,7 @@ namespace reprofarm {
 class CardMonitor {
  public:
   // With no card, it records nothing. A MIG slice always counts as shared.
-  CardMonitor(const NvidiaCard* card, bool is_slice);
+  CardMonitor(const NvidiaCard* card, bool is_slice, int64_t own_processes);
 
   // Call it straight after each piece of work. It reads the card a few times a second at most.
   void Sample();
@@ -24,6 +24,7 @@ class CardMonitor {
 
   const NvidiaCard* card_;
   bool is_slice_;
+  int64_t own_processes_;
   CardReading last_;
   SteadyClock::time_point next_sample_;
   v1::Conditions conditions_;

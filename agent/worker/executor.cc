@@ -54,7 +54,8 @@ v1::Timing Repeat(Workload& workload, int64_t repeats, Drill& drill, Tally& tall
 
 v1::Outcome Executor::Run(const v1::Task& task) {
   v1::Outcome outcome;
-  CardMonitor monitor(options_.card, options_.is_slice);
+  CardMonitor monitor(options_.card, options_.is_slice,
+                      /*own_processes=*/backend_.info().is_gpu ? 1 : 0);
   earlier_drill_hits_ = options_.drill.hits();
   std::unique_ptr<Workload> workload;
   try {
@@ -104,7 +105,7 @@ std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outco
       if (!OpenModel(task.spec(), outcome)) return nullptr;
       return MakeModelWorkload(*model_, task, options_.progress);
     case v1::Case::kCommand:
-      return MakeCommandWorkload(backend_.info(), task.spec().command(), options_.programs,
+      return MakeCommandWorkload(options_.device, task.spec().command(), options_.programs,
                                  options_.scratch, options_.progress);
     case v1::Case::WORKLOAD_NOT_SET:
       break;

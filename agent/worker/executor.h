@@ -18,7 +18,8 @@ class Executor {
     ModelAccess models;
     Path uploads;
     internal::Programs programs;
-    Path scratch;  // The folder for the programs' outputs.
+    DeviceInfo device;  // The one that the programs are told to use.
+    Path scratch;       // The folder for the programs' outputs.
     Drill drill;
     Progress progress = NoProgress;
     // Receives the partial outcome whenever it has news, as Tally defines that.

@@ -56,6 +56,13 @@ void SendSoFar(MessageSocket& supervisor, v1::Outcome outcome) {
   supervisor.Send(message);
 }
 
+WorkerExit ExitFor(const Error& error) {
+  if (error.kind() == ErrorKind::kDevice) return WorkerExit::kDeviceFailed;
+  const bool is_in_use =
+      error.kind() == ErrorKind::kInUse || error.kind() == ErrorKind::kOutOfMemory;
+  return is_in_use ? WorkerExit::kDeviceInUse : WorkerExit::kDeviceOutOfReach;
+}
+
 }  // namespace
 
 std::vector<std::string> WorkerOptions::Arguments() const {
@@ -69,20 +76,21 @@ std::vector<std::string> WorkerOptions::Arguments() const {
   return arguments;
 }
 
-void RunWorker(const WorkerOptions& options) {
+WorkerExit RunWorker(const WorkerOptions& options) {
   MessageSocket supervisor{Descriptor(ChildProcess::kChannelDescriptor)};
   internal::WorkerMessage reply;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<NvidiaCard> card;
   try {
-    backend = OpenBackend(options.device);
-    card = NvidiaCard::Open(backend->info().pci_address);
+    backend = OpenOnlyBackend(options.device);
+    card = NvidiaCard::Open(backend->info().pci_address, backend->info().id);
     *reply.mutable_opened() = Describe(backend->info(), card.get());
   } catch (const Error& error) {
     reply.set_cannot_open(Printable(error.what()));
+    supervisor.Send(reply);
+    return ExitFor(error);
   }
   supervisor.Send(reply);
-  if (backend == nullptr) return;
 
   if (options.memory_limit > 0) backend->LimitMemory(options.memory_limit);
   const ModelAccess access{.roots = {options.model_roots.begin(), options.model_roots.end()},
@@ -91,24 +99,32 @@ void RunWorker(const WorkerOptions& options) {
   if (!google::protobuf::TextFormat::ParseFromString(options.programs, &programs)) {
     throw BadInput("--programs cannot be read");
   }
-  Executor executor(*backend, {.models = access,
-                               .uploads = options.uploads,
-                               .programs = programs,
-                               .scratch = Path(options.scratch) / backend->info().id,
-                               .drill = Drill(options.drill),
-                               .progress = ReportTo(supervisor),
-                               .so_far = std::bind_front(SendSoFar, std::ref(supervisor)),
-                               .card = card.get(),
-                               .is_slice = IsMigSlice(reply.opened().environment())});
+  Executor::Options settings{.models = access,
+                             .uploads = options.uploads,
+                             .programs = programs,
+                             .device = backend->info(),
+                             .scratch = Path(options.scratch) / backend->info().id,
+                             .drill = Drill(options.drill),
+                             .progress = ReportTo(supervisor),
+                             .so_far = std::bind_front(SendSoFar, std::ref(supervisor)),
+                             .card = card.get(),
+                             .is_slice = IsMigSlice(reply.opened().environment())};
+  auto executor = std::make_unique<Executor>(*backend, settings);
   for (v1::Task task;;) {
     switch (supervisor.Receive(task)) {
       case MessageSocket::Received::kClosed:
-        return;
+        return WorkerExit::kServed;
       case MessageSocket::Received::kNothingYet:
         WaitReadable({supervisor.descriptor()}, Duration::max());
         break;
       case MessageSocket::Received::kMessage:
-        *reply.mutable_outcome() = executor.Run(task);
+        if (ReleasesGpuFor(task, backend->info().is_gpu)) {
+          executor.reset();
+          backend = OpenBackend("cpu:scalar");
+          ReleaseGpu();
+          executor = std::make_unique<Executor>(*backend, settings);
+        }
+        *reply.mutable_outcome() = executor->Run(task);
         supervisor.Send(reply);
         break;
     }

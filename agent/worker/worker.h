@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "proto/task.pb.h"
+
 namespace reprofarm {
 
 struct WorkerOptions {
@@ -21,7 +23,21 @@ struct WorkerOptions {
   std::vector<std::string> Arguments() const;
 };
 
+// The worker's exit code. All but the first say why it could not open its device.
+enum class WorkerExit {
+  kServed = 0,
+  kDeviceFailed = 10,
+  kDeviceInUse = 11,
+  kDeviceOutOfReach = 12
+};
+
+// A GPU in exclusive-process mode admits one context, so the worker gives up its own before it runs
+// a user's program. It can take no task after that one.
+inline bool ReleasesGpuFor(const v1::Task& task, bool is_gpu) {
+  return is_gpu && task.spec().has_command();
+}
+
 // Serves the supervisor that started this process, until it closes the channel.
-void RunWorker(const WorkerOptions& options);
+WorkerExit RunWorker(const WorkerOptions& options);
 
 }  // namespace reprofarm

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "kernels/cuda/runtime/cuda_backend.h"
+#include "kernels/devices.h"
 
 namespace reprofarm {
 namespace {
@@ -52,7 +53,8 @@ GpuHardware CountGpuHardware(const Path& root) {
 GpuCensus TakeGpuCensus() {
   GpuCensus census;
   try {
-    census.usable = ListGpus();
+    census.usable = GpusOfMigHost();
+    if (census.usable.empty()) census.usable = ListGpus();
   } catch (const Error& error) {
     census.why_none = error.what();
   }

@@ -17,11 +17,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Returns the worst of their exit codes.
-ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop) {
+// Returns the worst of their exit codes. A container that has lost its GPUs gets them back only by
+// a restart, so if one agent leaves for that, the idle ones are stopped too.
+ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop, bool is_service) {
   ExitCode worst = ExitCode::kPass;
+  bool has_lost_gpus = false;
   while (!agents.empty()) {
-    const bool is_stopping = stop.Wait(100ms);
+    const bool is_stopping = has_lost_gpus || stop.Wait(100ms);
     agents.remove_if([&](ChildProcess& agent) {
       if (is_stopping) agent.Terminate();
       const std::optional<ExitStatus> status = agent.Wait(is_stopping ? 100ms : 0ms);
@@ -30,6 +32,9 @@ ExitCode WaitForAll(std::list<ChildProcess>& agents, const StopSignal& stop) {
                                 ? ExitCode::kIncomplete
                                 : static_cast<ExitCode>(status->code);
       if (code != ExitCode::kPass) LogWarning("one GPU's agent ", status->Describe());
+      if (is_service && code == ExitCode::kIncomplete && !is_stopping) {
+        has_lost_gpus = CountGpuHardware().device_nodes == 0;
+      }
       worst = std::max(worst, code);
       return true;
     });
@@ -51,7 +56,8 @@ class AgentCommand final : public Command {
     connection_.Declare(flags);
     flags
         .Text("--device", "DEVICE",
-              "cuda:N, a GPU's UUID, all (every GPU), cpu, or cpu:avx512, :avx2, :neon or :scalar",
+              "cuda:N, a GPU's or MIG slice's UUID, all (every GPU), cpu, or cpu:avx512, :avx2, "
+              ":neon or :scalar",
               options_.worker.device)
         .Required();
     flags.Text("--state", "DIR", "For the device's identity and its undelivered results", state_)
@@ -148,7 +154,7 @@ class AgentCommand final : public Command {
       std::ranges::copy(flags_->GivenExcept({"--device", "--name"}), std::back_inserter(arguments));
       agents.emplace_back(arguments);
     }
-    return WaitForAll(agents, stop);
+    return WaitForAll(agents, stop, /*is_service=*/!once_);
   }
 
   const Flags* flags_ = nullptr;

@@ -24,10 +24,7 @@ class WorkerCommand final : public Command {
     flags.Text("--inject", "FAULT", "", options_.drill);
   }
 
-  ExitCode Run() override {
-    RunWorker(options_);
-    return ExitCode::kPass;
-  }
+  ExitCode Run() override { return static_cast<ExitCode>(RunWorker(options_)); }
 
  private:
   WorkerOptions options_;

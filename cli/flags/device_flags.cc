@@ -12,7 +12,8 @@ namespace reprofarm {
 void DeviceFlags::Declare(Flags& flags) {
   flags
       .Text("--device", "DEVICE",
-            "cuda:N, a GPU's UUID, cpu, or cpu:avx512, :avx2, :neon or :scalar", device_)
+            "cuda:N, a GPU's or MIG slice's UUID, cpu, or cpu:avx512, :avx2, :neon or :scalar",
+            device_)
       .Required();
   flags.Integer("--threads", "Threads of a CPU back end (default: every core)", threads_, 1,
                 kMaxThreads);
@@ -29,7 +30,7 @@ void DeviceFlags::DeclareArithmetic(Flags& flags) {
 
 std::unique_ptr<Backend> DeviceFlags::Open() const {
   try {
-    std::unique_ptr<Backend> backend = OpenBackend(device_);
+    std::unique_ptr<Backend> backend = OpenOnlyBackend(device_);
     backend->SetThreads(static_cast<int>(threads_));
     if (memory_limit_ > 0) backend->LimitMemory(memory_limit_);
     return backend;

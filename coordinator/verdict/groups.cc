@@ -11,9 +11,13 @@ namespace reprofarm {
 namespace {
 
 // The settings of an environment that can change which kernels cuBLAS runs.
-constexpr std::array kSteeringSettings = {"sm_count", "CUBLAS_WORKSPACE_CONFIG",
-                                          "CUDA_FORCE_PTX_JIT", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-                                          "NVIDIA_TF32_OVERRIDE"};
+constexpr std::array kSteeringSettings = {"sm_count",
+                                          "CUBLAS_WORKSPACE_CONFIG",
+                                          "CUDA_FORCE_PTX_JIT",
+                                          "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                          "NVIDIA_TF32_OVERRIDE",
+                                          "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                          "CUBLAS_EMULATION_STRATEGY"};
 
 // The architecture is left out: a GPU's follows from its model, and the back ends of one processor
 // call the same library.

@@ -24,7 +24,7 @@ class ScriptedCard final : public NvidiaCard {
 // Of a task with a reading before it, one during it and one after it.
 v1::Outcome Watch(const std::vector<CardReading>& readings) {
   const ScriptedCard card(readings);
-  CardMonitor monitor(&card, /*is_slice=*/false);
+  CardMonitor monitor(&card, /*is_slice=*/false, /*own_processes=*/1);
   monitor.Sample();
   v1::Outcome outcome;
   outcome.mutable_timing();
@@ -46,6 +46,13 @@ TEST(CardMonitorTest, KeepsTheWorstReadingsAndMarksTheTiming) {
       std::tuple(conditions.sm_clock_mhz(), conditions.celsius(), conditions.corrected_errors()),
       std::tuple(1200, 88, 3));
   EXPECT_THAT(outcome.timing().marks(), ElementsAre("shared", "throttled"));
+}
+
+TEST(CardMonitorTest, AJobOutsideTheContainerMarksTheTiming) {
+  const CardReading alone{.processes = 1, .unlisted_bytes = 9 << 20};
+  EXPECT_FALSE(Watch({alone, alone, alone}).conditions().shared());
+  EXPECT_THAT(Watch({alone, {.processes = 1, .unlisted_bytes = 900 << 20}, alone}).timing().marks(),
+              ElementsAre("shared"));
 }
 
 TEST(CardMonitorTest, WhatIsUnknownOrWasResetIsNotZero) {

@@ -106,7 +106,9 @@ TEST(GroupsTest, WhateverSteersTheLibraryMakesAnotherGroup) {
        {Machine{.model = "H200"}, Machine{.library = "cuBLAS 12.8.4"},
         plain.With("sm_count", "114"), plain.With("NVIDIA_TF32_OVERRIDE", "1"),
         plain.With("CUBLAS_WORKSPACE_CONFIG", ":16:8"), plain.With("CUDA_FORCE_PTX_JIT", "1"),
-        plain.With("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "50")}) {
+        plain.With("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "50"),
+        plain.With("CUBLAS_EMULATE_SINGLE_PRECISION", "1"),
+        plain.With("CUBLAS_EMULATION_STRATEGY", "eager")}) {
     EXPECT_EQ(Fleet().Say("a", "A").Say("b", "B", other).Ruling(), "incomplete");
     EXPECT_EQ(Fleet().Say("a", "A").Say("b", "A", other).Ruling(), "incomplete");
   }

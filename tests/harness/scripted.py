@@ -28,13 +28,13 @@ def gemm(arithmetic="ordered", **shape):
 def message_types():
     with tempfile.NamedTemporaryFile() as file:
         protoc = ["protoc", "--include_imports", f"--descriptor_set_out={file.name}"]
-        subprocess.run([*protoc, "proto/agent.proto"], cwd=ROOT, check=True)
+        subprocess.run([*protoc, "proto/agent.proto", "proto/worker.proto"], cwd=ROOT, check=True)
         files = descriptor_pb2.FileDescriptorSet.FromString(file.read()).file
     return message_factory.GetMessages(files)
 
 
 def message_type(name):
-    return message_types()[f"reprofarm.v1.{name}"]
+    return message_types()[f"reprofarm.{name if '.' in name else 'v1.' + name}"]
 
 
 def encode(name, fields):

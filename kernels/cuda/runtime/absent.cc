@@ -1,6 +1,7 @@
 // Implements cuda_backend.h for builds without nvcc.
 #include "base/error.h"
 #include "kernels/cuda/runtime/cuda_backend.h"
+#include "kernels/devices.h"
 
 namespace reprofarm {
 namespace {
@@ -15,6 +16,8 @@ Error NoCuda() {
 std::string DescribeCudaBuild() { return "CPU only (built without nvcc)"; }
 
 std::vector<std::string> ListGpus() { throw NoCuda(); }
+
+void ReleaseGpu() { throw NoCuda(); }
 
 std::unique_ptr<Backend> OpenCudaBackend(std::string_view /*device*/,
                                          const CudaOptions& /*options*/) {

@@ -3,10 +3,14 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
+#include "kernels/cpu/host.h"
 #include "kernels/cuda/ordered/gemm.h"
 #include "kernels/cuda/runtime/cuda_backend.h"
+#include "kernels/devices.h"
 #include "kernels/vendor/nvml.h"
+#include "kernels/vendor/shared_library.h"
 
 namespace reprofarm {
 namespace {
@@ -46,9 +50,22 @@ std::string ExplainStartFailure(cudaError_t status) {
   }
 }
 
+ErrorKind KindOfStartFailure(cudaError_t status) {
+  switch (status) {
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorMemoryAllocation:  // Others have left no room for a context.
+      return ErrorKind::kInUse;
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+      return ErrorKind::kDevice;
+    default:
+      return ErrorKind::kNotFound;
+  }
+}
+
 void CheckStart(cudaError_t status) {
   if (status == cudaSuccess) return;
-  throw Error(ErrorKind::kNotFound, "cannot use a GPU: ", ExplainStartFailure(status));
+  throw Error(KindOfStartFailure(status), "cannot use a GPU: ", ExplainStartFailure(status));
 }
 
 cudaDeviceProp Properties(int index) {
@@ -57,16 +74,37 @@ cudaDeviceProp Properties(int index) {
   return properties;
 }
 
-// Formats a UUID as nvidia-smi does.
-std::string UuidText(const cudaUUID_t& uuid) {
+// Appends a UUID to its prefix, as nvidia-smi prints it.
+std::string UuidText(std::string text, const cudaUUID_t& uuid) {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text = "GPU";
   for (int i = 0; i < 16; ++i) {
     if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
     const auto byte = static_cast<unsigned char>(uuid.bytes[i]);
     text += Cat(kDigits[byte / 16], kDigits[byte % 16]);
   }
   return text;
+}
+
+// The properties of a MIG slice hold its card's UUID. Only the driver's own interface has the
+// slice's.
+std::string DeviceUuid(int index) {
+  const cudaDeviceProp properties = Properties(index);
+  const std::optional<SharedLibrary> driver = SharedLibrary::Open({"libcuda.so.1"});
+  int device = 0;
+  cudaUUID_t uuid{};
+  if (!driver || driver->Call("cuDeviceGet", &device, index) != 0 ||
+      driver->Call("cuDeviceGetUuid_v2", &uuid, device) != 0) {
+    throw Error(ErrorKind::kNotFound, "cannot use a GPU: the driver does not give its UUID");
+  }
+  const bool is_slice = std::memcmp(&uuid, &properties.uuid, sizeof(uuid)) != 0 ||
+                        std::strstr(properties.name, "MIG") != nullptr;
+  return UuidText(is_slice ? "MIG" : "GPU", uuid);
+}
+
+int SelectedGpu() {
+  int index = 0;
+  cuda::Check(cudaGetDevice(&index), "name its device");
+  return index;
 }
 
 std::string PciAddress(const cudaDeviceProp& properties) {
@@ -102,9 +140,11 @@ std::vector<std::string> ListGpus() {
   CheckStart(cudaGetDeviceCount(&count));
   std::vector<std::string> uuids;
   uuids.reserve(count);
-  for (int index = 0; index < count; ++index) uuids.push_back(UuidText(Properties(index).uuid));
+  for (int index = 0; index < count; ++index) uuids.push_back(DeviceUuid(index));
   return uuids;
 }
+
+void ReleaseGpu() { cuda::Check(cudaDeviceReset(), "release the GPU"); }
 
 namespace cuda {
 
@@ -127,8 +167,25 @@ bool RunsHopperCode() {
   return KernelAttributes().ptxVersion >= kHopper;
 }
 
+bool GraphsMayOverlapKernels() {
+  constexpr int kFirstVersion = 12030;
+  return RunsHopperCode() && DriverCudaVersion() >= kFirstVersion;
+}
+
+// Where a GPU shares the host's memory, as on GB10, CUDA counts the page cache as used.
+int64_t FreeBytes() {
+  int is_integrated = 0;
+  Check(cudaDeviceGetAttribute(&is_integrated, cudaDevAttrIntegrated, SelectedGpu()),
+        "describe its device");
+  if (is_integrated != 0) return ReadHostMemory().available;
+  size_t free = 0;
+  size_t total = 0;
+  Check(cudaMemGetInfo(&free, &total), "count free memory");
+  return static_cast<int64_t>(free);
+}
+
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {
-  DeviceInfo info{.id = UuidText(properties.uuid),
+  DeviceInfo info{.id = DeviceUuid(SelectedGpu()),
                   .architecture = Cat("sm_", properties.major, properties.minor),
                   .model = properties.name,
                   .is_gpu = true,
@@ -138,9 +195,10 @@ DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {
                                   {"nvcc", REPROFARM_NVCC_VERSION},
                                   {"sm_count", Cat(properties.multiProcessorCount)},
                                   {"jit", KernelsAreJitCompiled() ? "yes" : "no"}}};
-  info.environment["mig"] = info.model.find("MIG") == std::string::npos ? "no" : "yes";
+  info.environment["mig"] = info.id.starts_with("MIG-") ? "yes" : "no";
   for (const char* name : {"CUDA_FORCE_PTX_JIT", "CUDA_LAUNCH_BLOCKING", "NVIDIA_TF32_OVERRIDE",
-                           "CUBLAS_WORKSPACE_CONFIG", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"}) {
+                           "CUBLAS_WORKSPACE_CONFIG", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                           "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATION_STRATEGY"}) {
     if (const char* value = std::getenv(name)) info.environment[name] = value;
   }
   return info;

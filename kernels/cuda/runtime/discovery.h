@@ -17,6 +17,13 @@ bool RunsHopperCode();
 // Whether it runs code for sm_90a. This is defined in integer/wgmma.cu.
 bool RunsWgmma();
 
+// Whether the kernels of a graph may overlap on the selected GPU. A driver can record that in a
+// graph only from CUDA 12.3.
+bool GraphsMayOverlapKernels();
+
+// The bytes that can still be allocated on the selected GPU.
+int64_t FreeBytes();
+
 // Describes the selected GPU.
 DeviceInfo DescribeGpu(const cudaDeviceProp& properties);
 

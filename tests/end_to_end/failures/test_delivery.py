@@ -100,7 +100,7 @@ def test_a_once_agent_waits_a_bounded_time(farm):
 
 
 def test_the_supervisor_never_loads_the_driver(gpu, farm):
-    agent = farm.start_agent("a", device=gpu)
+    agent = farm.start_agent("a", "--share-gpu", device=gpu)
     (worker,) = children(agent)
     assert "libcuda" in Path(f"/proc/{worker}/maps").read_text()
     assert "libcuda" not in Path(f"/proc/{agent.pid}/maps").read_text()

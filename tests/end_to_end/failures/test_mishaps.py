@@ -133,7 +133,7 @@ def test_two_agents_on_one_gpu_are_one_witness(farm, gpu):
 def test_a_stray_read_costs_the_worker_and_one_try_but_no_verdict(farm, device):
     """On a GPU this is a sticky error, after which every call of that process fails."""
     farm.start_agent("a")
-    agent = farm.start_agent("stray", "--inject", "stray", device=device)
+    agent = farm.start_agent("stray", "--inject", "stray", "--share-gpu", device=device)
     workers = children(agent)
     (retried,) = farm.run(suite=ONE_CASE)["coverage"]["retried"]
     assert ("illegal memory access" if "cuda" in device else "signal 11") in retried["reason"]
