@@ -130,6 +130,9 @@ Field FindPrompt(const JsonValue& record, const std::string& named) {
   for (const std::string& step : is_key ? std::vector{name} : SplitFieldName(name)) {
     Descend(field, step, name);
   }
+  if (named.empty() && name != "prompt" && (!field.value.IsList() || field.value.Items().empty())) {
+    throw field.value.Bad("must be a list of one or more messages");
+  }
   return field;
 }
 
@@ -137,6 +140,8 @@ Field FindPrompt(const JsonValue& record, const std::string& named) {
 
 bool LooksLikeJson(std::string_view text) {
   TextCursor cursor(text);
+  // Records below a comment or a Markdown fence are to be refused, and not taken for text.
+  while (TakeMark(cursor, '#') || TakeMark(cursor, '/') || TakeMark(cursor, '`')) cursor.TakeLine();
   if (TakeMark(cursor, '{')) return TakeMark(cursor, '"');
   if (!TakeMark(cursor, '[')) return false;
   if (TakeMark(cursor, '{')) return true;
@@ -166,15 +171,15 @@ void AddRecords(std::string_view text, Entries& entries) {
 void ExtractPrompt(const PromptsFile& file, Prompt& record) {
   const std::string json = std::move(std::get<std::string>(record.content));
   const auto [value, steps] = FindPrompt(JsonValue::Parse(json, record.place), file.field);
-  const Chat chat{.record = json, .path = Cat('[', Join(steps, ","), ']')};
+  Chat chat{.record = json, .path = Cat('[', Join(steps, ","), ']')};
   if (!value.IsList()) {
     record.content = value.String();
-    if (file.is_chat) record.content = chat;
+    if (file.is_chat) record.content = std::move(chat);
     return;
   }
   const std::vector<JsonValue> items = value.Items();
   if (!items.empty() && items.front().IsObject()) {
-    record.content = chat;
+    record.content = std::move(chat);
     return;
   }
   if (!items.empty() && items.front().IsString()) {

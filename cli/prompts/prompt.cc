@@ -17,7 +17,7 @@ void MakeChat(Prompt& prompt) {
 }
 
 Tokens TokensOf(const Prompt& prompt, const Tokenizer* tokenizer) {
-  if (prompt.IsChat()) throw BadInput(prompt.place, ": is a chat, and has met no chat template");
+  if (prompt.IsChat()) throw BadInput(prompt.place, ": is a chat, which needs a chat template");
   if (!prompt.IsPlainText()) return std::get<Tokens>(prompt.content);
   return prompt.Blame([&] { return tokenizer->Encode(std::get<std::string>(prompt.content)); });
 }

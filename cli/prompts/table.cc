@@ -133,24 +133,31 @@ bool IsColumnName(std::string_view cell) {
   const auto is_in_name = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-' || c == ' ' || c >= 0x80;
   };
-  return !cell.starts_with(' ') && std::ranges::count(cell, ' ') <= 2 &&
-         std::ranges::all_of(cell, is_in_name);
+  return std::ranges::count(cell, ' ') <= 2 && std::ranges::all_of(cell, is_in_name);
 }
 
-bool IsTableWith(char delimiter, std::string_view text) {
-  TextCursor cursor(text);
-  const std::optional<Row> names = TakeRow(cursor, {.delimiter = delimiter});
-  if (!names) return false;
-  if (std::ranges::find(*names, "prompt") != names->end()) return true;
-  if (FilledCells(*names) < 2 || !std::ranges::all_of(*names, IsColumnName)) return false;
-  bool has_rows = false;
-  for (int i = 0; i < kLeadingRows; ++i) {
-    const std::optional<Row> row = TakeRow(cursor, {.delimiter = delimiter});
+// Returns true if there are rows below the header, and the first `most` have as many cells.
+bool HasEvenRows(const Header& header, int most) {
+  TextCursor cursor = header.below;
+  int rows = 0;
+  for (int i = 0; i < kLeadingRows && rows < most; ++i) {
+    const std::optional<Row> row = TakeRow(cursor, header.dialect);
     if (row && FilledCells(*row) == 0) continue;
-    if (!row || row->size() != names->size()) return false;
-    has_rows = true;
+    if (!row || row->size() != header.names.size()) return false;
+    ++rows;
   }
-  return has_rows;
+  return rows > 0;
+}
+
+// A sentence has spaces after its commas, so a header like that counts only if it has "prompt".
+bool IsTableWith(char delimiter, std::string_view text) {
+  const std::optional<Header> header = FirstFullRow(text, "prompt", delimiter);
+  if (!header) return false;
+  const bool is_plain = header->line == 1 && !header->dialect.is_padded;
+  const bool has_names =
+      FilledCells(header->names) > 1 && std::ranges::all_of(header->names, IsColumnName);
+  if (header->columns.empty()) return is_plain && has_names && HasEvenRows(*header, kLeadingRows);
+  return is_plain || (has_names && HasEvenRows(*header, 1));
 }
 
 }  // namespace

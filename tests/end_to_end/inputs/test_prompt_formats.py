@@ -32,6 +32,7 @@ FILES = {
     "texts.json": json.dumps(TEXTS).encode(),
     "jq.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
     "commas.csv": table(ROWS),
+    "titled.csv": b"sep=,\nMy set,,\n\n" + table(ROWS),
     "excel.csv": b"\xef\xbb\xbf" + table(ROWS, delimiter=";", quoting=csv.QUOTE_ALL),
     "tabs.tsv.gz": gzip.compress(table(ROWS, delimiter="\t", lineterminator="\n")),
 }
@@ -62,7 +63,15 @@ def test_a_format_reads_the_same_from_a_file_a_pipe_and_a_redirection(name, tmp_
 
 @pytest.mark.parametrize(
     "text",
-    ["[INST] Hi [/INST]\nb", "{name} is\nb", "Hi, you\nYes, me", '["a"] sorted?', 'a\n{"b": 1}'],
+    [
+        "[INST] Hi [/INST]\nb",
+        "{name} is\nb",
+        "Hi, you\nYes, me",
+        '["a"] sorted?',
+        "Be brief, prompt, kind\nb",
+        "a\nprompt\nb",
+        'a\n{"b": 1}',
+    ],
 )
 def test_piped_text_stays_text(text):
     assert texts_in("/dev/stdin", piped=text.encode()) == text.splitlines()
@@ -113,6 +122,7 @@ def test_what_python_writes_is_read_back(seed, tmp_path):
             ':1: has no prompt in the field "prompt"; "prompt" is null',
         ),
         ("a.jsonl", b'{"prompt": ["a"]}', ":1: prompt: is a list of texts; name one of them"),
+        ("a.jsonl", b'{"messages": "[]"}', ":1: messages: must be a list of one or more messages"),
         ("a.jsonl", b'{"prompt": "a"}\nb', ":2: is no JSON object"),
         ("a.json", b'[\n"a",\n{"prompt": 7}]', ":3: prompt: must be a string"),
         ("a.json", b'[\n"a",\n]', ":3: is not valid JSON: a record is missing"),
@@ -156,7 +166,16 @@ def test_a_bad_file_is_refused_with_the_cause(name, contents, cause, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "contents", [b'{"question": "a"}', b'{"prompt": "a"', b'[{"prompt": "a"}', b"Q,Answer\na,b"]
+    "contents",
+    [
+        b'{"question": "a"}',
+        b'{"prompt": "a"',
+        b'[{"prompt": "a"}',
+        b"Q,Answer\na,b",
+        b"// A comment\n" + LINES,
+        b"```json\n" + LINES,
+        b"id, prompt\n1, a\n2, b, c",
+    ],
 )
 def test_a_piped_record_never_becomes_the_prompt_as_a_whole(contents):
     result = tokenize("/dev/stdin", piped=contents)

@@ -99,9 +99,11 @@ def test_a_sequence_ends_with_its_first_stop_token(stopping, device, tmp_path):
     assert [s["tokens"] for s in generate(folder, prompts, 8, device, ["--ignore-eos"])] == whole
 
 
-def test_the_config_has_the_stop_tokens_if_the_generation_config_does_not(stopping):
+def test_the_config_has_the_stop_tokens_only_if_there_is_no_generation_config(stopping):
     folder, prompts, whole, _ = stopping
     (folder / "generation_config.json").write_text('{"eos_token_id": null}')
+    assert generate(folder, prompts, 8)[2]["tokens"] == whole[2]
+    (folder / "generation_config.json").unlink()
     assert generate(folder, prompts, 8)[2]["tokens"] == whole[2][:1]
 
 
