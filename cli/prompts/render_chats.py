@@ -27,6 +27,7 @@ SHAREGPT_ROLES = {
     "chatgpt": "assistant",
     "observation": "tool",
 }
+COMMON_ROLES = ("system", "developer", "user", "assistant", "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
@@ -134,8 +135,6 @@ def read_message(item: object, number: int) -> dict[str, Any]:
     message = {key: value for key, value in item.items() if value is not None}
     if "role" not in message and isinstance(speaker := message.pop("from", None), str):
         message["role"] = SHAREGPT_ROLES.get(speaker, speaker)
-        if message["role"] not in ("system", "user", "assistant", "tool"):
-            fail(f'message {number} is from "{speaker}", which is not human, gpt or system')
         if "value" in message:
             message["content"] = message.pop("value")
     if not isinstance(message.get("role"), str):
@@ -200,6 +199,10 @@ def render(chat: dict[str, Any], settings: dict[str, Any], load: Callable[[str],
     name = "tool_use" if chat["tools"] is not None and "tool_use" in sources else "default"
     if name not in sources:
         fail(f"{subject} is only for chats that have tools")
+    # Many templates pass over a message in silence if they do not know its role.
+    for role in (message["role"] for message in chat["messages"]):
+        if role not in COMMON_ROLES and f'"{role}"' not in sources[name].replace("'", '"'):
+            fail(f'{subject} does not know the role "{role}"; use system, user, assistant or tool')
     random.seed(0)
     try:
         return str(load(sources[name]).render({**settings["special_tokens"], **chat}))

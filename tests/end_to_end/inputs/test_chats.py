@@ -92,7 +92,6 @@ def test_indented_records_and_tables_make_chats_too(model, tmp_path):
         ({"messages": [{"text": "Q"}]}, 'message 1 needs "role" and "content"'),
         ({"messages": [{"role": "user", "content": None}]}, "message 1 needs a text"),
         ({"messages": [{"role": "user", "content": [{"type": "image"}]}]}, "message 1 has a part"),
-        ({"conversations": [{"from": "bard", "value": "A"}]}, 'message 1 is from "bard"'),
         ({"messages": [QUESTION], "tools": "weather"}, '"tools" must be a list'),
     ],
 )
@@ -122,6 +121,14 @@ def test_a_bad_chat_is_refused_with_its_line(record, cause, model):
 def test_a_template_that_fails_is_named_with_the_cause(template, cause, model):
     (model / "chat_template.jinja").write_text(template)
     assert cause in refusal(*ask(model))
+
+
+def test_an_unusual_role_must_be_one_that_the_template_names(model):
+    (model / "chat_template.jinja").write_text(ECHO + "{% if 'critic' %}{% endif %}")
+    assert rendered(model, [{"messages": [QUESTION | {"role": "critic"}]}]) == ["critic:Q;"]
+    for message in (QUESTION | {"role": "User"}, {"from": "bard", "value": "A"}):
+        arguments, options = piped(model, [{"messages": [message]}])
+        assert "does not know the role" in refusal(*arguments, **options)
 
 
 def test_a_chat_needs_a_template(model):
