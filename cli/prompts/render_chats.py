@@ -69,7 +69,7 @@ class GenerationBlock(jinja2.ext.Extension):
 
 def check_public(name: object) -> None:
     if str(name).startswith("_"):
-        raise jinja2.sandbox.SecurityError(f"a namespace may not have the name {name}")
+        raise jinja2.exceptions.SecurityError(f"a namespace may not have the name {name}")
 
 
 class PublicNamespace(jinja2.utils.Namespace):
@@ -123,7 +123,7 @@ def make_environment() -> Any:
         strftime_now=lambda format: PINNED_DATE.strftime(format),
     )
     # Distributions mend the sandbox without raising the version, so this asks for the last fix.
-    with contextlib.suppress(jinja2.sandbox.SecurityError):
+    with contextlib.suppress(jinja2.exceptions.SecurityError):
         if environment.from_string("{{ ('{0.__class__}' | attr('format'))(0) }}").render():
             fail(f"the Jinja2 of {sys.executable} has holes in its sandbox; upgrade it to 3.1.6")
     return environment
