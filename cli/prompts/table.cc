@@ -94,12 +94,12 @@ std::optional<Header> FirstFullRow(std::string_view text, const std::string& col
   TextCursor cursor(text);
   for (int i = 0; i < kLeadingRows; ++i) {
     const int64_t line = cursor.line();
-    const char* start = cursor.rest().data();
+    const std::string_view start = cursor.rest();
     const std::optional<Row> row = TakeRow(cursor, {.delimiter = delimiter, .is_padded = true});
     if (!row) break;
     const std::vector<size_t> columns = ColumnsNamed(*row, column);
     if (columns.empty() && FilledCells(*row) < 2) continue;
-    const std::string_view typed(start, cursor.rest().data());
+    const std::string_view typed = start.substr(0, start.size() - cursor.rest().size());
     const bool is_padded = typed.find(Cat(delimiter, ' ')) != std::string_view::npos;
     return Header{{delimiter, is_padded}, cursor, line, *row, columns};
   }
