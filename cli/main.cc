@@ -36,8 +36,9 @@ Commands AllCommands() {
   AddDeviceCommands(commands);
   AddBaselineCommands(commands);
   AddTokenCommands(commands);
-  for (const auto make : {MakeBackupCommand, MakePullCommand, MakeGemmCommand, MakeGenerateCommand,
-                          MakeTokenizeCommand, MakeBenchGemmCommand, MakeBenchModelCommand}) {
+  for (const auto make :
+       {MakeBackupCommand, MakePullCommand, MakeGemmCommand, MakeGenerateCommand, MakeScoreCommand,
+        MakeTokenizeCommand, MakeBenchGemmCommand, MakeBenchModelCommand}) {
     commands.push_back(make());
   }
   return commands;

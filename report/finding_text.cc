@@ -47,9 +47,9 @@ std::string TokenText(const v1::Explanation& explanation) {
   if (!explanation.has_first_token()) return "No token differs.";
   const v1::TokenSplit& split = explanation.first_token();
   return Cat("First differing token: prompt ", split.sequence(), ", step ", split.step(),
-             ": the suspect chose ", split.suspect_token(), " by a margin of ",
-             NumberText(split.suspect_margin()), ", and the peer ", split.peer_token(), " by ",
-             NumberText(split.peer_margin()), '.');
+             ": the suspect chose ", split.suspect_token(), ", and the peer ", split.peer_token(),
+             ". The margins between their top two logits were ", NumberText(split.suspect_margin()),
+             " and ", NumberText(split.peer_margin()), '.');
 }
 
 std::string UlpsText(const v1::Element& element) {

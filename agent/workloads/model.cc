@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "agent/probes/mismatch_capture.h"
+#include "agent/probes/token_tracer.h"
 #include "agent/workloads/workload.h"
 #include "model/engine/generation.h"
 #include "proto/cases/case.h"
@@ -27,14 +28,25 @@ float Margin(std::vector<float> logits) {
   return logits[0] - logits[1];
 }
 
+Sampling SamplingOf(const v1::ModelCase& spec) {
+  if (!spec.has_sampling()) return {};
+  const v1::SamplingSettings& settings = spec.sampling();
+  return {.temperature = settings.temperature(),
+          .top_k = settings.top_k(),
+          .top_p = settings.top_p(),
+          .seed = settings.seed()};
+}
+
 class ModelWorkload final : public TracedWorkload {
  public:
   ModelWorkload(DeviceModel& model, const v1::ModelCase& spec, const v1::Variation& variation,
                 bool is_repeated, const Progress& progress)
       : model_(model),
-        chunker_(spec, Decoder::OrdinalBound(model.config())),
+        // Sampling is one more operation, after all of the decoder's.
+        chunker_(spec, Decoder::OrdinalBound(model.config()) + (spec.has_sampling() ? 1 : 0)),
         request_{.new_tokens = spec.new_tokens(),
                  .stop_tokens = {spec.stop_tokens().begin(), spec.stop_tokens().end()},
+                 .sampling = SamplingOf(spec),
                  .batch = variation.batch(),
                  .prefill_chunk = variation.prefill_chunk(),
                  .use_cache = !variation.no_cache(),
@@ -42,6 +54,9 @@ class ModelWorkload final : public TracedWorkload {
     for (const v1::Prompt& prompt : spec.prompts()) {
       request_.prompts.emplace_back(prompt.tokens().begin(), prompt.tokens().end());
     }
+    if (spec.has_sampling())
+      token_tracer_.emplace(model.backend(), Decoder::OrdinalBound(model.config()),
+                            model.config().vocabulary);
     MakeRoom(model, request_);
     if (is_repeated) capture_.emplace(model.backend());
   }
@@ -63,14 +78,21 @@ class ModelWorkload final : public TracedWorkload {
 
   double Execute(Drill& drill, Tally& tally) override {
     GenerationRequest request = Begin(drill, {});
+    uint64_t last_fingerprint = 0;
     request.on_fingerprint = [&](int64_t sequence, int64_t step, const Matrix& logits,
                                  uint64_t fingerprint) {
       if (!capture_) return;
-      const int64_t position = std::ssize(request.prompts[sequence]) - 1 + step;
-      capture_->Compare({static_cast<int32_t>(sequence), static_cast<int32_t>(position)}, logits,
-                        fingerprint);
+      capture_->Compare(IdOf(sequence, step), logits, fingerprint);
       tally.AddKept(capture_->Take());
+      last_fingerprint = fingerprint;
     };
+    if (capture_ && token_tracer_) {
+      request.on_token = [&, drill_token = request.on_token](int64_t sequence, int64_t step,
+                                                             int32_t& token) {
+        if (drill_token) drill_token(sequence, step, token);
+        tally.AddKept(token_tracer_->Compare(IdOf(sequence, step), last_fingerprint, token));
+      };
+    }
     const Generation generation = Generate(model_, request);
     tally.AddTranscript(TranscriptOf(generation));
     const Digest digest = generation.CombinedDigest();
@@ -105,6 +127,12 @@ class ModelWorkload final : public TracedWorkload {
   OutputChunker chunker() const override { return chunker_; }
 
  private:
+  // The token whose logits a step uses.
+  TokenId IdOf(int64_t sequence, int64_t step) const {
+    const int64_t position = std::ssize(request_.prompts[sequence]) - 1 + step;
+    return {static_cast<int32_t>(sequence), static_cast<int32_t>(position)};
+  }
+
   const Digest& UndisturbedDigest() {
     if (undisturbed_.empty()) undisturbed_ = Generate(model_, request_).CombinedDigest();
     return undisturbed_;
@@ -131,6 +159,11 @@ class ModelWorkload final : public TracedWorkload {
       if (point.operation == last) drill.Corrupt(backend, point.output);
       after(point);
     };
+    if (!token_tracer_) return request;
+    request.on_token = [this, after = request.tracer.after](int64_t sequence, int64_t step,
+                                                            int32_t& token) {
+      token = token_tracer_->Show(after, IdOf(sequence, step), token);
+    };
     return request;
   }
 
@@ -138,6 +171,7 @@ class ModelWorkload final : public TracedWorkload {
   OutputChunker chunker_;
   GenerationRequest request_;
   std::optional<LogitsCapture> capture_;
+  std::optional<TokenTracer> token_tracer_;  // Only in a sampled case.
   Digest undisturbed_;
 };
 

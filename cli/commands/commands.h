@@ -28,6 +28,7 @@ std::unique_ptr<Command> MakeCompareCommand();
 std::unique_ptr<Command> MakePullCommand();
 std::unique_ptr<Command> MakeGemmCommand();
 std::unique_ptr<Command> MakeGenerateCommand();
+std::unique_ptr<Command> MakeScoreCommand();
 std::unique_ptr<Command> MakeTokenizeCommand();
 std::unique_ptr<Command> MakeBenchGemmCommand();
 std::unique_ptr<Command> MakeBenchModelCommand();

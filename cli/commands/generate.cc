@@ -5,10 +5,9 @@
 #include "base/format/hex.h"
 #include "base/format/printable.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/device_flags.h"
-#include "cli/flags/prompt_flags.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/sampling_flags.h"
 #include "cli/progress_line.h"
-#include "model/checkpoint/named_model.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/engine/generation.h"
 #include "proto/cases/case.h"
@@ -19,86 +18,50 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// Token ids need no tokenizer; without one, the new tokens have no text.
-std::unique_ptr<Tokenizer> OpenTokenizer(const ModelDescription& model, bool is_needed) {
-  try {
-    return model.OpenTokenizer();
-  } catch (const Error& error) {
-    if (is_needed) throw;
-    if (error.kind() != ErrorKind::kNotFound)
-      std::cerr << Cat("No text is shown: ", Printable(error.what()), '\n');
-    return nullptr;
-  }
-}
-
 class GenerateCommand final : public Command {
  public:
   Help Describe() const override {
     return {
         .name = "generate",
-        .summary = "Decode greedily with no farm, and print each sequence's digest",
+        .summary = "Continue prompts with no farm, and print each sequence's digest",
         .example =
             "reprofarm generate --model seeded:tiny --tokens 1,2,3 --new-tokens 8 --device cpu"};
   }
 
   void Declare(Flags& flags) override {
-    flags.Text("--model", "MODEL", "A folder, a hub name, or seeded:SHAPE", model_).Required();
-    prompts_.Declare(flags);
+    model_.Declare(flags);
     flags
         .Integer("--new-tokens", "The most tokens to add to each prompt", new_tokens_, 1,
                  kMaxNewTokens)
         .Required();
     flags.Switch("--ignore-eos", "Go on past end-of-sequence tokens", ignore_eos_);
-    device_.Declare(flags);
-    device_.DeclareArithmetic(flags);
-    flags.Integer("--batch", "Sequences decoded together (default: as many as fit)", request_.batch,
-                  1, kMaxDimension);
-    flags.Integer("--prefill-chunk", "The most tokens of a sequence in one pass; 0 for all",
-                  request_.prefill_chunk, 0, kMaxDimension);
     flags.Switch("--no-cache", "Compute the whole sequence again at each step", no_cache_);
-    flags.Integer("--seed", "Of a seeded model's weights", seed_, 0, INT64_MAX);
+    sampling_.Declare(flags);
+    flags.Switch("--logprobs", "Give the log-probability of each new token", wants_logprobs_);
     flags.Text("--logits-out", "FILE", "Write logits [sequences, steps, vocabulary] as safetensors",
                logits_file_);
     flags.Json(json_);
   }
 
   ExitCode Run() override {
-    prompts_.Read();
-    if (seed_ != 0 && !IsSeeded(model_))
-      throw BadInput("--seed is for seeded: models; decoding is greedy");
+    sampling_.Check();
     if (!logits_file_.empty()) CheckWritable(logits_file_);
-    const std::unique_ptr<Backend> backend = device_.Open();
-    const NamedModel named = OpenModel();
-    const std::shared_ptr<const ModelSource>& source = named.source;
-    const std::unique_ptr<Tokenizer> tokenizer = OpenTokenizer(*source, prompts_.NeedsTokenizer());
-    request_.prompts = prompts_.Encode(named, tokenizer.get(), new_tokens_);
-    request_.new_tokens = new_tokens_;
-    request_.use_cache = !no_cache_;
-    if (!ignore_eos_) request_.stop_tokens = source->StopTokens();
-    DeviceModel model(*backend, source, device_.arithmetic());
-    const Generation generation = Decode(model);
-    Print(generation, tokenizer.get(), model);
+    const PromptedModel opened = model_.Open(new_tokens_);
+    GenerationRequest request{.prompts = opened.prompts,
+                              .new_tokens = new_tokens_,
+                              .wants_logprobs = wants_logprobs_,
+                              .batch = model_.batch(),
+                              .prefill_chunk = model_.prefill_chunk(),
+                              .use_cache = !no_cache_};
+    if (!ignore_eos_) request.stop_tokens = opened.model->source().StopTokens();
+    sampling_.Apply(request);
+    opened.Load(request);
+    Print(request, Decode(*opened.model, request), opened);
     return ExitCode::kPass;
   }
 
  private:
-  NamedModel OpenModel() const {
-    ProgressLine line;
-    return OpenNamedModel(prompts_.WithNeeds(
-        {.name = model_, .seed = static_cast<uint64_t>(seed_), .progress = line.AsProgress()}));
-  }
-
-  Generation Decode(DeviceModel& model) const {
-    GenerationRequest request = request_;
-    {
-      ProgressLine line;
-      request.progress = line.AsProgress();
-      MakeRoom(model, request);
-    }
-    if (model.StreamedLayers() > 0) {
-      std::cerr << Cat(model.StreamedLayers(), " of ", model.config().layers,
-                       " layers do not fit on the device and stream through it, which is slow\n");
-    }
+  Generation Decode(DeviceModel& model, GenerationRequest request) const {
     ProgressLine line;
     request.progress = line.AsProgress();
     if (logits_file_.empty()) return Generate(model, request);
@@ -115,38 +78,36 @@ class GenerateCommand final : public Command {
     return generation;
   }
 
-  void Print(const Generation& generation, const Tokenizer* tokenizer,
-             const DeviceModel& model) const {
+  void Print(const GenerationRequest& request, const Generation& generation,
+             const PromptedModel& opened) const {
     Json sequences = Json::array();
     std::string report;
     for (size_t i = 0; i < generation.sequences.size(); ++i) {
       const GeneratedSequence& sequence = generation.sequences[i];
-      const std::string text = tokenizer != nullptr ? tokenizer->Decode(sequence.tokens) : "";
+      const std::string text = opened.tokenizer ? opened.tokenizer->Decode(sequence.tokens) : "";
       const std::string digest = Hex(sequence.SequenceDigest());
-      sequences.push_back({{"prompt_tokens", request_.prompts[i]},
+      sequences.push_back({{"prompt_tokens", request.prompts[i]},
                            {"tokens", sequence.tokens},
                            {"text", text},
                            {"digest", digest}});
       report +=
           Cat(digest, "  ", text.empty() ? Join(sequence.tokens, ",") : Printable(text), '\n');
+      if (!request.sampling.IsGreedy()) sequences.back()["sample"] = request.sample_numbers[i];
+      if (!wants_logprobs_) continue;
+      sequences.back()["logprobs"] = LogprobsJson(sequence.logprobs);
+      report += Cat("  logprobs: ", LogprobsText(sequence.logprobs), '\n');
     }
-    std::cout << (json_ ? JsonText(Json{{"sequences", sequences},
-                                        {"digest", Hex(generation.CombinedDigest())},
-                                        {"arithmetic", device_.arithmetic()},
-                                        {"architecture", model.backend().info().architecture},
-                                        {"streamed_layers", model.StreamedLayers()},
-                                        {"microseconds", generation.microseconds}})
-                        : report);
+    Json result = {{"sequences", sequences}, {"digest", Hex(generation.CombinedDigest())}};
+    opened.Describe(generation.microseconds, result);
+    std::cout << (json_ ? JsonText(result) : report);
   }
 
-  std::string model_;
-  PromptFlags prompts_;
+  ModelFlags model_;
   int64_t new_tokens_ = 0;
   bool ignore_eos_ = false;
-  DeviceFlags device_;
-  GenerationRequest request_;
   bool no_cache_ = false;
-  int64_t seed_ = 0;
+  SamplingFlags sampling_;
+  bool wants_logprobs_ = false;
   std::string logits_file_;
   bool json_ = false;
 };

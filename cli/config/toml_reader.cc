@@ -161,6 +161,12 @@ int64_t TomlValue::Integer(int64_t low, int64_t high) const {
   return node_->value.value_or(int64_t{0});
 }
 
+double TomlValue::Number() const {
+  const std::optional<double> number = node_->value.value<double>();
+  Expect(node_->value.is_number() && number.has_value(), "a number");
+  return number.value_or(0);
+}
+
 std::string TomlValue::String() const {
   Expect(IsString(), "a string in quotes");
   return node_->value.as_string()->get();

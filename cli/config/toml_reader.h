@@ -28,6 +28,8 @@ class TomlValue {
 
   bool Bool() const;
   int64_t Integer(int64_t low, int64_t high) const;
+  // Takes an integer too.
+  double Number() const;
   std::string String() const;
   // Returns the items of a list, which must not be empty. Any other value counts as a list of one.
   std::vector<TomlValue> Items() const;

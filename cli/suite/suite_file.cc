@@ -134,7 +134,7 @@ class SuiteReader {
     table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
     const v1::ModelCase model = models_.Read(table);
-    for (v1::Case& spec : cases) *spec.mutable_model() = model;
+    for (v1::Case& spec : cases) SetModel(model, spec);
     AddCases(table, cases);
   }
 

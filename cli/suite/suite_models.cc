@@ -6,6 +6,7 @@
 #include "cli/prompts/chats.h"
 #include "cli/prompts/prompts_file.h"
 #include "cli/suite/suite_cases.h"
+#include "model/engine/sampling.h"
 #include "proto/limits.h"
 
 namespace reprofarm {
@@ -62,11 +63,39 @@ void AddPrompts(const std::vector<Prompt>& prompts, const Tokenizer* tokenizer,
   }
 }
 
+// A temperature of 0 leaves the case greedy, with the id that it has without the key.
+void ReadSampling(const TomlValue& table, v1::ModelCase& model) {
+  Sampling sampling;
+  if (const auto key = table.Find("temperature")) {
+    sampling.temperature = NarrowSetting(key->Number());
+    key->Blame([&] { CheckSampling(sampling); });
+  }
+  if (sampling.IsGreedy()) {
+    for (const char* name : {"top_k", "top_p", "sampling_seed"}) {
+      if (const auto key = table.Find(name)) {
+        throw key->Bad('"', name,
+                       R"(" needs a "temperature" above 0; without one, decoding is greedy)");
+      }
+    }
+    return;
+  }
+  if (const auto key = table.Find("top_p")) {
+    sampling.top_p = NarrowSetting(key->Number());
+    key->Blame([&] { CheckSampling(sampling); });
+  }
+  v1::SamplingSettings& settings = *model.mutable_sampling();
+  settings.set_temperature(sampling.temperature);
+  settings.set_top_p(sampling.top_p);
+  if (const auto key = table.Find("top_k")) settings.set_top_k(key->Integer(0, kMaxSampledTokens));
+  if (const auto key = table.Find("sampling_seed")) settings.set_seed(key->Integer(0, INT64_MAX));
+}
+
 }  // namespace
 
 std::vector<std::string> SuiteModels::Keys() {
-  return {"model",        "seed",        "prompts", "tokens",     "prompts_file",
-          "prompt_field", "max_prompts", "chat",    "new_tokens", "ignore_eos"};
+  return {"model",        "seed",        "prompts", "tokens",       "prompts_file",
+          "prompt_field", "max_prompts", "chat",    "new_tokens",   "ignore_eos",
+          "temperature",  "top_k",       "top_p",   "sampling_seed"};
 }
 
 v1::ModelCase SuiteModels::Read(const TomlValue& table) {
@@ -79,9 +108,10 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   model.set_new_tokens(table.Get("new_tokens").Integer(1, kMaxNewTokens));
   if (const auto seed = table.Find("seed")) {
     if (!IsSeeded(place.String()))
-      throw seed->Bad("\"seed\" is for seeded: models; decoding is greedy");
+      throw seed->Bad(R"("seed" is for seeded: models; sampling takes "sampling_seed")");
     model.set_seed(seed->Integer(0, INT64_MAX));
   }
+  ReadSampling(table, model);
   const std::optional<TomlValue> ignore_eos = table.Find("ignore_eos");
   const bool stops = !ignore_eos || !ignore_eos->Bool();
   std::vector<Prompt> prompts = ReadAllPrompts(table, base_);

@@ -13,6 +13,7 @@ struct Sequence {
   Tokens tokens;       // The prompt, then the new ones.
   int64_t cached = 0;  // How many of `tokens` have been through the decoder.
   bool has_ended = false;
+  SequenceSampler sampler;
 };
 
 // Reports progress in tokens: those of the prompts, and the new ones.
@@ -45,8 +46,12 @@ class BatchDecoder {
                   .on_layer = [this, layers = model.config().layers](int64_t layer) {
                     meter_.Report(prompt_rows_ * layer / layers);
                   }}) {
-    for (int64_t index = batch.first; index < batch.first + batch.count; ++index)
-      sequences_.push_back({.index = index, .tokens = request.prompts[index]});
+    for (int64_t index = batch.first; index < batch.first + batch.count; ++index) {
+      const int64_t sample = request.sample_numbers.empty() ? 0 : request.sample_numbers[index];
+      sequences_.push_back({.index = index,
+                            .tokens = request.prompts[index],
+                            .sampler = {request.sampling, sample}});
+    }
   }
 
   void Run() {
@@ -76,15 +81,8 @@ class BatchDecoder {
     Pass pass;
     std::vector<Sequence*> stepping;
     for (Sequence*& sequence : waiting) {
-      const int64_t count =
-          std::min(Chunk(request_, std::ssize(sequence->tokens) - sequence->cached),
-                   pass_rows_ - std::ssize(pass.tokens));
-      for (const int64_t end = sequence->cached + count; sequence->cached < end;
-           ++sequence->cached) {
-        pass.tokens.push_back(sequence->tokens[sequence->cached]);
-        pass.ids.push_back({.sequence = static_cast<int32_t>(sequence->index),
-                            .position = static_cast<int32_t>(sequence->cached)});
-      }
+      sequence->cached = AddChunk(request_, {sequence->index, sequence->tokens, sequence->cached},
+                                  pass_rows_, pass);
       if (sequence->cached == std::ssize(sequence->tokens)) {
         pass.logit_rows.push_back(static_cast<int32_t>(pass.tokens.size() - 1));
         stepping.push_back(std::exchange(sequence, nullptr));
@@ -104,7 +102,7 @@ class BatchDecoder {
       request_.on_logits(index, std::ssize(generation_.sequences[index].tokens),
                          logits.Rows(row, 1));
     }
-    const std::vector<int32_t> tokens = backend_.Argmax(logits);
+    std::vector<int32_t> tokens = Choose(stepping, logits);
     const std::vector<uint64_t> fingerprints = backend_.FingerprintRows(logits.AsTensor());
     for (int64_t row = 0; row < logits.rows; ++row) {
       Sequence& sequence = *stepping[row];
@@ -113,14 +111,15 @@ class BatchDecoder {
         request_.on_fingerprint(sequence.index, std::ssize(made.tokens), logits.Rows(row, 1),
                                 fingerprints[row]);
       }
-      const int32_t token = tokens[row];
+      int32_t& token = tokens[row];
       if (token == kNonFiniteRow) {
         throw Error(ErrorKind::kNonFinite, "the logits of prompt ", sequence.index + 1, " at step ",
                     made.tokens.size() + 1, " hold an infinity or a NaN");
       }
+      if (request_.on_token) request_.on_token(sequence.index, std::ssize(made.tokens), token);
       // The token will index device memory, so a faulty one must be caught here.
       if (token < 0 || token >= logits.columns) {
-        throw Error(ErrorKind::kDevice, "argmax gave token ", token, " of ", logits.columns);
+        throw Error(ErrorKind::kDevice, "the device chose token ", token, " of ", logits.columns);
       }
       made.tokens.push_back(token);
       made.fingerprints.push_back(fingerprints[row]);
@@ -128,6 +127,20 @@ class BatchDecoder {
       sequence.has_ended = std::ssize(made.tokens) == request_.new_tokens ||
                            std::ranges::count(request_.stop_tokens, token) > 0;
     }
+    if (!request_.wants_logprobs) return;
+    const std::vector<float> logprobs = backend_.LogProbabilities(logits, tokens);
+    for (int64_t row = 0; row < logits.rows; ++row) {
+      generation_.sequences[stepping[row]->index].logprobs.push_back(logprobs[row]);
+    }
+  }
+
+  std::vector<int32_t> Choose(const std::vector<Sequence*>& stepping, const Matrix& logits) {
+    if (request_.sampling.IsGreedy()) return backend_.Argmax(logits);
+    std::vector<Draw> draws;
+    draws.reserve(stepping.size());
+    for (Sequence* sequence : stepping)
+      draws.push_back(sequence->sampler.DrawAfter(sequence->tokens));
+    return backend_.Sample(logits, draws);
   }
 
   Backend& backend_;
@@ -142,6 +155,10 @@ class BatchDecoder {
 };
 
 BatchPlan PlanAndMakeRoom(DeviceModel& model, const GenerationRequest& request) {
+  CheckSampling(request.sampling);
+  if (!request.sample_numbers.empty() && request.sample_numbers.size() != request.prompts.size()) {
+    throw BadInput("give one sample number for each prompt, or none");
+  }
   for (const Tokens& prompt : request.prompts)
     CheckPrompt(model.config(), prompt, request.new_tokens);
   BatchPlan plan = PlanBatches(model, request);
@@ -173,8 +190,9 @@ void CheckPrompt(const ModelConfig& config, const Tokens& prompt, int64_t new_to
     }
   }
   if (std::ssize(prompt) + new_tokens > config.max_positions) {
-    throw BadInput("a prompt of ", Count(std::ssize(prompt), "token"), " and ", new_tokens,
-                   " new ones exceed the model's ", config.max_positions, " positions");
+    throw BadInput("a prompt of ", Count(std::ssize(prompt), "token"),
+                   new_tokens > 0 ? Cat(" and ", new_tokens, " new ones exceed") : " exceeds",
+                   " the model's ", config.max_positions, " positions");
   }
 }
 

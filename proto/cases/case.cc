@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "kernels/math/sampling.h"
 #include "proto/environment.h"
 
 namespace reprofarm {
@@ -11,6 +12,12 @@ namespace {
 // docs/numerics.md defines the value generator and the fingerprint that have these versions.
 constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
+
+// Sampling generates noise as well, so a sampled case has a later version of the generator. A
+// release without sampling, which would not see the settings, therefore refuses the case.
+int GeneratorVersionOf(const v1::Case& spec) {
+  return kGeneratorVersion + (spec.model().has_sampling() ? kSamplingVersion : 0);
+}
 
 }  // namespace
 
@@ -35,6 +42,11 @@ v1::Case NewCase(const std::string& arithmetic) {
   return spec;
 }
 
+void SetModel(const v1::ModelCase& model, v1::Case& spec) {
+  *spec.mutable_model() = model;
+  spec.set_generator_version(GeneratorVersionOf(spec));
+}
+
 v1::Case NewCommandCase() {
   v1::Case spec;
   spec.set_fingerprint_version(kFingerprintVersion);
@@ -48,7 +60,7 @@ bool CanCompute(const v1::Case& spec) {
   if (KindOf(spec).IsUsersProgram()) return spec.arithmetic().empty();
   const Arithmetic* arithmetic = FindArithmetic(spec.arithmetic());
   return arithmetic != nullptr && spec.arithmetic_version() == arithmetic->version &&
-         spec.generator_version() == kGeneratorVersion;
+         spec.generator_version() == GeneratorVersionOf(spec);
 }
 
 Digest CaseId(const v1::Case& spec) { return Sha256::Of(KindOf(spec).Identity(spec)); }
@@ -77,6 +89,9 @@ double Cost(const v1::SuiteCase& suite_case) {
 }
 
 void CheckCase(const v1::Case& spec) {
+  if (spec.model().has_sampling() && spec.generator_version() < GeneratorVersionOf(spec)) {
+    throw BadInput("a sampled case needs generator_version ", GeneratorVersionOf(spec));
+  }
   if (!CanCompute(spec)) {
     throw BadInput("a case has a workload or an arithmetic that this release does not know");
   }

@@ -28,6 +28,9 @@ inline bool IsAttention(const v1::OperationCase& operation) {
 // A case with no workload yet, in the newest version of an arithmetic. Throws for an unknown one.
 v1::Case NewCase(const std::string& arithmetic);
 
+// Makes the model the case's workload, with the version of the generator that it needs.
+void SetModel(const v1::ModelCase& model, v1::Case& spec);
+
 // A case for a command, with no workload yet. A command has no arithmetic.
 v1::Case NewCommandCase();
 

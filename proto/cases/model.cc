@@ -1,12 +1,23 @@
-// Greedy decoding of prompts by a whole language model.
+// The decoding of prompts by a whole language model, greedy or sampled.
 #include <filesystem>
 
 #include "base/format/hex.h"
 #include "base/format/printable.h"
+#include "kernels/math/sampling.h"
 #include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
+
+void CheckSamplingSettings(const v1::SamplingSettings& sampling) {
+  if (!IsFinite(sampling.temperature()) || sampling.temperature() <= 0) {
+    throw BadInput("a sampled case needs a finite temperature above 0");
+  }
+  CheckRange("top_k", sampling.top_k(), 0, kMaxSampledTokens);
+  if (IsNan(sampling.top_p()) || sampling.top_p() <= 0 || sampling.top_p() > 1) {
+    throw BadInput("a sampled case needs a top_p above 0 and at most 1; 1 keeps every token");
+  }
+}
 
 class ModelCases final : public CaseKind {
  public:
@@ -15,6 +26,10 @@ class ModelCases final : public CaseKind {
     std::string text = ArithmeticIdentity(spec);
     text += Cat("model=", Hex(model.content_hash()), "\nnew_tokens=", model.new_tokens(), '\n');
     text += Cat("stop=", Join(model.stop_tokens(), ","), '\n');
+    if (const v1::SamplingSettings& sampling = model.sampling(); model.has_sampling()) {
+      text += Cat("temperature=", BitsOf(sampling.temperature()), "\ntop_k=", sampling.top_k(),
+                  "\ntop_p=", BitsOf(sampling.top_p()), "\nsampling_seed=", sampling.seed(), '\n');
+    }
     for (const v1::Prompt& prompt : model.prompts()) {
       text += Cat("prompt=", Join(prompt.tokens(), ","), '\n');
     }
@@ -23,9 +38,10 @@ class ModelCases final : public CaseKind {
 
   std::string Name(const v1::Case& spec) const override {
     const v1::ModelCase& model = spec.model();
-    // The start of the id tells apart cases that differ only in their prompts.
+    // The start of the id tells apart cases that differ only in their prompts or their sampling.
     return Cat("model ", std::filesystem::path(model.model()).filename().string(), ' ',
-               model.prompts_size(), 'x', model.new_tokens(), ArithmeticText(spec), " #",
+               model.prompts_size(), 'x', model.new_tokens(),
+               model.has_sampling() ? " sampled" : "", ArithmeticText(spec), " #",
                Hex(CaseId(spec).substr(0, 3)));
   }
 
@@ -49,6 +65,7 @@ class ModelCases final : public CaseKind {
     if (model.content_hash().size() != kDigestBytes) throw BadInput("a model has no content hash");
     CheckRange("new_tokens", model.new_tokens(), 1, kMaxNewTokens);
     CheckRange("the number of stop tokens", model.stop_tokens_size(), 0, kMaxStopTokens);
+    if (model.has_sampling()) CheckSamplingSettings(model.sampling());
     if (!model.commit().empty()) CheckName("a model's commit", model.commit());
     CheckRange("the number of parameters", model.parameters(), 1, kMaxElements);
     CheckRange("the number of prompts", model.prompts_size(), 1, kMaxSuiteTokens);
