@@ -14,12 +14,6 @@
 namespace reprofarm {
 namespace {
 
-// Whether the path exists. A dangling link counts, so that opening it reports what is missing.
-bool IsListed(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
-
 Error NoWeights(const Path& folder) {
   std::string hint;
   std::error_code ignored;
@@ -75,28 +69,43 @@ std::vector<SafetensorsFile> OpenShards(const Path& folder, const WeightFiles& f
   return shards;
 }
 
+std::unique_ptr<Adapter> OpenAdapter(const Path& folder, const Path& separate) {
+  if (!IsListed(folder / kAdapterConfigFile)) {
+    return separate.empty() ? nullptr : std::make_unique<Adapter>(separate);
+  }
+  if (separate.empty()) return std::make_unique<Adapter>(folder);
+  throw BadInput(folder.string(), ": has an adapter of its own; merge that into it first");
+}
+
 // Implements the methods that need no weights. `Base` is ModelDescription or ModelSource.
 template <typename Base>
 class CheckpointFolder : public Base {
  public:
-  explicit CheckpointFolder(const Path& folder)
-      : folder_(folder), stated_config_(ReadModelConfig(folder)) {}
+  CheckpointFolder(const Path& folder, const Path& adapter)
+      : folder_(folder),
+        tokenizer_((!adapter.empty() && IsListed(adapter / kTokenizerFile) ? adapter : folder) /
+                   kTokenizerFile),
+        stated_config_(ReadModelConfig(folder)),
+        format_(ReadWeightFormat(folder)),
+        adapter_(OpenAdapter(folder, adapter)) {}
 
   const ModelConfig& config() const override { return stated_config_; }
 
   Digest ContentHash(const Progress& progress) const final {
     std::string text = CanonicalText(stated_config_);
     for (const Digest& hash : WeightHashes(progress)) text += Cat("file=", Hex(hash), '\n');
+    const std::string format = format_ == nullptr ? "" : format_->CanonicalText();
+    if (!format.empty()) text += Cat("format=", format, '\n');
+    if (adapter_ != nullptr) text += adapter_->CanonicalText(progress);
     return Sha256::Of(text);
   }
 
   std::unique_ptr<Tokenizer> OpenTokenizer() const final {
-    const Path path = folder_ / "tokenizer.json";
-    if (!IsListed(path)) {
-      throw Error(ErrorKind::kNotFound, path.string(),
+    if (!IsListed(tokenizer_)) {
+      throw Error(ErrorKind::kNotFound, tokenizer_.string(),
                   " is missing; add it, or give token ids in place of text");
     }
-    return ParseTokenizer(ReadModelJson(path));
+    return ParseTokenizer(ReadModelJson(tokenizer_));
   }
 
   Tokens StopTokens() const final { return ReadStopTokens(folder_); }
@@ -105,15 +114,23 @@ class CheckpointFolder : public Base {
   // Returns the SHA-256 of each weight file, in the order of the files' names.
   virtual std::vector<Digest> WeightHashes(const Progress& progress) const = 0;
 
+  // Either of these may be null.
+  const WeightFormat* format() const { return format_.get(); }
+  const Adapter* adapter() const { return adapter_.get(); }
+
  private:
   Path folder_;
+  Path tokenizer_;
   ModelConfig stated_config_;
+  std::unique_ptr<WeightFormat> format_;
+  std::unique_ptr<Adapter> adapter_;
 };
 
 class CheckpointWithoutWeights final : public CheckpointFolder<ModelDescription> {
  public:
-  CheckpointWithoutWeights(const Path& folder, const std::map<std::string, Digest>& weight_hashes)
-      : CheckpointFolder(folder) {
+  CheckpointWithoutWeights(const Path& folder, const std::map<std::string, Digest>& weight_hashes,
+                           const Path& adapter_folder)
+      : CheckpointFolder(folder, adapter_folder) {
     for (const auto& [name, hash] : weight_hashes) hashes_.push_back(hash);
   }
 
@@ -125,11 +142,14 @@ class CheckpointWithoutWeights final : public CheckpointFolder<ModelDescription>
 
 class Checkpoint final : public CheckpointFolder<ModelSource> {
  public:
-  explicit Checkpoint(const Path& folder)
-      : CheckpointFolder(folder),
+  Checkpoint(const Path& folder, const Path& adapter_folder)
+      : CheckpointFolder(folder, adapter_folder),
         files_(ListWeightFiles(folder)),
         shards_(OpenShards(folder, files_)),
-        weights_(CheckpointFolder::config(), shards_, folder / files_.listing) {}
+        weights_(CheckpointFolder::config(), {.shards = shards_,
+                                              .listing = folder / files_.listing,
+                                              .format = format(),
+                                              .adapter = adapter()}) {}
 
   const ModelConfig& config() const override { return weights_.config(); }
 
@@ -162,13 +182,13 @@ class Checkpoint final : public CheckpointFolder<ModelSource> {
 
 }  // namespace
 
-std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder) {
-  return std::make_unique<Checkpoint>(folder);
+std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder, const Path& adapter) {
+  return std::make_unique<Checkpoint>(folder, adapter);
 }
 
 std::unique_ptr<ModelDescription> DescribeCheckpoint(
-    const Path& folder, const std::map<std::string, Digest>& weight_hashes) {
-  return std::make_unique<CheckpointWithoutWeights>(folder, weight_hashes);
+    const Path& folder, const std::map<std::string, Digest>& weight_hashes, const Path& adapter) {
+  return std::make_unique<CheckpointWithoutWeights>(folder, weight_hashes, adapter);
 }
 
 }  // namespace reprofarm

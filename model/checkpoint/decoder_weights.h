@@ -3,19 +3,27 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
-#include <vector>
 
-#include "model/checkpoint/row_reader.h"
+#include "model/checkpoint/adapter/adapter.h"
+#include "model/checkpoint/quantized/format.h"
 
 namespace reprofarm {
+
+// What these refer to must outlive the weights.
+struct CheckpointFiles {
+  std::span<const SafetensorsFile> shards;
+  Path listing;                          // The file that lists their tensors.
+  const WeightFormat* format = nullptr;  // Null unless the checkpoint is quantised.
+  const Adapter* adapter = nullptr;
+};
 
 class DecoderWeights {
  public:
   // Checks all but the weights' values, and throws ErrorKind::kBadInput for a tensor that is
-  // missing, extra or misshapen. `listing` is the file that lists them. `shards` must outlive this.
-  DecoderWeights(ModelConfig stated, const std::vector<SafetensorsFile>& shards,
-                 const Path& listing);
+  // missing, extra or misshapen.
+  DecoderWeights(ModelConfig stated, const CheckpointFiles& files);
 
   // Returns the stated config, with embeddings untied if the head differs from them.
   const ModelConfig& config() const { return config_; }
@@ -25,7 +33,6 @@ class DecoderWeights {
   void Load(const TensorSpec& tensor, Backend& backend, const Tensor& to) const;
 
  private:
-  void Bind(const TensorSpec& tensor, TensorIndex& index);
   const Storage& StorageOf(const TensorSpec& tensor) const;
 
   ModelConfig config_;

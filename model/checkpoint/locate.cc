@@ -5,6 +5,8 @@
 #include <span>
 
 #include "base/text.h"
+#include "model/checkpoint/weight_files.h"
+#include "model/config/model_json.h"
 
 namespace reprofarm {
 namespace {
@@ -56,8 +58,7 @@ std::vector<Path> FindCheckpoints(const std::string& model, const std::vector<Pa
                       std::back_inserter(folders));
   }
   std::erase_if(folders, [](const Path& folder) {
-    std::error_code ignored;
-    return !fs::exists(fs::symlink_status(folder / "config.json", ignored));
+    return !IsListed(folder / kConfigFile) && !IsListed(folder / kAdapterConfigFile);
   });
   return folders;
 }
@@ -75,6 +76,32 @@ bool IsSnapshotOf(const Path& folder, const std::string& revision) {
   std::error_code ignored;
   const std::string commit = fs::is_regular_file(ref, ignored) ? ReadFile(ref, 1024) : revision;
   return commit.substr(0, commit.find_first_of(" \r\n")) == folder.filename();
+}
+
+bool IsNotedAbsent(const Path& folder, const std::string& file_name) {
+  return IsSnapshot(folder) &&
+         Exists(folder.parent_path().parent_path() / ".no_exist" / folder.filename() / file_name);
+}
+
+bool HoldsOnlyAdapter(const Path& folder) {
+  if (!IsListed(folder / kAdapterConfigFile)) return false;
+  if (!IsListed(folder / kConfigFile)) return true;
+  const auto may_exist = [&](const char* file) {
+    return IsListed(folder / file) || (IsSnapshot(folder) && !IsNotedAbsent(folder, file));
+  };
+  if (may_exist(kSingleWeightFile) || may_exist(kWeightIndexFile)) return false;
+  // Weights under any other name are still a base, which must not be swapped for another.
+  if (ReadModelJson(folder / kConfigFile, kMaxConfigBytes).Find("transformers_weights"))
+    return false;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with("pytorch_model") ||
+        (name.ends_with(".safetensors") && name != kAdapterWeightFile)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 Path TidyPath(const Path& path) {

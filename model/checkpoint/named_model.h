@@ -25,6 +25,7 @@ struct NamedModel {
   std::string name;    // What agents look for: a hub name alone, or a folder's absolute path.
   std::string commit;  // Empty unless it is a snapshot from the hub.
   Path root;           // Where FindCheckpoints finds it by that name; empty for a seeded model.
+  Path base_root;      // The same for the base of an adapter that lies apart from it, or empty.
   Path folder;         // Holds its tokenizer and chat files; empty for a seeded model.
   std::shared_ptr<const ModelDescription> description;
   std::shared_ptr<const ModelSource> source;  // May be null if the weights were not needed.

@@ -133,7 +133,7 @@ DType SafetensorsFile::FloatType(const StoredTensor& tensor) const {
   if (tensor.type == "BF16") return DType::kBf16;
   if (tensor.type == "F16") return DType::kF16;
   throw BadInput(file_.path().string(), ": tensor \"", tensor.name, "\" is ", tensor.type,
-                 "; only BF16, F16 and F32 are supported");
+                 ", but must be BF16, F16 or F32");
 }
 
 std::vector<float> SafetensorsFile::ReadFloats(const StoredTensor& tensor) const {

@@ -43,12 +43,14 @@ class ModelSource : public ModelDescription {
 };
 
 // Opens a Hugging Face checkpoint and checks all but the weights' values. Throws
-// ErrorKind::kBadInput with the file and the cause.
-std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder);
+// ErrorKind::kBadInput with the file and the cause. An adapter in `folder` is applied, and so is
+// one in the folder `adapter`, unless that path is empty. A model cannot have both.
+std::unique_ptr<ModelSource> OpenCheckpoint(const Path& folder, const Path& adapter = {});
 
-// Describes a checkpoint whose weight files are known only by their SHA-256.
+// Describes a checkpoint whose weight files, but for an adapter's, are known only by their SHA-256.
 std::unique_ptr<ModelDescription> DescribeCheckpoint(
-    const Path& folder, const std::map<std::string, Digest>& weight_hashes);
+    const Path& folder, const std::map<std::string, Digest>& weight_hashes,
+    const Path& adapter = {});
 
 inline bool IsSeeded(std::string_view model) { return model.starts_with("seeded:"); }
 

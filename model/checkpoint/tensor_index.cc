@@ -99,10 +99,19 @@ bool TensorIndex::HasAnyBelow(std::string_view module) const {
   return next != entries_.end() && next->first.starts_with(prefix);
 }
 
+std::optional<FileTensor> TensorIndex::Find(const std::string& name) const {
+  const auto entry = entries_.find(name);
+  return entry == entries_.end() ? std::nullopt : std::optional(entry->second.tensor);
+}
+
 FileTensor TensorIndex::Take(const std::string& name, std::string_view source) {
   if (const std::optional<FileTensor> tensor = TakeIfAny(name)) return *tensor;
-  throw BadInput(listing_.string(), ": tensor \"", name, "\" is missing, and ", source,
-                 " calls for it");
+  throw Missing(name, source);
+}
+
+Error TensorIndex::Missing(const std::string& name, std::string_view source) const {
+  return BadInput(listing_.string(), ": tensor \"", name, "\" is missing, and ", source,
+                  " calls for it");
 }
 
 std::optional<FileTensor> TensorIndex::TakeIfAny(const std::string& name) {

@@ -55,9 +55,11 @@ class TensorIndex {
 
   bool Has(const std::string& name) const { return entries_.contains(name); }
   bool HasAnyBelow(std::string_view module) const;
+  std::optional<FileTensor> Find(const std::string& name) const;
   // A tensor may be taken several times. Take throws if it is missing, and says who calls for it.
   FileTensor Take(const std::string& name, std::string_view source = "config.json");
   std::optional<FileTensor> TakeIfAny(const std::string& name);
+  Error Missing(const std::string& name, std::string_view source) const;
   // Throws for the first tensor that was never taken, with `complaint` after its name.
   void RefuseRest(std::string_view complaint) const;
 

@@ -48,9 +48,14 @@ WeightFiles ListedBy(const Path& folder, const std::string& listing) {
 
 }  // namespace
 
+bool IsListed(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
 std::optional<WeightFiles> PickWeightFiles(const Path& folder,
                                            const std::function<bool(const std::string&)>& exists) {
-  const JsonValue config = ReadModelJson(folder / "config.json", kMaxConfigBytes);
+  const JsonValue config = ReadModelJson(folder / kConfigFile, kMaxConfigBytes);
   if (const auto named = config.Find("transformers_weights")) {
     const std::string name = NameWithinFolder(*named, "file");
     if (!name.ends_with(kWeightsEnding) && !name.ends_with(kIndexEnding)) {

@@ -1,4 +1,4 @@
-// Which files of a checkpoint hold its weights.
+// The files of a checkpoint, and which of them hold its weights.
 #pragma once
 
 #include <array>
@@ -12,6 +12,8 @@
 
 namespace reprofarm {
 
+inline constexpr const char* kConfigFile = "config.json";
+inline constexpr const char* kTokenizerFile = "tokenizer.json";
 inline constexpr const char* kSingleWeightFile = "model.safetensors";
 inline constexpr const char* kWeightIndexFile = "model.safetensors.index.json";
 inline constexpr const char* kQuantizationFile = "hf_quant_config.json";
@@ -20,6 +22,9 @@ inline constexpr const char* kAdapterWeightFile = "adapter_model.safetensors";
 // The files that may hold a chat template, or the special tokens that it uses.
 inline constexpr std::array kChatFiles = {"chat_template.jinja", "chat_template.json",
                                           "tokenizer_config.json", "special_tokens_map.json"};
+
+// Whether the path exists. A dangling link counts, so that opening it reports what is missing.
+bool IsListed(const Path& path);
 
 struct WeightFiles {
   // The file that says which tensors there are: the index, or else the only weight file.

@@ -32,7 +32,8 @@ struct PullOptions {
   // Counts the bytes of one file at a time, and is also called during waits for other processes and
   // between tries. To stop the pull, it may throw anything but ErrorKind::kUnavailable.
   Progress progress = NoProgress;
-  // Called once the config and the tokenizer are in the snapshot. It may throw.
+  // Called once the config and the tokenizer are in the snapshot, unless it has no config because
+  // it is only an adapter. It may throw.
   std::function<void(const Path& snapshot)> check_before_weights;
 };
 
@@ -40,6 +41,7 @@ struct PulledModel {
   Path folder;  // The snapshot, as an absolute path.
   std::string commit;
   // The SHA-256 of each weight file, by the name that PickWeightFiles gives it, in either scope.
+  // It is empty for a repository with only an adapter, whose weights either scope fetches.
   std::map<std::string, Digest> weight_hashes;
   int64_t downloaded_bytes = 0;
 };

@@ -1,8 +1,10 @@
 #include <vector>
 
 #include "base/format/hex.h"
+#include "model/checkpoint/adapter/adapter_config.h"
 #include "model/checkpoint/file_hash.h"
 #include "model/checkpoint/locate.h"
+#include "model/checkpoint/quantized/format.h"
 #include "model/checkpoint/weight_files.h"
 #include "model/hub/cache.h"
 #include "model/hub/hub.h"
@@ -11,14 +13,20 @@
 namespace reprofarm {
 namespace {
 
-constexpr const char* kConfigFile = "config.json";
-
 // The files, other than the config and the weights, that are fetched if a repository has them.
 std::vector<const char*> OptionalFiles() {
-  std::vector<const char*> names = {"generation_config.json", "tokenizer.json", kQuantizationFile,
+  std::vector<const char*> names = {"generation_config.json", kTokenizerFile, kQuantizationFile,
                                     kAdapterConfigFile};
   names.insert(names.end(), kChatFiles.begin(), kChatFiles.end());
   return names;
+}
+
+// Refuses what could not be used, before any weights are fetched.
+void CheckSettings(const Path& snapshot, const PullOptions& options) {
+  if (Exists(snapshot / kAdapterConfigFile)) const AdapterConfig checked(snapshot);
+  if (!Exists(snapshot / kConfigFile)) return;
+  if (options.check_before_weights) options.check_before_weights(snapshot);
+  ReadWeightFormat(snapshot);
 }
 
 class OnlinePull {
@@ -35,7 +43,8 @@ class OnlinePull {
       if (const std::optional<HubFile> file = Find(file_name)) Fetch(*file);
     }
     PulledModel model{.folder = cache_.Snapshot(commit_), .commit = commit_};
-    if (options_.check_before_weights) options_.check_before_weights(model.folder);
+    CheckSettings(model.folder, options_);
+    if (Find(kAdapterConfigFile)) FetchAdapterWeights();
 
     const std::vector<HubFile> weights = FindWeights();
     const bool wants_weights = options_.scope == PullScope::kEverything;
@@ -60,9 +69,10 @@ class OnlinePull {
  private:
   void FetchConfig() {
     const HubClient::Lookup config = transfer_.Find(kConfigFile);
-    if (config.file) {
-      commit_ = config.file->commit;
-      return Fetch(*config.file);
+    has_config_ = config.file.has_value();
+    if (const auto first = has_config_ ? config.file : transfer_.Find(kAdapterConfigFile).file) {
+      commit_ = first->commit;
+      return Fetch(*first);
     }
     if (config.is_surely_absent) {
       throw Error(ErrorKind::kNotFound, name_.Text(),
@@ -70,6 +80,16 @@ class OnlinePull {
     }
     throw Error(ErrorKind::kNotFound, "the hub has no config.json for ", name_.Text(),
                 "; check the name, the revision and HF_ENDPOINT");
+  }
+
+  void FetchAdapterWeights() {
+    const std::optional<HubFile> file = Find(kAdapterWeightFile);
+    if (!file) {
+      throw BadInput(name_.Text(), " has ", kAdapterConfigFile, " but no ", kAdapterWeightFile,
+                     "; name a revision that has it, or save the adapter with peft");
+    }
+    cache_.CheckRoom({&*file, 1});
+    Fetch(*file);
   }
 
   std::optional<HubFile> Find(const std::string& file_name) {
@@ -92,7 +112,9 @@ class OnlinePull {
       if (file && file_name.ends_with(".json")) Fetch(*file);  // An index is about to be read.
       return file.has_value();
     };
-    const std::optional<WeightFiles> picked = PickWeightFiles(cache_.Snapshot(commit_), exists);
+    const std::optional<WeightFiles> picked =
+        has_config_ ? PickWeightFiles(cache_.Snapshot(commit_), exists) : std::nullopt;
+    if (!picked && Find(kAdapterConfigFile)) return {};
     if (!picked) {
       throw BadInput(name_.Text(),
                      " has no safetensors weights that transformers would load: ", "neither ",
@@ -116,6 +138,7 @@ class OnlinePull {
   const RepositoryCache& cache_;
   Transfer transfer_;
   std::string commit_;
+  bool has_config_ = false;
   std::map<std::string, std::optional<HubFile>> found_;
 };
 
@@ -145,10 +168,13 @@ PulledModel PullOffline(const HubName& name, const PullOptions& options,
   const auto exists = [&](const std::string& file_name) {
     return HasSoundFile(cache, commit, file_name, options.progress);
   };
-  if (commit.empty() || !exists(kConfigFile)) throw missing(kConfigFile);
+  if (commit.empty() || (!exists(kConfigFile) && !exists(kAdapterConfigFile)))
+    throw missing(kConfigFile);
   for (const char* file_name : OptionalFiles()) exists(file_name);
   PulledModel model{.folder = cache.Snapshot(commit), .commit = commit};
-  if (options.check_before_weights) options.check_before_weights(model.folder);
+  CheckSettings(model.folder, options);
+  if (exists(kAdapterConfigFile) && !exists(kAdapterWeightFile)) throw missing(kAdapterWeightFile);
+  if (HoldsOnlyAdapter(model.folder)) return model;
 
   const std::optional<WeightFiles> picked = PickWeightFiles(model.folder, exists);
   if (!picked) throw missing("the weights");

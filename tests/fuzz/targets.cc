@@ -14,6 +14,7 @@
 #include "model/engine/batch_plan.h"
 #include "model/engine/generation.h"
 #include "proto/cases/case.h"
+#include "tests/fuzz/quantized_sample.h"
 
 namespace reprofarm {
 namespace {
@@ -57,6 +58,12 @@ void FeedSafetensors(const Path& folder, std::string_view input) {
     ReadPlainRows({.file = &file, .stored = &tensor}, /*is_transposed=*/true)
         ->Upload(0, backend, DeviceWeights(backend, DType::kF32, elements / width, width).view());
   }
+  if (!file.tensors().contains("expected")) return;
+  const QuantizedSample sample(file, folder);
+  const StoredTensor& expected = file.Get("expected");
+  const int64_t k = expected.shape.back();
+  const int64_t n = std::ssize(file.ReadFloats(expected)) / k;
+  sample.reader->Upload(0, backend, DeviceWeights(backend, sample.reader->type(), n, k).view());
 }
 
 void FeedNpy(const Path& folder, std::string_view input) {

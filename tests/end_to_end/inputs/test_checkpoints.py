@@ -1,10 +1,11 @@
 """Checkpoints as people store them: each is read rightly, or refused with the cause."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from harness.binary import generate, refusal, run
+from harness.binary import generate, refusal, run, run_json
 from harness.checkpoints import CONFIG, random_weights, save, write_checkpoint
 
 WEIGHTS = random_weights(CONFIG)
@@ -157,14 +158,14 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
     [
         ({"model_type": "phi3"}, 'model_type: "phi3" models are not supported; these are: llama'),
         ({"model_type": "mixtral", "num_local_experts": 8}, '"mixtral" and other mixture-of-exp'),
-        ({"quantization": {"bits": 4}}, "quantization: quantised models"),
+        ({"quantization": {"bits": 4}}, "quantization: reprofarm does not support MLX"),
         ({"is_causal": False}, "is_causal: only causal decoders"),
         ({"layer_types": ["full_attention"]}, "lists 1 layer, but the model has 2"),
         ({"layer_types": ["linear_attention"] * 2}, '"linear_attention" layers are not supported'),
         ({"layer_types": ["sliding_attention"] * 2}, "the model has no sliding window"),
         ({"per_layer_config": {"1": {"head_dim": 4}}}, "layers with settings of their own"),
         ({"rope_theta": float("inf")}, "rope_theta: must be a number"),
-        ({"quantization_config": {"quant_method": "gptq"}}, "gptq quantised models"),
+        ({"quantization_config": {"quant_method": "hqq"}}, '"hqq" quantised models'),
         ({"hidden_act": "gelu"}, 'hidden_act: "gelu" is not supported'),
         ({"hidden_size": None}, 'the key "hidden_size" is missing'),
         ({"vocab_size": "300"}, "vocab_size: must be an integer"),
@@ -238,3 +239,18 @@ def test_stop_tokens_come_from_where_transformers_takes_them(model, tmp_path):
         assert generate(folder, [[1]], 3)[0]["tokens"] == whole[:1]
         (folder / "generation_config.json").write_text('{"do_sample": false}')
         assert generate(folder, [[1]], 3)[0]["tokens"] == whole
+
+
+def test_chat_files_are_pulled_and_an_older_snapshot_works_without_them(empty_hub, model):
+    names = ["chat_template.jinja", "chat_template.json", "tokenizer_config.json"]
+    expected = digest(model)
+    for name in [*names, "special_tokens_map.json"]:
+        (model / name).write_text("{}")
+    empty_hub.add("org/tiny", model)
+    snapshot = Path(run_json("pull", "org/tiny")["folder"])
+    assert {path.name for path in snapshot.iterdir()} == {path.name for path in model.iterdir()}
+    for name in names:
+        (snapshot / name).unlink()
+    empty_hub.requests.clear()
+    assert digest("org/tiny") == expected
+    assert not empty_hub.requests
