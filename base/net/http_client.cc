@@ -1,6 +1,8 @@
 #include "base/net/http_client.h"
 
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
+#include <charconv>
 #include <limits>
 
 #include "base/error.h"
@@ -154,6 +156,23 @@ HttpCall::~HttpCall() = default;
 
 int HttpCall::status() const { return state_->answer.status(); }
 std::string HttpCall::Header(std::string_view name) const { return state_->answer.Header(name); }
+
+// RateLimit is written like this: "resolvers";r=0;t=55. Its t is the time until the quota is new.
+Duration HttpCall::AskedPause() const {
+  const auto seconds_in = [](std::string_view text) {
+    uint32_t seconds = 0;
+    const bool is_whole = std::from_chars(text.begin(), text.end(), seconds).ptr == text.end();
+    return Duration(std::chrono::seconds(is_whole ? seconds : 0));
+  };
+  const Duration retry_after = seconds_in(Header("Retry-After"));
+  std::string limit = Header("RateLimit");
+  std::erase(limit, ' ');
+  const size_t reset = limit.find(";t=");
+  if (status() != 429 || reset == std::string::npos) return retry_after;
+  limit.erase(0, reset + 3);
+  return std::max(retry_after, seconds_in(limit.substr(0, limit.find_first_of(";,"))));
+}
+
 std::string_view HttpCall::Read() { return state_->answer.Read(); }
 
 }  // namespace reprofarm

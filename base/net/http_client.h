@@ -33,6 +33,9 @@ class HttpCall {
   int status() const;
   // Returns "" if the response has no such header. The name's case does not matter.
   std::string Header(std::string_view name) const;
+  // How long the server asks the client to wait, in seconds of Retry-After or, with status 429, of
+  // RateLimit. Zero if it does not say.
+  Duration AskedPause() const;
   // Returns the next piece of the body, or "" at its end. The piece is valid until the next call.
   std::string_view Read();
 

@@ -10,7 +10,7 @@ namespace reprofarm {
 namespace {
 
 constexpr int kMaxRedirects = 10;
-constexpr int64_t kLongestPauseSeconds = 60;
+constexpr std::chrono::seconds kLongestPause{300};  // The hub's quotas last this long.
 constexpr int64_t kLargestFileBytes = int64_t{1} << 44;
 
 bool IsRedirect(const HttpCall& call) {
@@ -113,9 +113,10 @@ HubClient::Hop HubClient::FirstHop(const std::string& file_name, const char* met
 
 HttpCall HubClient::Send(const Hop& hop) {
   asked_pause_ = {};
+  is_limited_ = false;
   HttpCall call(hop.request);
-  asked_pause_ = std::chrono::seconds(
-      std::clamp<int64_t>(ParseCount(call.Header("Retry-After")), 0, kLongestPauseSeconds));
+  asked_pause_ = std::min<Duration>(call.AskedPause(), kLongestPause);
+  is_limited_ = call.status() == 429;
   return call;
 }
 
@@ -155,10 +156,18 @@ Error HubClient::Refusal(const HttpCall& call, const Hop& hop, const std::string
   const std::string& repository = name_.repository;
   const std::string answer = Cat(hop.request.url.Origin(), " answered HTTP ", status,
                                  message.empty() ? "" : Cat(" (", Quote(message), ')'));
-  const std::string sign_in = settings_.token.empty() ? "set HF_TOKEN or run `hf auth login`"
+  const std::string lasting_token =
+      Cat("an access token from ", endpoint().Origin(), endpoint().target, "settings/tokens");
+  const std::string sign_in = settings_.token.empty() ? Cat("set HF_TOKEN to ", lasting_token)
                                                       : Cat("check that the token in ",
                                                             settings_.token_source, " may read it");
 
+  // A token that is valid but lacks a right gets 403 or 404.
+  if (status == 401 && has_token() && endpoint().credentials.empty() && !hop.has_left_hub) {
+    return Error(ErrorKind::kDenied, endpoint().Origin(), " rejects the token in ",
+                 settings_.token_source, message.empty() ? "" : Cat(" (", Quote(message), ')'),
+                 "; set HF_TOKEN to ", lasting_token, ", since the one of `hf auth login` expires");
+  }
   if (code == "GatedRepo") {
     return Error(ErrorKind::kDenied, repository, " is gated; ask for access at ",
                  endpoint().Origin(), endpoint().target, repository, ", and ", sign_in);
@@ -166,10 +175,6 @@ Error HubClient::Refusal(const HttpCall& call, const Hop& hop, const std::string
   if (code == "RevisionNotFound") {
     return Error(ErrorKind::kNotFound, repository, " has no revision \"", name_.revision,
                  "\"; name a branch, a tag or a commit");
-  }
-  if (status == 401 && message.starts_with("Invalid credentials") && !settings_.token.empty()) {
-    return Error(ErrorKind::kDenied, endpoint().Origin(), " rejects the token in ",
-                 settings_.token_source, "; replace it with a valid one");
   }
   if (code == "RepoNotFound") {  // The hub gives this code for private repositories too.
     return Error(ErrorKind::kNotFound, repository, " does not exist at ", endpoint().Origin(),
@@ -189,9 +194,8 @@ Error HubClient::Refusal(const HttpCall& call, const Hop& hop, const std::string
 }
 
 std::string HubClient::Quote(std::string_view text) const {
-  const bool has_token =
-      !settings_.token.empty() && text.find(settings_.token) != std::string::npos;
-  return has_token ? "a text that holds the token" : Printable(text, 200);
+  const bool holds_token = has_token() && text.find(settings_.token) != std::string::npos;
+  return holds_token ? "a text that holds the token" : Printable(text, 200);
 }
 
 }  // namespace reprofarm

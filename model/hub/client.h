@@ -31,8 +31,11 @@ class HubClient {
   HubClient(HubName name, HubSettings settings);
 
   const Url& endpoint() const { return settings_.endpoint; }
-  // The pause that the last answer's Retry-After header asked for.
+  // The pause that the last answer asked for.
   Duration asked_pause() const { return asked_pause_; }
+  // Whether the last answer said that there have been too many requests.
+  bool is_limited() const { return is_limited_; }
+  bool has_token() const { return !settings_.token.empty(); }
 
   Lookup Find(const std::string& file_name);
   // Opens the file from `offset` on, or from its start if the server ignores the range.
@@ -54,6 +57,7 @@ class HubClient {
   HubSettings settings_;
   std::string commit_;  // Empty until it is known.
   Duration asked_pause_{};
+  bool is_limited_ = false;
 };
 
 }  // namespace reprofarm

@@ -15,6 +15,17 @@ constexpr int kTriesLater = 8;
 constexpr Duration kFirstPause{200};
 constexpr int kPassesOverAFile = 2;
 
+const char* AdviceAfterFailures(const HubClient& client, bool has_answered) {
+  if (client.is_limited() && client.has_token())
+    return "that is its rate limit, so pull again later";
+  if (client.is_limited()) {
+    return "that is its rate limit for this address, so pull again later, or set HF_TOKEN";
+  }
+  if (has_answered) return "pull again to continue";
+  return "check the network, HF_ENDPOINT and https_proxy, or set HF_HUB_OFFLINE=1 to use the cache "
+         "alone";
+}
+
 }  // namespace
 
 // A partly downloaded file, and the hash of its bytes so far.
@@ -120,15 +131,19 @@ void Transfer::Receive(const HubFile& file, Part& part) {
 
 void Transfer::PauseAfter(const Error& error, int failures, const std::string& file_name) const {
   if (error.kind() != ErrorKind::kUnavailable) throw error;
-  if (failures >= (has_answered_ ? kTriesLater : kTriesAtFirst)) {
-    throw Error(ErrorKind::kUnavailable, "cannot fetch ", file_name, ": ", error.what(),
-                has_answered_ ? "; pull again to continue"
-                              : "; check the network, HF_ENDPOINT and https_proxy, or set "
-                                "HF_HUB_OFFLINE=1 to use the cache alone");
+  const bool is_limited = client_.is_limited();
+  if (failures >= (has_answered_ || is_limited ? kTriesLater : kTriesAtFirst)) {
+    throw Error(ErrorKind::kUnavailable, "cannot fetch ", file_name, ": ", error.what(), "; ",
+                AdviceAfterFailures(client_, has_answered_));
   }
-  const Duration pause = std::max(kFirstPause * (1 << (failures - 1)), client_.asked_pause());
+  // The hub rounds its pause down to seconds, so the growing pause is added to it.
+  const Duration backoff = kFirstPause * (1 << (failures - 1));
+  const Duration pause = backoff + client_.asked_pause();
+  const std::string activity =
+      is_limited ? Cat("waiting ", FormatDuration(pause), " for the hub's rate limit")
+                 : Cat("waiting to try ", file_name, " again");
   for (Duration waited{}; waited < pause; waited += kFirstPause) {
-    progress_(Cat("waiting to try ", file_name, " again"), waited.count(), pause.count());
+    progress_(activity, waited.count(), pause.count());
     std::this_thread::sleep_for(kFirstPause);
   }
 }

@@ -6,12 +6,14 @@ with FakeHub() as hub:
 """
 
 import hashlib
+import math
 import os
 import select
 import socket
 import ssl
 import subprocess
 import threading
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -145,6 +147,7 @@ class FakeHub:
         self.repositories = defaultdict(Repository)
         self.faults = defaultdict(list)
         self.lies = {}
+        self.limited_until = 0  # By time.monotonic. Until then, it answers 429 as the hub does.
         self.requests = []
         self.redirects = True  # Otherwise it answers as a plain mirror does.
         self.stopped = threading.Event()
@@ -203,6 +206,8 @@ class FakeHub:
     def _resolve(self, handler):
         if "/resolve/" not in handler.path:
             return handler.reply(404)
+        if (left := self.limited_until - time.monotonic()) > 0:
+            return handler.reply(429, {"RateLimit": f'"resolvers";r=0;t={math.ceil(left)}'})
         name, rest = handler.path[1:].split("/resolve/", 1)
         revision, file = map(unquote, rest.split("/", 1))
         is_direct = name.startswith("direct/") or not self.redirects

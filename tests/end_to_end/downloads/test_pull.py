@@ -5,6 +5,7 @@ import fcntl
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -396,3 +397,20 @@ def test_proxies_are_used_unless_the_host_is_exempt(source, home, tmp_path):
         assert not any(
             "Proxy-Authorization" in r.headers for r in hub.requests if r.server == "hub"
         )
+
+
+def test_it_waits_out_the_hubs_rate_limit_and_asks_no_more_meanwhile(hub, env):
+    hub.limited_until = time.monotonic() + 3
+    pull(env)
+    asked = [it.path for it in hub.requests if it.method == "HEAD"]
+    assert asked.count(f"/{NAME}/resolve/main/config.json") <= 2
+
+
+def test_an_expired_login_is_named_with_what_to_use_in_its_place(hub, env, home, monkeypatch):
+    expired = 401, {"X-Error-Code": "RepoNotFound", "X-Error-Message": "The token has expired"}
+    monkeypatch.setattr(hub, "_refusal", lambda *_: expired)
+    home.mkdir()
+    (home / "token").write_text("hf_oauth_old")
+    message = refusal("pull", NAME, env=env)
+    assert f"rejects the token in {home}/token (The token has expired)" in message
+    assert f"set HF_TOKEN to an access token from {hub.url}/settings/tokens" in message
