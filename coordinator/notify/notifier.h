@@ -4,8 +4,10 @@
 
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/crypto.h"
+#include "base/format/quantities.h"
 #include "base/net/url.h"
 #include "proto/status.pb.h"
 
@@ -20,7 +22,8 @@ struct Webhook {
   std::string page_url;  // For links to the status page; empty for none.
 
   Digest Hash() const { return Sha256::Of(url.Origin() + url.target); }
-  std::string BodyOf(v1::Event event) const;
+  // Only Slack's format takes several events, which are of one run.
+  std::string BodyOf(std::vector<v1::Event> events) const;
 };
 
 class Notifier {
@@ -30,13 +33,15 @@ class Notifier {
 
  private:
   void Serve(const std::stop_token& stop);
-  // Returns whether there was an event to send.
+  // Returns whether there was a message to send.
   bool SendNext();
+  void Post(std::vector<v1::Event> events);
 
   Webhook webhook_;
   CommitQueue& queue_;
   FarmReader& reader_;
   int64_t unrecorded_ = 0;  // An event that was delivered, but is not yet marked so in the store.
+  Duration asked_pause_{};  // By the last answer.
   std::jthread thread_;
 };
 

@@ -25,13 +25,13 @@ void EventStore::SetWebhooks(const std::vector<Digest>& webhooks) {
   }
 }
 
-std::optional<std::pair<int64_t, v1::Event>> EventStore::NextEvent(const Digest& webhook) {
-  std::optional<std::pair<int64_t, v1::Event>> next;
+std::map<int64_t, v1::Event> EventStore::NextEvents(const Digest& webhook, int64_t limit) {
+  std::map<int64_t, v1::Event> events;
   database_.ForEachRow(
       "SELECT id, event FROM events WHERE id > (SELECT last_event FROM webhooks WHERE hash = ?)"
-      " ORDER BY id LIMIT 1",
-      {Blob{webhook}}, [&](Row row) { next.emplace(row.Integer(0), row.Parse<v1::Event>(1)); });
-  return next;
+      " ORDER BY id LIMIT ?",
+      {Blob{webhook}, limit}, [&](Row row) { events[row.Integer(0)] = row.Parse<v1::Event>(1); });
+  return events;
 }
 
 void EventStore::MarkDelivered(const Digest& webhook, int64_t event) {

@@ -75,9 +75,9 @@ class NightsTest : public FarmTest {
   std::vector<std::string> Announcements() {
     std::vector<std::string> kinds;
     Do([&](Farm& farm) {
-      while (const auto next = farm.store().events().NextEvent(DigestOf('w'))) {
-        kinds.push_back(Word(next->second.kind()));
-        farm.store().events().MarkDelivered(DigestOf('w'), next->first);
+      for (const auto& [id, event] : farm.store().events().NextEvents(DigestOf('w'), INT64_MAX)) {
+        kinds.push_back(Word(event.kind()));
+        farm.store().events().MarkDelivered(DigestOf('w'), id);
       }
     });
     return kinds;

@@ -5,6 +5,7 @@ import http.server
 import json
 import socket
 import threading
+import time
 
 
 def free_port():
@@ -68,13 +69,15 @@ class Receiver:
         self.port = free_port()
         self.statuses = []
         self.received = []
+        self.retry_after = None
+        self.times = []
         self._server = None
 
-    def config(self, folder):
+    def config(self, folder, formats=("json", "slack")):
         """A coordinator's flags for the paths /json and /slack."""
         hooks = [
             f"[[webhook]]\nurl = 'http://127.0.0.1:{self.port}/{name}'\nformat = '{name}'\n"
-            for name in ("json", "slack")
+            for name in formats
         ]
         file = folder / "coordinator.toml"
         file.write_text("page_url = 'https://farm.example'\n" + "".join(hooks))
@@ -92,7 +95,10 @@ class Receiver:
                 status = receiver.statuses.pop(0) if receiver.statuses else 200
                 if status == 200:
                     receiver.received.append((self.path, body))
+                receiver.times.append((self.path, time.monotonic()))
                 self.send_response(status)
+                if status == 429 and receiver.retry_after:
+                    self.send_header("Retry-After", receiver.retry_after)
                 self.end_headers()
 
         self._server = http.server.HTTPServer(("127.0.0.1", self.port), Handler)

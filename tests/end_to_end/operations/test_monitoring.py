@@ -97,6 +97,29 @@ def test_a_receiver_that_is_down_at_first_gets_each_message_once(unstarted_farm,
     assert [it["text"] for it in receiver.at("slack")] == [it["text"] for it in receiver.at("json")]
 
 
+def test_slack_gets_a_runs_findings_as_one_message_and_no_sooner_than_it_asks(
+    unstarted_farm, receiver
+):
+    farm = unstarted_farm
+    receiver.statuses, receiver.retry_after = [429], "2"
+    receiver.start()
+    farm.start_coordinator(*receiver.config(farm.folder, ["slack"]))
+    farm.start_agent("a")
+    farm.start_agent("b")
+    farm.start_agent("c", "--inject", "flip")
+    farm.start_agent("d", "--inject", "crash")
+    report = farm.run(suite=ONE_CASE, expect=FAIL)
+    farm.run(
+        "--timeout", "1s", suite="name = 'x'\nselect.no = 'body'\n" + ONE_CASE, expect=INCOMPLETE
+    )
+    wait_for(lambda: len(receiver.received) == 2)
+    *sections, link = [it["text"]["text"] for it in receiver.at("slack")[0]["blocks"]]
+    assert len(sections) == len(report["findings"]) == 2
+    assert link.startswith("<https://farm.example/runs/1|")
+    refused, first, second = (time for _, time in receiver.times)
+    assert (first - refused >= 2, second - first >= 1) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("config", "words"),
     [
@@ -140,7 +163,7 @@ def test_hostile_text_stays_text_in_every_format(unstarted_farm, receiver, tmp_p
     assert DEVICE in shown
     assert "\x1b" not in shown
 
-    wait_for(lambda: len(receiver.received) == 2 * len(report["findings"]))
+    wait_for(lambda: len(receiver.received) == len(report["findings"]) + 1)
     assert all(MARKUP in event["text"] for event in receiver.at("json"))
     for message in receiver.at("slack"):
         assert "&lt;i&gt;" in message["text"]
