@@ -1,6 +1,7 @@
 #include "dashboard/lookups.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/format/encoding.h"
@@ -11,7 +12,9 @@
 #include "coordinator/history/reports.h"
 #include "coordinator/history/run_summaries.h"
 #include "coordinator/server/reader.h"
+#include "proto/enum_words.h"
 #include "proto/environment.h"
+#include "report/finding_text.h"
 #include "report/report_text.h"
 
 namespace reprofarm {
@@ -83,6 +86,27 @@ std::vector<v1::Finding> Briefly(std::vector<v1::Finding> findings) {
   return findings;
 }
 
+// Keeps the findings that have the text in their id, kind or cases, or in a suspect's name, id or
+// labels.
+void KeepMatching(Store& store, const std::string& text, std::vector<v1::Finding>& findings) {
+  if (text.empty()) return;
+  std::set<std::string> devices;
+  for (const StoredDevice& device : store.devices().Devices()) {
+    const v1::Hello& hello = device.hello;
+    if (Mentions(Cat(hello.name(), ' ', hello.device_id(), ' ', PairsText(hello.labels())), text))
+      devices.insert(hello.device_id());
+  }
+  std::erase_if(findings, [&](const v1::Finding& finding) {
+    std::string spaced = Word(finding.kind());
+    std::ranges::replace(spaced, '_', ' ');
+    const auto is_found = [&](const v1::Suspect& it) { return devices.contains(it.device_id()); };
+    return std::ranges::none_of(finding.suspects(), is_found) &&
+           !Mentions(Cat(finding.id(), ' ', Word(finding.kind()), ' ', spaced, ' ',
+                         Join(finding.cases(), " ")),
+                     text);
+  });
+}
+
 }  // namespace
 
 CaseFilter CaseFilter::Of(const Query& query) {
@@ -123,23 +147,43 @@ Paged<v1::Run> LookUpRuns(const Request& request) {
 }
 
 Paged<v1::Finding> LookUpFindings(const Request& request) {
-  const bool with_closed = request.query.Choice("show", {"open", "all"}) == "all";
-  return PageBefore(
-      request,
-      [&](Store& store, int64_t limit) {
-        return Briefly(
-            store.findings().NewestFindings(with_closed, request.query.Text("before"), limit));
-      },
-      &v1::Finding::id);
+  const std::string show = request.query.Choice("show", {"open", "failing", "all"});
+  const auto read = [&](Store& store, int64_t limit) {
+    std::vector<v1::Finding> all = Briefly(store.findings().NewestFindings(show == "all"));
+    std::ranges::stable_sort(all, std::greater(), Urgency);
+    const auto before = std::ranges::find(all, request.query.Text("before"), &v1::Finding::id);
+    if (before != all.end()) all.erase(all.begin(), before + 1);
+    if (show == "failing") std::erase_if(all, std::not_fn(&v1::Finding::fails));
+    KeepMatching(store, request.query.Text("q"), all);
+    all.resize(std::min(std::ssize(all), limit));
+    return all;
+  };
+  return PageBefore(request, read, &v1::Finding::id);
+}
+
+std::multimap<std::string, v1::Finding> LookUpBlame(const Request& request) {
+  std::multimap<std::string, v1::Finding> blamed;
+  for (const v1::Finding& finding :
+       request.reader.Ask([](Store& store) { return store.findings().Findings(); })) {
+    v1::Finding brief;
+    brief.set_id(finding.id());
+    brief.set_fails(finding.fails());
+    for (const std::string& name : finding.devices()) blamed.emplace(name, brief);
+  }
+  return blamed;
 }
 
 Paged<v1::Device> LookUpDevices(const Request& request) {
-  const std::string show = request.query.Choice("show", {"all", "away", "out_of_service"});
+  const std::string show =
+      request.query.Choice("show", {"all", "blamed", "away", "out_of_service"});
   v1::ListDevicesRequest which;
   which.set_with_retired(show == "out_of_service");
   v1::DeviceList list = request.reader.Devices(which);
+  std::multimap<std::string, v1::Finding> blamed;
+  if (show == "blamed") blamed = LookUpBlame(request);
   std::vector<v1::Device> selected;
   for (v1::Device& device : *list.mutable_devices()) {
+    if (show == "blamed" && !blamed.contains(device.name())) continue;
     if (show == "away" && device.connected()) continue;
     if (show == "out_of_service" && device.state() == v1::DEVICE_STATE_IN_SERVICE) continue;
     if (IsSelected(device, request.query)) selected.push_back(std::move(device));
@@ -176,7 +220,7 @@ DeviceDetail LookUpDevice(const Request& request) {
     const StoredDevice stored = store.devices().GetDevice(request.arguments.at(0));
     DeviceDetail detail{.device = DescribeDevice(stored, WallClock()),
                         .log = store.devices().DeviceLog(stored.id),
-                        .findings = Briefly(store.findings().NewestFindings(false, "", INT64_MAX))};
+                        .findings = Briefly(store.findings().NewestFindings(false))};
     std::erase_if(detail.findings, [&](const v1::Finding& finding) {
       return std::ranges::count(finding.devices(), detail.device.name()) == 0;
     });

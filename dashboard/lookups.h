@@ -2,6 +2,7 @@
 // ErrorKind::kNotFound for a wrong argument, and ErrorKind::kBadInput for a wrong query.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ v1::Overview LookUpOverview(const Request& request);
 Paged<v1::Run> LookUpRuns(const Request& request);
 Paged<v1::Finding> LookUpFindings(const Request& request);
 Paged<v1::Device> LookUpDevices(const Request& request);
+// The open findings, by the name of each device that they blame. They have only `id` and `fails`.
+std::multimap<std::string, v1::Finding> LookUpBlame(const Request& request);
 v1::Comparison LookUpComparison(const Request& request);
 
 // These look up the run, finding, device or case that the request's first argument names.

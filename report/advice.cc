@@ -1,42 +1,55 @@
 #include "report/advice.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.h"
 
 namespace reprofarm {
 namespace {
 
+std::string BaselineAdvice(const v1::Finding& finding) {
+  return Cat("Compare run ", finding.last_run(),
+             " with the approved run, which `reprofarm baseline list` names. If the change was "
+             "meant, run `reprofarm baseline approve ",
+             finding.last_run(), " --reason 'finding ", finding.id(), " was meant'`.");
+}
+
 // The program may be at fault, so this never advises taking a card out of service.
-std::string NextStepForCommand(const v1::Finding& finding, const std::string& explain) {
+std::string AdviceForCommand(const v1::Finding& finding) {
   switch (finding.kind()) {
     case v1::FINDING_KIND_DEVICE_ERROR:
       return "Read the end of the command's log, which the report has.";
     case v1::FINDING_KIND_INPUT_MISMATCH:
       return "Give every node the same program, under the same argv.";
     case v1::FINDING_KIND_REGRESSION:
-      return "See what changed with `reprofarm compare`. If it was meant, approve this run as the "
-             "baseline.";
+      return BaselineAdvice(finding);
     case v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE:
-      return Cat("See ", explain,
-                 ". If the program need not agree across architectures, set `agree`.");
+      return "If the program need not agree across architectures, set `agree`.";
     default:
       if (finding.kind() == v1::FINDING_KIND_UNSTABLE && finding.devices().empty())
-        return Cat("Make the program repeat itself. See ", explain, " for where it does not.");
-      return Cat("See ", explain,
-                 ". If the nightly suite passes there, suspect the program first.");
+        return "Make the program repeat itself.";
+      return "If the nightly suite passes there, suspect the program first.";
   }
+}
+
+std::string QuarantineAdvice(const v1::Finding& finding) {
+  const std::string& id = finding.id();
+  const bool is_one = finding.devices_size() == 1;
+  const std::string whom =
+      is_one && IsPlainWord(finding.devices(0)) ? finding.devices(0) : Cat("--finding ", id);
+  return Cat("Take ", is_one ? "it" : "them", " out of service with `reprofarm device quarantine ",
+             whom, " --reason 'finding ", id, "'`, and soak ", is_one ? "it." : "them.",
+             finding.explanation().has_bundle() ? Cat(" `reprofarm explain ", id, " --bundle ", id,
+                                                      ".bundle` writes a bundle for the vendor.")
+                                                : "");
 }
 
 }  // namespace
 
-std::string NextStep(const v1::Finding& finding) {
-  const std::string device = finding.devices().empty() ? "" : finding.devices(0);
-  const auto explain_with = [&](std::string_view flags) {
-    return Cat("`reprofarm explain ", finding.id(), flags, '`');
-  };
-  const std::string explain = explain_with("");
-  if (!finding.command().empty()) return NextStepForCommand(finding, explain);
+std::string NextStepBesideExplanation(const v1::Finding& finding) {
+  if (!finding.command().empty()) return AdviceForCommand(finding);
+  const bool blames = !finding.devices().empty();
   switch (finding.kind()) {
     case v1::FINDING_KIND_DEVICE_ERROR:
       return "Read its agent's log, and look for Xid errors in the node's kernel log.";
@@ -47,9 +60,7 @@ std::string NextStep(const v1::Finding& finding) {
                  ? "Copy the model to those nodes again."
                  : "Test the memory of the devices that differ, and their nodes' disks.";
     case v1::FINDING_KIND_REGRESSION:
-      return Cat("See what changed with `reprofarm compare`. ",
-                 device.empty() ? "If it was meant, approve this run as the baseline."
-                                : "Suspect the build or a driver that all share.");
+      return blames ? "Suspect the build, or a driver that all share." : BaselineAdvice(finding);
     default:
       break;
   }
@@ -57,20 +68,31 @@ std::string NextStep(const v1::Finding& finding) {
       finding.explanation().ruling() == v1::RULING_UNDECIDED) {
     return "For equal bits, use ordered, integer or block arithmetic.";
   }
-  if (device.empty()) return Cat("Run the case on another card too, and see ", explain, '.');
+  if (!blames) return "Run the case on another card too.";
   if (finding.kind() == v1::FINDING_KIND_VARIATION_DIVERGENCE) {
-    return Cat("See ", explain, " for the operation that depends on the variation.");
+    return "Look for the operation that depends on the variation.";
   }
   if (finding.kind() == v1::FINDING_KIND_UNSTABLE ||
       finding.kind() == v1::FINDING_KIND_DEVICE_FAULT) {
-    return Cat("Take it out of service with `reprofarm device quarantine ", device,
-               "`, and soak it. ", explain_with(" --bundle FILE"),
-               " writes a bundle for its vendor.");
+    return QuarantineAdvice(finding);
   }
   const bool is_one_card = std::ranges::all_of(finding.suspects(), &v1::Suspect::is_own_fault);
   return Cat("Suspect its driver and libraries",
-             is_one_card ? ", or the card, which has no peer" : "", ". See ", explain,
-             " for the operation.");
+             is_one_card ? ", or the card, which has no peer." : ".");
+}
+
+std::string NextStep(const v1::Finding& finding) {
+  std::string step = NextStepBesideExplanation(finding);
+  const std::string explain = Cat("`reprofarm explain ", finding.id());
+  if (finding.explanation().elements().empty() || step.find(explain) != std::string::npos)
+    return step;
+  return Cat(step, ' ', explain, "` shows the elements that differ.");
+}
+
+bool IsPlainWord(std::string_view text) {
+  return !text.empty() && text.front() != '-' && std::ranges::all_of(text, [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_.:@+").find(c) != std::string_view::npos;
+  });
 }
 
 }  // namespace reprofarm

@@ -1,4 +1,4 @@
-// The advice that comes with a finding.
+// The advice that comes with a finding. Each command in it runs as printed, given credentials.
 #pragma once
 
 #include <string>
@@ -9,5 +9,10 @@ namespace reprofarm {
 
 // What an operator should do about the finding.
 std::string NextStep(const v1::Finding& finding);
+// The same for a reader who has the whole explanation in front of them.
+std::string NextStepBesideExplanation(const v1::Finding& finding);
+
+// Whether the text is one word to a shell, and is no flag.
+bool IsPlainWord(std::string_view text);
 
 }  // namespace reprofarm

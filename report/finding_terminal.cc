@@ -62,9 +62,10 @@ std::string FormatFinding(const v1::Finding& finding) {
 }
 
 std::string FormatExplanation(const v1::Explanation& explanation) {
-  std::string text = Cat("Case: ", Printable(explanation.case_()), "\nSuspect:\n",
-                         Indented(PartyLines(explanation.suspect())), "Peer:\n",
-                         Indented(PartyLines(explanation.peer())));
+  std::string text = Cat(
+      "Case: ", Printable(explanation.case_()), "\nSuspect:\n",
+      Indented(PartyLines(explanation.suspect())), "Peer:\n",
+      IsOwnPeer(explanation) ? Indented({kOwnPeerText}) : Indented(PartyLines(explanation.peer())));
   if (explanation.elements().empty()) return text;
   text += '\n' + FormatTable(ElementTable(explanation, kMostElements));
   const int64_t more = explanation.differing_elements() - kMostElements;

@@ -58,7 +58,8 @@ std::string UlpsText(const v1::Element& element) {
 
 std::vector<std::vector<std::string>> OutputTable(const v1::Explanation& explanation,
                                                   int most_rows) {
-  std::vector<std::vector<std::string>> rows = {{"index", "suspect", "peer", "xor", "ulps"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"index", "suspect", PeerWord(explanation), "xor", "ulps"}};
   for (const v1::Element& element : explanation.elements()) {
     if (std::ssize(rows) > most_rows) break;
     rows.push_back({Cat('[', Join(element.index(), ", "), ']'), ValueText(element.suspect()),
@@ -130,6 +131,17 @@ std::vector<std::string> ExplanationLines(const v1::Explanation& explanation) {
   return lines;
 }
 
+bool IsOwnPeer(const v1::Explanation& explanation) {
+  const v1::Party& suspect = explanation.suspect();
+  const v1::Party& peer = explanation.peer();
+  return !peer.device().empty() && peer.device() == suspect.device() &&
+         peer.variation() == suspect.variation();
+}
+
+const char* PeerWord(const v1::Explanation& explanation) {
+  return IsOwnPeer(explanation) ? "other launch" : "peer";
+}
+
 std::vector<std::string> PartyLines(const v1::Party& party) {
   const v1::Environment& environment = party.environment();
   std::vector<std::string> lines = {Cat(party.device(), ", ", environment.model(), " (",
@@ -149,8 +161,8 @@ std::vector<std::vector<std::string>> ElementTable(const v1::Explanation& explan
                                                    int most_rows) {
   if (explanation.has_output()) return OutputTable(explanation, most_rows);
   std::vector<std::vector<std::string>> rows = {{explanation.sequence() > 0 ? "position" : "row",
-                                                 "column", "suspect", "peer", "xor", "ulps",
-                                                 "reference"}};
+                                                 "column", "suspect", PeerWord(explanation), "xor",
+                                                 "ulps", "reference"}};
   for (const v1::Element& element : explanation.elements()) {
     if (std::ssize(rows) > most_rows) break;
     rows.push_back({Cat(element.row()), Cat(element.column()), ValueText(element.suspect()),

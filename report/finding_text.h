@@ -14,6 +14,12 @@ std::string CasesText(const v1::Finding& finding);
 // "fails", "warning", "waived until ..." or "closed".
 std::string FindingStatusText(const v1::Finding& finding);
 
+// Lists put the highest first: failing findings, then the other open ones, then closed ones.
+inline int Urgency(const v1::Finding& finding) {
+  if (finding.has_closed()) return 0;
+  return finding.fails() ? 2 : 1;
+}
+
 // Such as "Wrong: a in 2 of 9 executions.", with a part for each device.
 std::string RecurrenceText(const v1::Finding& finding);
 
@@ -28,6 +34,13 @@ std::string ValueText(const v1::Value& value);
 
 // Says where the sides first differ, and who is wrong.
 std::vector<std::string> ExplanationLines(const v1::Explanation& explanation);
+
+// Whether both sides are launches of one device in one variation, so that there is no other peer.
+bool IsOwnPeer(const v1::Explanation& explanation);
+inline constexpr const char* kOwnPeerText =
+    "None. The suspect is compared with another launch of its own.";
+// What the second side's values are called: "peer" or "other launch".
+const char* PeerWord(const v1::Explanation& explanation);
 
 // The device, its card and its environment.
 std::vector<std::string> PartyLines(const v1::Party& party);

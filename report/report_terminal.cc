@@ -5,6 +5,7 @@
 #include "base/format/printable.h"
 #include "base/text.h"
 #include "proto/enum_words.h"
+#include "report/blame.h"
 #include "report/finding_terminal.h"
 #include "report/report_text.h"
 #include "report/table.h"
@@ -18,8 +19,13 @@ constexpr int kMostShown = 20;
 std::string FormatMatrix(const v1::Report& report) {
   std::vector<std::vector<std::string>> rows = {{"case", "verdict"}};
   rows[0].insert(rows[0].end(), report.architectures().begin(), report.architectures().end());
+  const CaseBlame blame(report);
   for (const v1::CaseReport& case_report : report.cases()) {
     std::vector<std::string> row = {case_report.name(), Word(case_report.verdict())};
+    if (const std::set<std::string> culprits = blame.Culprits(case_report); !culprits.empty()) {
+      row.back() += Cat(
+          " on ", culprits.size() == 1 ? *culprits.begin() : Count(std::ssize(culprits), "device"));
+    }
     for (const v1::Cell& cell : case_report.cells()) {
       std::string digests = cell.sides().empty() ? "-" : DigestText(cell.sides(0));
       if (cell.sides_size() > 1) digests = Count(cell.sides_size(), "digest");

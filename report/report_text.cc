@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
+#include "report/blame.h"
 
 namespace reprofarm {
 namespace {
@@ -102,9 +103,18 @@ std::string CoverageText(const v1::Report& report) {
   const int64_t carried = report.coverage().carried_over();
   std::set<std::string> alone;
   for (const v1::Gap& gap : report.coverage().unwitnessed()) alone.insert(gap.device());
-  return Cat(std::ranges::count(report.cases(), v1::VERDICT_PASS, &v1::CaseReport::verdict), " of ",
+  std::string headline;
+  for (const std::string& it : BlameHeadlines(report.findings(), report.coverage().roster_size()))
+    headline += Cat(it, ". ");
+  const CaseBlame blame(report);
+  const int64_t on_others = std::ranges::count_if(
+      report.cases(), [&](const v1::CaseReport& it) { return !blame.Culprits(it).empty(); });
+  const int64_t passed =
+      std::ranges::count(report.cases(), v1::VERDICT_PASS, &v1::CaseReport::verdict);
+  return Cat(headline, on_others > 0 ? "On the others, " : "", passed + on_others, " of ",
              Count(report.cases_size(), "case"), " matched", has_excuses ? " or were excused" : "",
-             ", in ", Count(report.coverage().executions(), "checked execution"), " on ",
+             on_others > 0 ? ". The run had " : ", in ",
+             Count(report.coverage().executions(), "checked execution"), " on ",
              Count(CountCheckedDevices(report), "device"), '.',
              self_checks == 0 ? "" : Cat(" Devices made ", Count(self_checks, "self-check"), '.'),
              carried == 0 ? ""
@@ -147,7 +157,9 @@ std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& c
 }
 
 std::string DigestText(const std::string& digest) {
-  return digest.empty() ? "non-finite" : ShortHex(digest);
+  if (digest.empty()) return "non-finite";
+  return digest.find_first_not_of('\0') == std::string::npos ? "failed self-check"
+                                                             : ShortHex(digest);
 }
 
 std::string TimingText(const v1::Cell& cell) {

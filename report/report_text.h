@@ -11,7 +11,8 @@ namespace reprofarm {
 // The verdict, or "running" or "cancelled" for a run that is so and has not failed.
 std::string StatusWord(v1::RunState state, v1::Verdict verdict);
 
-// Such as "3 of 3 cases matched, in 12 checked executions on 2 devices."
+// Such as "3 of 3 cases matched, in 12 checked executions on 2 devices." It starts with the blamed
+// devices, if there are any.
 std::string CoverageText(const v1::Report& report);
 // The cases that failed, then the incomplete ones, then the rest, each in the suite's order.
 std::vector<const v1::CaseReport*> CasesBySeverity(const v1::Report& report);
@@ -26,7 +27,7 @@ using GapList = google::protobuf::RepeatedPtrField<v1::Gap>;
 // The coverage's lists of gaps, the most serious first.
 std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& coverage);
 
-// The start of the digest, or "non-finite".
+// The start of the digest, or "non-finite". In a comparison, zeros give "failed self-check".
 std::string DigestText(const std::string& digest);
 inline std::string DigestText(const v1::Side& side) { return DigestText(side.digest()); }
 // The cell's median time; empty if it has none.

@@ -1,7 +1,9 @@
 #include <array>
 
+#include "base/error.h"
 #include "base/format/printable.h"
 #include "base/text.h"
+#include "cli/client/device_choice.h"
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
 #include "proto/enum_words.h"
@@ -21,17 +23,43 @@ constexpr std::array<Verb, 4> kVerbs = {
      {"quarantine", v1::DEVICE_STATE_QUARANTINED,
       "Take a device's vote; it works only in runs that name it"},
      {"return", v1::DEVICE_STATE_IN_SERVICE, "Put a device back in service"},
-     {"retire", v1::DEVICE_STATE_RETIRED, "Take a device out of service, and off the list"}}};
+     {"retire", v1::DEVICE_STATE_RETIRED,
+      "Take a device out of service and off the list, and close its findings"}}};
 
-template <typename Request>
-void DeclareDevice(Flags& flags, Request& request) {
-  flags
-      .Add("DEVICE", "NAME", "Its name or its id",
-           [&request](const std::string& name) { request.set_device(Printable(name)); })
-      .Required();
+// The base of the commands that act on each of the devices that they are told.
+class ForEachDeviceCommand : public FarmCommand {
+ protected:
+  void DeclareChoice(Flags& flags) {
+    choice_.DeclareNames(flags, "DEVICE", "Its name or its id");
+    choice_.DeclareNames(flags, "--device", "A further device; repeatable");
+    choice_.DeclareLabels(flags);
+    choice_.DeclareFinding(flags);
+  }
+
+  std::vector<DeviceChoice::Chosen> Choose(FarmClient& client) const {
+    if (choice_.IsEmpty()) throw BadInput("name a DEVICE, or give --node, --label or --finding");
+    return choice_.Resolve(client);
+  }
+
+  bool NamesOne() const { return choice_.HasOnlyNames() && choice_.names().size() == 1; }
+
+ private:
+  DeviceChoice choice_;
+};
+
+// A node or a label does not undo what was decided about one of its cards: draining a node and
+// returning it leaves its quarantined card so.
+bool AppliesByLabel(v1::DeviceState from, v1::DeviceState to) {
+  if (to == v1::DEVICE_STATE_IN_SERVICE) return from == v1::DEVICE_STATE_DRAINED;
+  if (to == v1::DEVICE_STATE_DRAINED) return from == v1::DEVICE_STATE_IN_SERVICE;
+  return from != to && from != v1::DEVICE_STATE_RETIRED;
 }
 
-class ChangeCommand final : public FarmCommand {
+std::string FormatChange(const v1::Device& device) {
+  return Cat(Printable(device.name()), " is now ", Word(device.state()), ".\n");
+}
+
+class ChangeCommand final : public ForEachDeviceCommand {
  public:
   explicit ChangeCommand(const Verb& verb) : verb_(verb) { change_.set_state(verb.state); }
 
@@ -47,7 +75,7 @@ class ChangeCommand final : public FarmCommand {
 
  protected:
   void DeclareOwn(Flags& flags) override {
-    DeclareDevice(flags, change_);
+    DeclareChoice(flags);
     DeclareNote(flags, *change_.mutable_note());
     if (verb_.state != v1::DEVICE_STATE_IN_SERVICE) return;
     flags.Switch("--force", "Even with an open, proved fault whose soak it has not passed", force_);
@@ -55,9 +83,28 @@ class ChangeCommand final : public FarmCommand {
 
   ExitCode Call(FarmClient& client) override {
     change_.set_force(force_);
-    return Print(client.ChangeDevice(change_), [](const v1::Device& device) {
-      return Cat(Printable(device.name()), " is now ", Word(device.state()), ".\n");
-    });
+    v1::DeviceList changed;
+    std::string text;
+    ExitCode code = ExitCode::kPass;
+    for (const auto& [device, is_named] : Choose(client)) {
+      change_.set_device(device.name());
+      if (NamesOne()) return Print(client.ChangeDevice(change_), FormatChange);
+      if (!is_named && !AppliesByLabel(device.state(), verb_.state)) {
+        text += Cat(Printable(device.name()), " stays ", Word(device.state()), ".\n");
+        continue;
+      }
+      try {
+        const v1::Device now = client.ChangeDevice(change_);
+        text += FormatChange(now);
+        *changed.add_devices() = now;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kBadInput) throw;
+        std::cerr << Printable(Cat("reprofarm: ", device.name(), ": ", error.what())) << '\n';
+        code = ExitCode::kBadInput;
+      }
+    }
+    Print(changed, [&](const v1::DeviceList&) { return text; });
+    return code;
   }
 
  private:
@@ -75,7 +122,7 @@ std::string FormatLog(const v1::DeviceLog& log) {
   return text.empty() ? "It has always been in service.\n" : text;
 }
 
-class LogCommand final : public FarmCommand {
+class LogCommand final : public ForEachDeviceCommand {
  public:
   Help Describe() const override {
     return {
@@ -85,13 +132,20 @@ class LogCommand final : public FarmCommand {
   }
 
  protected:
-  void DeclareOwn(Flags& flags) override { DeclareDevice(flags, request_); }
-  ExitCode Call(FarmClient& client) override {
-    return Print(client.GetDeviceLog(request_), FormatLog);
-  }
+  void DeclareOwn(Flags& flags) override { DeclareChoice(flags); }
 
- private:
-  v1::DeviceRequest request_;
+  ExitCode Call(FarmClient& client) override {
+    v1::DeviceLog all;
+    std::string text;
+    for (const DeviceChoice::Chosen& it : Choose(client)) {
+      v1::DeviceRequest request;
+      request.set_device(it.device.id());
+      const v1::DeviceLog log = client.GetDeviceLog(request);
+      all.MergeFrom(log);
+      text += Cat(NamesOne() ? "" : Printable(it.device.name()) + ":\n", FormatLog(log));
+    }
+    return Print(all, [&](const v1::DeviceLog&) { return text; });
+  }
 };
 
 }  // namespace

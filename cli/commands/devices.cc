@@ -1,3 +1,4 @@
+#include "cli/client/device_choice.h"
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
 #include "proto/enum_words.h"
@@ -35,6 +36,9 @@ class DevicesCommand final : public FarmCommand {
 
  protected:
   void DeclareOwn(Flags& flags) override {
+    choice_.DeclareNames(flags, "--device", "Only this device, by name or id; repeatable");
+    choice_.DeclareLabels(flags);
+    choice_.DeclareFinding(flags);
     flags.Time("--untested-for", "Only those that have finished no task for so long, such as 7d",
                untested_for_);
     flags.Switch("--all", "Retired ones too", all_);
@@ -44,10 +48,18 @@ class DevicesCommand final : public FarmCommand {
     v1::ListDevicesRequest request;
     request.set_with_retired(all_);
     request.set_untested_for_ms(untested_for_.value_or(Duration()).count());
-    return Print(client.ListDevices(request), FormatDevices);
+    v1::DeviceList list = client.ListDevices(request);
+    if (choice_.IsEmpty()) return Print(list, FormatDevices);
+    const std::set<std::string> ids = choice_.ResolveIds(client);
+    v1::DeviceList chosen;
+    for (v1::Device& device : *list.mutable_devices()) {
+      if (ids.contains(device.id())) *chosen.add_devices() = std::move(device);
+    }
+    return Print(chosen, FormatDevices);
   }
 
  private:
+  DeviceChoice choice_;
   std::optional<Duration> untested_for_;
   bool all_ = false;
 };

@@ -2,12 +2,14 @@
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
 #include "replay/bundle_file.h"
+#include "report/advice.h"
 #include "report/finding_terminal.h"
 
 namespace reprofarm {
 namespace {
 
-std::string FormatInFull(const v1::Finding& finding) {
+std::string FormatInFull(v1::Finding finding) {
+  finding.set_next_step(NextStepBesideExplanation(finding));
   if (!finding.has_explanation()) return FormatFinding(finding);
   return Cat(FormatFinding(finding), '\n', FormatExplanation(finding.explanation()));
 }

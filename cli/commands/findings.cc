@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "base/text.h"
+#include "cli/client/device_choice.h"
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
 #include "proto/enum_words.h"
@@ -11,9 +14,11 @@ namespace {
 
 std::string FormatFindings(const v1::FindingList& list) {
   if (list.findings().empty()) return "No findings.\n";
+  std::vector<v1::Finding> findings(list.findings().begin(), list.findings().end());
+  std::ranges::stable_sort(findings, std::greater(), Urgency);
   std::vector<std::vector<std::string>> rows = {
       {"finding", "kind", "devices", "first seen", "last seen", "state", "cases"}};
-  for (const v1::Finding& finding : list.findings()) {
+  for (const v1::Finding& finding : findings) {
     rows.push_back({finding.id(), Word(finding.kind()),
                     finding.devices().empty() ? "-" : ListSome(finding.devices(), 3),
                     TimeText(finding.first_seen()), TimeText(finding.last_seen()),
@@ -31,15 +36,29 @@ class FindingsCommand final : public FarmCommand {
   }
 
  protected:
-  void DeclareOwn(Flags& flags) override { flags.Switch("--all", "Closed ones too", all_); }
+  void DeclareOwn(Flags& flags) override {
+    choice_.DeclareNames(flags, "--device", "Only those about this device; repeatable");
+    choice_.DeclareLabels(flags);
+    flags.Switch("--all", "Closed ones too", all_);
+  }
 
   ExitCode Call(FarmClient& client) override {
     v1::ListFindingsRequest request;
     request.set_with_closed(all_);
-    return Print(client.ListFindings(request), FormatFindings);
+    v1::FindingList list = client.ListFindings(request);
+    if (choice_.IsEmpty()) return Print(list, FormatFindings);
+    const std::set<std::string> ids = choice_.ResolveIds(client);
+    const auto is_chosen = [&](const v1::Suspect& it) { return ids.contains(it.device_id()); };
+    v1::FindingList chosen;
+    for (v1::Finding& finding : *list.mutable_findings()) {
+      if (std::ranges::any_of(finding.suspects(), is_chosen))
+        *chosen.add_findings() = std::move(finding);
+    }
+    return Print(chosen, FormatFindings);
   }
 
  private:
+  DeviceChoice choice_;
   bool all_ = false;
 };
 

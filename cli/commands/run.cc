@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/format/printable.h"
+#include "cli/client/device_choice.h"
 #include "cli/client/retry.h"
 #include "cli/client/submission.h"
 #include "cli/commands/commands.h"
@@ -23,21 +24,29 @@ class RunCommand final : public Command {
   void Declare(Flags& flags) override {
     suite_.Declare(flags);
     connection_.Declare(flags);
-    flags.Texts("--only", "DEVICE", "Run on this device alone, by name or id; repeatable", only_);
+    only_.DeclareNames(flags, "--only", "Run on this device alone, by name or id; repeatable");
+    only_.DeclareLabels(flags);
+    only_.DeclareFinding(flags);
     flags.Integer("--same-devices-as", "Run on the roster of this earlier run, to compare them",
                   earlier_run_, 1, INT64_MAX);
     report_.Declare(flags);
   }
 
   ExitCode Run() override {
-    if (earlier_run_ > 0 && !only_.empty())
-      throw BadInput("give --only or --same-devices-as, not both");
+    if (earlier_run_ > 0 && !only_.IsEmpty())
+      throw BadInput(
+          "give --only or --same-devices-as, not both; --node, --label and --finding count as "
+          "--only");
     const LoadedSuite loaded = suite_.Load(/*needs_weights=*/false);
     v1::SubmitRunRequest request = suite_.Request(loaded.suite);
-    for (const std::string& device : only_) request.add_only(Printable(device));
     const StopSignal stop;
     FarmClient client(connection_.Read());
     if (earlier_run_ > 0) TakeEarlierRoster(client, stop, request);
+    if (only_.HasOnlyNames()) {
+      request.mutable_only()->Add(only_.names().begin(), only_.names().end());
+    } else {
+      TakeChosen(WithRetries(stop, [&] { return only_.Resolve(client); }), request);
+    }
     UploadTensors(client, loaded, stop);
     const v1::Report report = SubmitAndFollow(client, request, stop);
     suite_.SaveBundles(client, report);
@@ -45,6 +54,28 @@ class RunCommand final : public Command {
   }
 
  private:
+  // Of the devices that labels match, it takes those that a whole run of the suite would.
+  static void TakeChosen(const std::vector<DeviceChoice::Chosen>& chosen,
+                         v1::SubmitRunRequest& request) {
+    for (const auto& [device, is_named] : chosen) {
+      const auto& labels = device.labels();
+      const bool is_selected = std::ranges::all_of(request.suite().select(), [&](const auto& it) {
+        return labels.contains(it.first) && labels.at(it.first) == it.second;
+      });
+      const bool is_gone =
+          device.state() == v1::DEVICE_STATE_RETIRED || (device.once() && !device.connected());
+      if (!is_named && (!is_selected || is_gone)) continue;
+      if (is_named || (device.state() == v1::DEVICE_STATE_IN_SERVICE && !device.is_expired())) {
+        request.add_only(device.name());
+      } else {
+        request.add_left_out(device.name());
+      }
+    }
+    if (request.only().empty()) {
+      throw BadInput("no device with those labels is in service and selected by the suite");
+    }
+  }
+
   // A device that has since been drained or retired is left out, and `compare` reports it as
   // missing.
   void TakeEarlierRoster(FarmClient& client, const StopSignal& stop,
@@ -66,7 +97,7 @@ class RunCommand final : public Command {
   int64_t earlier_run_ = 0;
   SuiteFlags suite_;
   ConnectionFlags connection_;
-  std::vector<std::string> only_;
+  DeviceChoice only_;
   ReportFlags report_;
 };
 

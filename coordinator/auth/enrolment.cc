@@ -3,6 +3,8 @@
 #include "base/format/quantities.h"
 #include "base/log.h"
 #include "coordinator/auth/tokens.h"
+#include "coordinator/history/retirement.h"
+#include "proto/environment.h"
 #include "proto/limits.h"
 
 namespace reprofarm {
@@ -55,6 +57,7 @@ std::string Enrol(Store& store, const std::string& token, const v1::Hello& hello
     if (store.devices().CountDevices() >= kMaxDevices) {
       throw BadInput("this coordinator has its limit of ", kMaxDevices, " devices");
     }
+    RecallRetiredSuspects(store, CardOf(hello));
     store.tokens().SetSecret(store.devices().AddDevice(hello, token_id, now), secret, token_id);
     LogInfo(hello.name(), " enrolled as ", hello.device_id());
     return secret;

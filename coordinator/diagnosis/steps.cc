@@ -45,16 +45,12 @@ class Steps {
   Steps(const v1::Case& spec, internal::Diagnosis& diagnosis)
       : spec_(spec), diagnosis_(diagnosis), explanation_(*diagnosis.mutable_explanation()) {}
 
-  std::vector<ProbeRequest> Begin(const std::optional<v1::Kept>& kept, bool can_probe) {
+  std::vector<ProbeRequest> Begin(const std::optional<v1::Kept>& kept, bool can_probe,
+                                  bool prefers_peer) {
     explanation_.set_state(v1::EXPLANATION_STATE_PENDING);
     explanation_.set_ruling(v1::RULING_UNDECIDED);
     if (kept) *diagnosis_.mutable_kept() = *kept;
-    if (kept && kept->has_record() && TakeKept()) {
-      *diagnosis_.mutable_suspect()->mutable_record() = kept->record();
-      *diagnosis_.mutable_peer()->mutable_record() = kept->record();
-      RecomputeAndRule(spec_, diagnosis_);
-      return Close();
-    }
+    if (!(can_probe && prefers_peer) && RuleOnKept()) return Close();
     if (!can_probe) return End(v1::EXPLANATION_STATE_GIVEN_UP, sentences::kNoDeviceToRerun);
     return {TraceFrom(0, 0)};
   }
@@ -152,11 +148,21 @@ class Steps {
     return true;
   }
 
+  // Returns whether the captured mismatch had enough for a ruling.
+  bool RuleOnKept() {
+    if (!diagnosis_.kept().has_record() || !TakeKept()) return false;
+    *diagnosis_.mutable_suspect()->mutable_record() = diagnosis_.kept().record();
+    *diagnosis_.mutable_peer()->mutable_record() = diagnosis_.kept().record();
+    RecomputeAndRule(spec_, diagnosis_);
+    return true;
+  }
+
   std::vector<ProbeRequest> EndUnseen() {
     return End(v1::EXPLANATION_STATE_DID_NOT_RECUR, sentences::DidNotRecur(explanation_.tries()));
   }
 
   std::vector<ProbeRequest> End(v1::ExplanationState state, const std::string& summary) {
+    if (RuleOnKept()) return Close();
     explanation_.set_state(state);
     explanation_.set_summary(summary);
     if (TakeKept()) {
@@ -184,8 +190,9 @@ class Steps {
 }  // namespace
 
 std::vector<ProbeRequest> BeginDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,
-                                         const std::optional<v1::Kept>& kept, bool can_probe) {
-  return Steps(spec, diagnosis).Begin(kept, can_probe);
+                                         const std::optional<v1::Kept>& kept, bool can_probe,
+                                         bool prefers_peer) {
+  return Steps(spec, diagnosis).Begin(kept, can_probe, prefers_peer);
 }
 
 std::vector<ProbeRequest> ContinueDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,

@@ -22,9 +22,11 @@ struct ProbeRequest {
 
 // Each returns the probes to send. The diagnosis is over once its explanation is no longer pending.
 // The caller of BeginDiagnosis sets the sides, and the explanation's case and parties. If `kept`, a
-// captured mismatch, has an operation's record, no probe is needed.
+// captured mismatch, has an operation's record, no probe is needed. With `prefers_peer` the probes
+// go first all the same, and `kept` is used if they show nothing.
 std::vector<ProbeRequest> BeginDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,
-                                         const std::optional<v1::Kept>& kept, bool can_probe);
+                                         const std::optional<v1::Kept>& kept, bool can_probe,
+                                         bool prefers_peer = false);
 std::vector<ProbeRequest> ContinueDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,
                                             const ProbeRequest& request,
                                             const v1::Outcome& outcome);

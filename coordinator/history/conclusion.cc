@@ -5,6 +5,7 @@
 #include "base/format/printable.h"
 #include "coordinator/history/past_timings.h"
 #include "coordinator/history/reports.h"
+#include "coordinator/history/retirement.h"
 #include "coordinator/history/run_summaries.h"
 #include "coordinator/notify/announcements.h"
 #include "coordinator/verdict/suspects.h"
@@ -56,6 +57,7 @@ FindingChanges EnterAll(Store& store, int64_t run, const Judgement& judgement, T
     shown.push_back(WithDiagnosis(it, judgement));
   FindingChanges changes = EnterFindings(store, run, shown, now);
   EnterRetests(store, judgement.retests, now, changes);
+  ClearRetiredSuspects(store, now);
   return changes;
 }
 

@@ -11,13 +11,6 @@
 namespace reprofarm {
 namespace {
 
-v1::Note CoordinatorsNote(const std::string& reason, Time now) {
-  v1::Note note;
-  note.set_by("the coordinator");
-  note.set_reason(reason);
-  return CheckedNote(note, now);
-}
-
 bool IsOnlyOf(int64_t run, const auto& it) { return it.first_run() == run && it.last_run() == run; }
 
 // Appends those of `more` that `all` lacks.

@@ -5,6 +5,7 @@
 #include "coordinator/history/finding_history.h"
 #include "coordinator/history/notes.h"
 #include "coordinator/history/reports.h"
+#include "coordinator/history/retirement.h"
 #include "coordinator/verdict/suspects.h"
 #include "proto/environment.h"
 
@@ -48,8 +49,7 @@ Error NotSoaked(const std::string& name, const v1::Finding& finding, const v1::S
 }  // namespace
 
 v1::FindingList ListFindings(Store& store, const v1::ListFindingsRequest& request) {
-  std::vector<v1::Finding> findings =
-      store.findings().NewestFindings(request.with_closed(), "", INT64_MAX);
+  std::vector<v1::Finding> findings = store.findings().NewestFindings(request.with_closed());
   std::ranges::reverse(findings);
   std::multimap<int64_t, v1::Finding*, std::greater<>> latest_first;
   for (v1::Finding& finding : findings) latest_first.emplace(finding.last_run(), &finding);
@@ -104,7 +104,10 @@ v1::Finding WaiveFinding(Store& store, const v1::FindingRequest& request, Time n
 }
 
 v1::Finding CloseFinding(Store& store, const v1::FindingRequest& request, Time now) {
-  StoredFinding stored = FindOpen(store, request.finding());
+  // One that retiring has closed could open again, so an operator may close it for good.
+  const std::optional<StoredFinding> found = store.findings().FindFinding(request.finding());
+  StoredFinding stored =
+      found && WasClosedByRetiring(found->finding) ? *found : FindOpen(store, request.finding());
   *stored.finding.mutable_closed() = CheckedNote(request.note(), now);
   store.findings().SaveFinding(stored);
   return stored.finding;

@@ -21,4 +21,13 @@ inline v1::Note CheckedNote(v1::Note note, Time now) {
   return note;
 }
 
+inline constexpr const char* kCoordinatorsName = "the coordinator";
+
+inline v1::Note CoordinatorsNote(const std::string& reason, Time now) {
+  v1::Note note;
+  note.set_by(kCoordinatorsName);
+  note.set_reason(reason);
+  return CheckedNote(note, now);
+}
+
 }  // namespace reprofarm

@@ -69,8 +69,7 @@ v1::Overview BuildOverview(Store& store, Time now) {
   v1::Overview overview;
   for (v1::SuiteStatus& suite : SuiteStatuses(store, now))
     *overview.add_suites() = std::move(suite);
-  for (v1::Finding& finding :
-       store.findings().NewestFindings(/*with_closed=*/false, "", INT64_MAX)) {
+  for (v1::Finding& finding : store.findings().NewestFindings(/*with_closed=*/false)) {
     finding.clear_sides();
     finding.clear_explanation();
     *overview.add_findings() = std::move(finding);

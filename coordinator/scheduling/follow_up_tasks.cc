@@ -88,9 +88,9 @@ bool OpenDiagnosis(Store& store, const StoredRun& run, const FollowUp& follow_up
   *explanation.mutable_peer() = PartyOf(roster, suite_case, peer);
   const std::optional<v1::Kept> kept =
       store.results().FindKept(run.id, follow_up.suspect->device, follow_up.case_index);
-  SaveAndSend(
-      store, suite_case.spec(), stored,
-      BeginDiagnosis(suite_case.spec(), stored.diagnosis, kept, follow_up.peer.has_value()));
+  SaveAndSend(store, suite_case.spec(), stored,
+              BeginDiagnosis(suite_case.spec(), stored.diagnosis, kept, follow_up.peer.has_value(),
+                             /*prefers_peer=*/follow_up.is_steady));
   return true;
 }
 

@@ -13,6 +13,7 @@
 #include "coordinator/history/finding_requests.h"
 #include "coordinator/history/notes.h"
 #include "coordinator/history/reports.h"
+#include "coordinator/history/retirement.h"
 #include "coordinator/scheduling/follow_up_tasks.h"
 #include "coordinator/scheduling/known_answers.h"
 #include "coordinator/scheduling/roster.h"
@@ -20,6 +21,7 @@
 #include "coordinator/scheduling/uploads.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
+#include "proto/environment.h"
 #include "proto/suite_check.h"
 
 namespace reprofarm {
@@ -134,9 +136,12 @@ v1::Device Scheduler::ChangeDevice(v1::DeviceChange change) {
   }
   change.set_device(device.hello.name());
   *change.mutable_note() = CheckedNote(change.note(), clock_());
+  if (change.state() != v1::DEVICE_STATE_RETIRED)
+    RecallRetiredSuspects(store_, CardOf(device.hello));
   if (change.state() == v1::DEVICE_STATE_IN_SERVICE && device.state != change.state())
     ClearForReturn(store_, device, change);
   store_.devices().ChangeDevice(device.id, change);
+  ClearRetiredSuspects(store_, clock_());
   device.state = change.state();
   for (auto& [id, run] : open_) {
     if (!MayWork(run.stored, device)) store_.tasks().WithdrawTasks(id, device.id);

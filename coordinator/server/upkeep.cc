@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "coordinator/history/finding_requests.h"
+#include "coordinator/history/retirement.h"
 #include "coordinator/notify/announcements.h"
 
 namespace reprofarm {
@@ -20,7 +21,10 @@ void Upkeep::DoWhatIsDue(Time now) {
   if (pruning_.Lasts(now)) return;
   const std::optional<int64_t> run = store_.retention().FindRunToPrune(now - keep_, kSparedRuns);
   pruning_.Begin(now, run ? 100ms : std::clamp<Duration>(keep_, 1s, 10min));
-  if (!run) return store_.retention().PruneUnused(now - std::max<Duration>(keep_, 24h));
+  if (!run) {
+    ClearRetiredSuspects(store_, now);
+    return store_.retention().PruneUnused(now - std::max<Duration>(keep_, 24h));
+  }
   if (!store_.retention().PruneRun(*run, kTasksInOneStep))
     LogInfo("pruned the results of run ", *run);
 }

@@ -58,6 +58,14 @@ std::vector<StoredDevice> DeviceStore::Devices() {
   return devices;
 }
 
+std::vector<v1::Hello> DeviceStore::RetiredHellos() {
+  std::vector<v1::Hello> hellos;
+  database_.ForEachRow("SELECT hello FROM devices WHERE state = ?",
+                       {int64_t{v1::DEVICE_STATE_RETIRED}},
+                       [&](Row row) { hellos.push_back(row.Parse<v1::Hello>(0)); });
+  return hellos;
+}
+
 std::optional<StoredDevice> DeviceStore::FindDevice(const std::string& name) {
   std::optional<StoredDevice> device;
   database_.ForEachRow(

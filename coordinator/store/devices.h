@@ -40,6 +40,7 @@ class DeviceStore {
   void MarkExpired(Time seen_before);
   void SetPaused(int64_t device, const std::string& reason);
   std::vector<StoredDevice> Devices();
+  std::vector<v1::Hello> RetiredHellos();
   // These take a name or an id; no name is another device's id. GetDevice throws
   // ErrorKind::kNotFound.
   std::optional<StoredDevice> FindDevice(const std::string& name);

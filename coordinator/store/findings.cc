@@ -87,15 +87,11 @@ std::vector<v1::Finding> FindingStore::Findings(int64_t run) {
   return findings;
 }
 
-std::vector<v1::Finding> FindingStore::NewestFindings(bool with_closed, const std::string& before,
-                                                      int64_t limit) {
+std::vector<v1::Finding> FindingStore::NewestFindings(bool with_closed) {
   std::vector<v1::Finding> findings;
-  database_.ForEachRow(
-      "SELECT finding FROM findings WHERE (?1 OR is_open)"
-      " AND (?2 = '' OR number < (SELECT number FROM findings WHERE id = ?2))"
-      " ORDER BY number DESC LIMIT ?3",
-      {with_closed ? 1 : 0, before, limit},
-      [&](Row row) { findings.push_back(row.Parse<v1::Finding>(0)); });
+  database_.ForEachRow("SELECT finding FROM findings WHERE ? OR is_open ORDER BY number DESC",
+                       {with_closed ? 1 : 0},
+                       [&](Row row) { findings.push_back(row.Parse<v1::Finding>(0)); });
   return findings;
 }
 

@@ -45,9 +45,8 @@ class FindingStore {
   std::vector<std::string> FindingsWaivedUntil(Time time);
   // The open findings, and those that `run` was the first to show, the oldest first.
   std::vector<v1::Finding> Findings(int64_t run = 0);
-  // Lists findings, the newest first. If `before` is a finding's id, the list starts after it.
-  std::vector<v1::Finding> NewestFindings(bool with_closed, const std::string& before,
-                                          int64_t limit);
+  // Lists findings, the newest first.
+  std::vector<v1::Finding> NewestFindings(bool with_closed);
   std::optional<StoredFinding> FindFinding(const std::string& id);
   void SaveFinding(const StoredFinding& stored);
 

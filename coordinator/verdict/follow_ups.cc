@@ -91,6 +91,7 @@ FollowUp PlanFollowUp(const Symptom& symptom, bool wants_diagnosis) {
   const std::optional<GivenAnswer> peer = ChoosePeer(symptom, suspect);
   if (peer) follow_up.reruns.push_back(peer->ToRerunTarget());
   follow_up.has_kept = suspect.results->work->has_kept;
+  follow_up.is_steady = suspect.results->answers.size() == 1;
   if (!wants_diagnosis || (!peer && !follow_up.has_kept)) return follow_up;
   follow_up.suspect = suspect.ToRerunTarget();
   if (peer && suspect.results->witness->connected) follow_up.peer = peer->ToRerunTarget();

@@ -24,6 +24,8 @@ struct FollowUp {
   std::optional<RerunTarget> suspect;
   std::optional<RerunTarget> peer;
   bool has_kept = false;  // Whether the suspect's worker captured a differing output.
+  // Whether the suspect gave one digest throughout, so that a peer shows more than its own capture.
+  bool is_steady = false;
 };
 
 // Only connected devices are rerun. An absent one can be the suspect if it captured an output.

@@ -12,6 +12,7 @@
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
 #include "proto/environment.h"
+#include "report/advice.h"
 #include "report/finding_text.h"
 
 namespace reprofarm {
@@ -54,7 +55,7 @@ Values ElementValues(const v1::Explanation& explanation, const v1::Element& elem
     }
     return Values{{"label", label}, {"drawn", drawn}, {"number", ValueText(value)}};
   };
-  Values lines = {line("suspect", element.suspect()), line("peer", element.peer())};
+  Values lines = {line("suspect", element.suspect()), line(PeerWord(explanation), element.peer())};
   if (element.has_reference()) lines.push_back(line("reference", element.reference()));
   std::vector<std::string> differing;
   for (int bit = bits - 1; bit >= 0; --bit) {
@@ -115,6 +116,15 @@ Values TextValues(const v1::Texts& texts) {
           {"are_equal", suspect == texts.peer()}};
 }
 
+// The value of --device that opens this very device on its node.
+std::string DeviceFlagOf(const v1::Party& party) {
+  const std::string& architecture = party.environment().architecture();
+  const std::string device = IsGpu(architecture)
+                                 ? party.device_id()
+                                 : "cpu:" + architecture.substr(architecture.find('-') + 1);
+  return IsPlainWord(device) ? device : "DEVICE";
+}
+
 Values ExplanationValues(const v1::Finding& finding) {
   if (!finding.has_explanation()) return nullptr;
   const v1::Explanation& explanation = finding.explanation();
@@ -123,28 +133,24 @@ Values ExplanationValues(const v1::Finding& finding) {
   };
   const auto element = [&](const v1::Element& it) { return ElementValues(explanation, it); };
   const int count = explanation.elements_size();
-  return {{"sentences", ExplanationLines(explanation)},
-          {"elements",
-           ListValues(explanation.elements() | std::views::take(kMostElementsDrawn), element)},
-          {"element_count", count},
-          {"table",
-           count > kMostElementsDrawn ? TableValues(ElementTable(explanation, count)) : Values()},
-          {"map", MapValues(explanation.map())},
-          {"texts", TextValues(explanation.texts())},
-          {"suspect", party(explanation.suspect())},
-          {"peer", party(explanation.peer())},
-          {"can_replay", explanation.has_bundle()},
-          {"replay_device",
-           IsGpu(explanation.suspect().environment().architecture()) ? "cuda:0" : "cpu"}};
+  return {
+      {"sentences", ExplanationLines(explanation)},
+      {"elements",
+       ListValues(explanation.elements() | std::views::take(kMostElementsDrawn), element)},
+      {"element_count", count},
+      {"table",
+       count > kMostElementsDrawn ? TableValues(ElementTable(explanation, count)) : Values()},
+      {"map", MapValues(explanation.map())},
+      {"texts", TextValues(explanation.texts())},
+      {"suspect", party(explanation.suspect())},
+      {"peer", IsOwnPeer(explanation) ? Values::array({kOwnPeerText}) : party(explanation.peer())},
+      {"can_replay", explanation.has_bundle()},
+      {"replay_device", DeviceFlagOf(explanation.suspect())}};
 }
 
-// Splits the next step into text and commands, which stand between backticks. If a device's name
-// has a backtick too, all of it is shown as text.
+// Splits the next step into text and commands, which stand between backticks.
 Values NextStepValues(const v1::Finding& finding) {
-  const auto has_backtick = [](const std::string& it) { return it.find('`') != std::string::npos; };
-  std::vector<std::string> parts = {finding.next_step()};
-  if (std::ranges::none_of(finding.devices(), has_backtick))
-    parts = absl::StrSplit(finding.next_step(), '`');
+  const std::vector<std::string> parts = absl::StrSplit(NextStepBesideExplanation(finding), '`');
   Values list = Values::array();
   for (size_t i = 0; i < parts.size(); i += 2)
     list.push_back({{"text", parts[i]}, {"command", i + 1 < parts.size() ? parts[i + 1] : ""}});

@@ -8,6 +8,7 @@
 #include "base/net/url.h"
 #include "dashboard/pages/values.h"
 #include "proto/enum_words.h"
+#include "report/blame.h"
 #include "report/report_text.h"
 
 namespace reprofarm {
@@ -56,18 +57,21 @@ Values MatrixValues(const v1::Report& report, const std::vector<const v1::CaseRe
     const auto shows = [&](const v1::CaseReport* it) { return filter.Admits(it->cells(column)); };
     if (std::ranges::any_of(cases, shows)) columns.push_back(column);
   }
+  const CaseBlame blame(report);
   const auto row = [&](const v1::CaseReport* case_report) {
     Lettering letters = LettersOf(report, *case_report);
     const auto cell = [&](int i) { return CellValues(case_report->cells(i), filter, letters); };
     return Values{{"name", case_report->name()},
                   {"case_id", Hex(case_report->id())},
                   {"verdict", Word(case_report->verdict())},
+                  {"culprits", blame.Culprits(*case_report).size()},
                   {"is_known", !case_report->known_answer().empty()},
                   {"is_approved", !case_report->baseline().empty()},
                   {"by_group", !case_report->groups().empty()},
                   {"cells", ListValues(columns, cell)}};
   };
   return {{"columns", ListValues(columns, [&](int i) { return report.architectures(i); })},
+          {"roster_size", report.coverage().roster_size()},
           {"rows", ListValues(cases, row)},
           {"device_in_url", DeviceInUrl(filter.device)}};
 }

@@ -7,6 +7,7 @@
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
 #include "proto/enum_words.h"
+#include "report/blame.h"
 #include "report/json.h"
 
 namespace reprofarm {
@@ -19,9 +20,15 @@ bool IsRunning(const v1::Run& run) { return run.state() == v1::RUN_STATE_RUNNING
 // Why the verdict is what it is, a sentence for each cause.
 std::vector<std::string> Reasons(const v1::Overview& overview) {
   std::vector<std::string> reasons;
+  const int64_t open = overview.findings_size();
   const int64_t failing = std::ranges::count_if(overview.findings(), &v1::Finding::fails);
-  if (failing > 0)
-    reasons.push_back(Cat(Count(failing, "finding"), failing == 1 ? " is" : " are", " open."));
+  if (open > 0) {
+    const std::string others =
+        failing == 0 ? (open == 1 ? ", and fails no run" : ", and fail no run")
+                     : Cat(", of which ", failing, failing == 1 ? " fails" : " fail", " runs");
+    reasons.push_back(Cat(Count(open, "finding"), open == 1 ? " is" : " are", " open",
+                          failing == open ? "" : others, '.'));
+  }
   if (!overview.excused().empty()) {
     reasons.push_back(Cat(
         "In service under a waiver or with a proved fault: ", ListSome(overview.excused()), '.'));
@@ -88,13 +95,17 @@ std::string RenderOverview(const Request& request) {
     return std::ranges::any_of(suite.runs(), IsRunning);
   });
   const bool is_new = overview.suites().empty();
+  const std::vector<std::string> blames = BlameHeadlines(overview.findings(), devices);
+  const std::string headline = blames.empty() ? Headline(overview.verdict()) : blames.front();
+  std::string reasons;
+  for (const std::string& blame : blames | std::views::drop(1)) reasons += Cat(blame, ". ");
   return FillPage("overview",
-                  {.title = is_new ? "Overview" : Headline(overview.verdict()),
+                  {.title = is_new ? "Overview" : headline,
                    .section = "overview",
                    .refresh_seconds = is_busy || is_new ? 2 : 10},
                   {{"verdict", Word(overview.verdict())},
-                   {"headline", Headline(overview.verdict())},
-                   {"reasons", Join(Reasons(overview), " ")},
+                   {"headline", headline},
+                   {"reasons", reasons + Join(Reasons(overview), " ")},
                    {"suites", ListValues(overview.suites(), SuiteValues)},
                    {"findings", findings},
                    {"more_findings", std::max(overview.findings_size() - kMostFindings, 0)},
@@ -119,10 +130,15 @@ std::string RenderRuns(const Request& request) {
 
 std::string RenderFindings(const Request& request) {
   const Paged<v1::Finding> page = LookUpFindings(request);
-  return FillPage("findings", {.title = "Findings", .section = "findings"},
-                  {{"findings", ListValues(page.items, FindingValues)},
-                   {"with_closed", request.query.Text("show") == "all"},
-                   {"next", page.next}});
+  return FillPage(
+      "findings", {.title = "Findings", .section = "findings"},
+      {{"findings", ListValues(page.items, FindingValues)},
+       {"with_closed", request.query.Text("show") == "all"},
+       {"q", request.query.Text("q")},
+       {"shows",
+        OptionValues({{"open", "open"}, {"failing", "failing"}, {"all", "open and closed"}},
+                     request.query.Text("show"))},
+       {"next", page.next}});
 }
 
 std::string RenderDevices(const Request& request) {
@@ -132,15 +148,25 @@ std::string RenderDevices(const Request& request) {
     if (const std::string value = request.query.Text(key); !value.empty())
       kept.push_back({{"key", key}, {"value", value}, {"without", request.query.With(key, "")}});
   }
-  return FillPage(
-      "devices", {.title = "Devices", .section = "devices"},
-      {{"devices", ListValues(page.items, DeviceValues)},
-       {"q", request.query.Text("q")},
-       {"kept", kept},
-       {"shows",
-        OptionValues({{"all", "all"}, {"away", "away"}, {"out_of_service", "out of service"}},
-                     request.query.Text("show"))},
-       {"next", page.next}});
+  const std::multimap<std::string, v1::Finding> blamed = LookUpBlame(request);
+  const auto row = [&](const v1::Device& device) {
+    Values values = DeviceValues(device);
+    const auto [first, end] = blamed.equal_range(device.name());
+    values["blamed_in"] = ListValues(std::ranges::subrange(first, end), [](const auto& it) {
+      return Values{{"id", it.second.id()}, {"tone", it.second.fails() ? "fail" : "warning"}};
+    });
+    return values;
+  };
+  return FillPage("devices", {.title = "Devices", .section = "devices"},
+                  {{"devices", ListValues(page.items, row)},
+                   {"q", request.query.Text("q")},
+                   {"kept", kept},
+                   {"shows", OptionValues({{"all", "all"},
+                                           {"blamed", "blamed"},
+                                           {"away", "away"},
+                                           {"out_of_service", "out of service"}},
+                                          request.query.Text("show"))},
+                   {"next", page.next}});
 }
 
 }  // namespace reprofarm

@@ -62,7 +62,8 @@ inline std::string Ruling(const v1::Explanation& explanation, int64_t elements) 
                                    " again from the operation's inputs: ");
   if (explanation.ruling() == v1::RULING_BOTH_ARE_WRONG) return computed + "both sides are wrong.";
   if (suspect == peer)
-    return Cat(computed, suspect, " was wrong in one execution, and right in the other.");
+    return Cat(computed, suspect,
+               " gave two results for those inputs, and the first one shown is wrong.");
   return Cat(computed, suspect, " is wrong, and ", peer, " is right.");
 }
 

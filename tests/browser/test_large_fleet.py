@@ -59,5 +59,5 @@ def test_500_devices_and_200_cases_stay_usable(unstarted_farm, page, inspect):
     inspect("large-devices")
     for count in (200, 100):
         page.click("[rel=next]")
-        assert page.locator("#devices tbody tr").count() == count
+        expect(page.locator("#devices tbody tr")).to_have_count(count)
     assert page.locator("[rel=next]").count() == 0

@@ -47,7 +47,7 @@ def test_the_overview_leads_to_an_injected_faults_bit_and_to_its_history(farm, p
 
     farm.restart_agent(agent, "faulty", "--inject", AIMED)
     farm.run(suite=SUITE, expect=FAIL)
-    expect(page.locator("h1")).to_have_text("The fleet has a fault")
+    expect(page.locator("h1")).to_have_text("1 of 3 devices is wrong: faulty")
     inspect("small-overview")
     page.click("#findings h3 a")
     assert texts(page, "[id^=blamed]") == ["faulty"]
@@ -82,6 +82,34 @@ def test_the_overview_leads_to_an_injected_faults_bit_and_to_its_history(farm, p
         page.click(f"nav >> text={section}")
         assert texts(page, "[aria-current]") == [section]
         inspect(f"small-{section.lower()}")
+
+
+def test_the_lists_mark_and_find_the_blamed(farm, page, inspect):
+    farm.start_agent("a")
+    farm.start_agent("b")
+    farm.start_agent("faulty", "--inject", "flip", "--label", "rack=r12")
+    suite = "[[gemm]]\nm = [2, 5]\nn = 64\nk = 64\narithmetic = 'integer'\nrepeats = 3"
+    farm.run("--only", "a", "--only", "b", suite=suite)
+    farm.run(suite=suite, expect=FAIL)
+    farm.start_agent("crashing", "--inject", "crash")
+    farm.run(suite="fail_on = ['device_fault']\n" + suite, expect=FAIL)
+
+    page.goto(farm.sign_in_link())
+    assert "2 findings are open, of which 1 fails runs." in page.inner_text("#verdict")
+    assert page.locator("#findings article").count() == 2
+    inspect("small-two-findings")
+    page.click("#fleet >> text=2 blamed")
+    assert texts(page, "#devices tbody .badge[href]") == ["blamed in 3-1", "blamed in 2-1"]
+    assert page.locator("#devices tbody tr").count() == 2
+    page.click("nav >> text=Findings")
+    assert texts(page, "#findings .badge") == ["fails", "warning"]
+    page.fill("[name=q]", "rack=r12")
+    page.click("text=Filter")
+    assert texts(page, "#findings h3 a") == ["device fault 2-1"]
+    page.click("#findings h3 a")
+    inspect("small-self-check")
+    page.goto(f"{farm.page}runs/2")
+    assert texts(page, "#matrix .badge") == ["fails on 1 of 3"] * 2
 
 
 def test_a_run_updates_itself_and_says_when_the_coordinator_is_gone(farm, page, complaints):

@@ -117,8 +117,8 @@ TEST_F(FindingHistoryTest, ACauseKeepsItsFindingFromNightToNight) {
   EXPECT_EQ(again.id(), "1-1");
   EXPECT_EQ(std::pair(again.first_seen().seconds(), again.last_seen().seconds()),
             std::pair(100L, 200L));
-  EXPECT_THAT(again.next_step(), HasSubstr("device quarantine a9"));
-  EXPECT_THAT(again.next_step(), HasSubstr(again.id() + " --bundle FILE"));
+  EXPECT_THAT(again.next_step(), HasSubstr("device quarantine a9 --reason 'finding 1-1'"));
+  EXPECT_THAT(again.next_step(), testing::Not(HasSubstr("bundle")));
   EXPECT_EQ(Night({"a8"}, 0).id(), "2-1");
 }
 

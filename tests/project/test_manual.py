@@ -52,7 +52,7 @@ def test_the_three_worked_tasks_end_as_they_say(farm, tmp_path):
 
     farm.restart_agent(agent, "node2-gpu0", "--inject", "flip")
     farm.run(suite=suite, expect=FAIL)
-    assert "inputs: node2-gpu0 was wrong" in follow("Prove a card faulty", tmp_path, farm)
+    assert "inputs: node2-gpu0 is wrong" in follow("Prove a card faulty", tmp_path, farm)
     assert "node2-gpu0" in (tmp_path / "soak.html").read_text()
     assert [device["name"] for device in farm.ask("devices")["devices"]] == ["node1-gpu0"]
 

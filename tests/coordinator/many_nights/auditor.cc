@@ -95,8 +95,7 @@ void Auditor::NoteReturn(const std::string& card, bool was_forced) {
 
 void Auditor::CheckProofsAreListed(Store& store) const {
   std::set<std::string> listed;
-  for (const v1::Finding& finding :
-       store.findings().NewestFindings(/*with_closed=*/true, "", INT64_MAX)) {
+  for (const v1::Finding& finding : store.findings().NewestFindings(/*with_closed=*/true)) {
     for (const v1::Suspect& it : finding.suspects()) {
       const bool is_shared = it.is_proved() && !it.is_own_fault();
       // A new build may mend what a whole environment has in common.
@@ -192,8 +191,7 @@ void Auditor::CheckNoSoundCardIsBlamed(Store& store) const {
     faulty.insert(cards.begin(), cards.end());
     can_be_outvoted = can_be_outvoted || cards.size() > 1;
   }
-  for (const v1::Finding& finding :
-       store.findings().NewestFindings(/*with_closed=*/true, "", INT64_MAX)) {
+  for (const v1::Finding& finding : store.findings().NewestFindings(/*with_closed=*/true)) {
     for (const v1::Suspect& it : finding.suspects()) {
       if (faulty.contains(it.device()) || !it.is_blamed()) continue;
       EXPECT_FALSE(it.is_proved()) << finding.id() << " proves " << it.device() << " wrong";
