@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "kernels/device_operations.h"
@@ -15,7 +16,7 @@ std::vector<int32_t> KeptTokens(std::span<const float> row, float top, const Dra
   std::vector<int32_t> tokens(row.size());
   std::iota(tokens.begin(), tokens.end(), 0);
   if (!draw.HasTopK(std::ssize(row)) && !draw.HasTopP()) return tokens;
-  std::ranges::stable_sort(tokens, [&](int32_t a, int32_t b) { return row[a] > row[b]; });
+  std::ranges::sort(tokens, {}, [&](int32_t token) { return std::pair(-row[token], token); });
   if (draw.HasTopK(std::ssize(row))) tokens.resize(draw.top_k);
   if (draw.HasTopP()) {
     std::vector<uint64_t> sums;

@@ -13,6 +13,9 @@ constexpr int64_t kFewestPassRows = 128;
 constexpr int64_t kMostLogitBytes = int64_t{512} << 20;
 constexpr int64_t kFewestScoredRows = 16;
 
+// A back end may allocate up to this much for each row while it chooses or scores tokens.
+constexpr int64_t kScratchBytesPerLogitRow = 128;
+
 constexpr int64_t kBeyondAnyMemory = int64_t{1} << 62;
 
 BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, LogitsOf wanted,
@@ -30,9 +33,10 @@ BatchPlan Plan(const DeviceModel& model, const GenerationRequest& request, Logit
     capacity.logit_rows =
         wanted == LogitsOf::kEveryToken ? capacity.rows : std::min(count, capacity.rows);
     const bool is_countable = capacity.Slots() <= std::numeric_limits<int32_t>::max();
+    const int64_t bytes =
+        is_countable ? Workspace(model, capacity, nullptr).bytes : kBeyondAnyMemory;
     plan.workspace_bytes =
-        std::max(plan.workspace_bytes,
-                 is_countable ? Workspace(model, capacity, nullptr).bytes : kBeyondAnyMemory);
+        std::max(plan.workspace_bytes, bytes + (capacity.logit_rows * kScratchBytesPerLogitRow));
     plan.batches.push_back({.first = first, .count = count, .capacity = capacity});
   }
   return plan;

@@ -229,7 +229,7 @@ TEST_P(FastSamplingTest, CutsAtTheSameTokenAsTheReference) {
     if (trial % 2 == 1) std::ranges::for_each(row, [](float& x) { x = std::round(4 * x) / 4; });
     std::vector<int32_t> order(row.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](int32_t a, int32_t b) { return row[a] > row[b]; });
+    std::ranges::sort(order, {}, [&](int32_t token) { return std::pair(-row[token], token); });
     Draw draw{.top_k = trial % 3 == 0 ? 0 : random.Between(1, std::ssize(row) - 1),
               .top_p = trial % 3 == 2 ? 1.0F : random.OneOf({0.2F, 0.5F, 0.95F})};
     const auto is_kept = [&](Backend& device, int32_t token) {

@@ -181,19 +181,26 @@ __global__ void __launch_bounds__(kFilterThreads) FilterRows(Matrix logits, Scra
   if (threadIdx.x == 0) scratch.middles[index] = cut;
 }
 
-// The piece of a row that this warp takes. It is empty for the spare warps of the last block.
+// The piece of a row that this warp takes. It is empty for the spare warps of the last block, and
+// in a row that is not finite.
 struct Piece {
-  __device__ explicit Piece(const Matrix& logits) {
+  __device__ Piece(const Matrix& matrix, const Scratch& scratch) {
     const int64_t warp = int64_t{blockIdx.x} * kPieceWarps + threadIdx.x / kWarpSize;
-    const int64_t begin = warp / logits.rows * kPiece;
-    row = warp % logits.rows;
+    const int64_t begin = warp / matrix.rows * kPiece;
+    row = warp % matrix.rows;
+    logits = matrix.Row(row);
     first = begin + threadIdx.x % kWarpSize;
-    end = min(begin + kPiece, logits.columns);
+    const int32_t top_token = TokenOfKey(scratch.tops[row]);
+    if (top_token == kNonFiniteRow) return;
+    top = logits[top_token];
+    end = min(begin + kPiece, matrix.columns);
   }
 
   int64_t row;
+  const float* logits;
+  float top = 0;
   int64_t first;  // This lane's first token.
-  int64_t end;
+  int64_t end = 0;
 };
 
 Grid PieceGrid(const Matrix& logits) {
@@ -205,20 +212,16 @@ Grid PieceGrid(const Matrix& logits) {
 // token is kNonFiniteRow.
 __global__ void DrawFromPieces(Matrix logits, Scratch scratch) {
   WaitForPreviousKernel();
-  const Piece piece(logits);
-  const int32_t top_token = TokenOfKey(scratch.tops[piece.row]);
-  if (top_token == kNonFiniteRow) return;
-  const float* row = logits.Row(piece.row);
-  const float top = row[top_token];
+  const Piece piece(logits, scratch);
   const Draw draw = static_cast<const Draw*>(scratch.inputs)[piece.row];
   const uint64_t cut = scratch.middles[piece.row];
   uint64_t best = 0;
 #pragma unroll 4
   for (int64_t token = piece.first; token < piece.end; token += kWarpSize) {
-    const float logit = row[token];
+    const float logit = piece.logits[token];
     if (OrderKey(logit, token) < cut) continue;
     const float score =
-        DrawScore(Odds(logit, top, draw.temperature), NoiseBits(draw.noise_key, token));
+        DrawScore(Odds(logit, piece.top, draw.temperature), NoiseBits(draw.noise_key, token));
     best = max(best, OrderKey(score, token));
   }
   best = WarpMax(best);
@@ -229,15 +232,11 @@ __global__ void DrawFromPieces(Matrix logits, Scratch scratch) {
 
 __global__ void WeighPieces(Matrix logits, Scratch scratch) {
   WaitForPreviousKernel();
-  const Piece piece(logits);
-  const int32_t top_token = TokenOfKey(scratch.tops[piece.row]);
-  if (top_token == kNonFiniteRow) return;
-  const float* row = logits.Row(piece.row);
-  const float top = row[top_token];
+  const Piece piece(logits, scratch);
   uint64_t total = 0;
 #pragma unroll 4
   for (int64_t token = piece.first; token < piece.end; token += kWarpSize) {
-    total += WeightOfOdds(Odds(row[token], top, 1.0F));
+    total += WeightOfOdds(Odds(piece.logits[token], piece.top, 1.0F));
   }
   total = WarpSum(total);
   if (threadIdx.x % kWarpSize == 0) AtomicAdd(&scratch.middles[piece.row], total);
