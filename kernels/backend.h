@@ -37,6 +37,9 @@ class Backend : public DeviceMemory, public DeviceOperations, public DeviceTimer
   // weights or hands back data. What it refers to must outlive the result.
   virtual std::function<void()> Record(std::function<void()> work) { return work; }
 
+  // Null on a device that gains nothing by hiding the choice of experts from the host.
+  virtual GroupedProducts* grouped_products() { return nullptr; }
+
   // The cudaStream_t that operations run on, for vendor libraries; null on a CPU.
   virtual void* NativeStream() { return nullptr; }
 };

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "kernels/attention.h"
+#include "kernels/delta.h"
+#include "kernels/experts.h"
 #include "kernels/math/generator.h"
 #include "kernels/math/sampling.h"
 #include "kernels/operands.h"
@@ -59,6 +61,11 @@ class DeviceOperations {
   // The same in `block` arithmetic, whose cache has this shape.
   virtual KvCache BlockCacheShape(const Heads& heads, int64_t slots) const = 0;
   virtual void BlockAttend(const AttentionInput& input, const Matrix& out) = 0;
+  // experts.h and delta.h describe the next four.
+  virtual void Route(const Routing& routing) = 0;
+  virtual void SumExperts(const ExpertSum& sum) = 0;
+  virtual void Convolve(const Convolution& convolution) = 0;
+  virtual void ApplyDeltaRule(const DeltaRule& rule) = 0;
   // The lowest index of each row's largest element, or kNonFiniteRow.
   virtual std::vector<int32_t> Argmax(const Matrix& logits) = 0;
   // docs/sampling.md defines the next two, which take at most kMaxSampledTokens columns. Sample

@@ -95,6 +95,11 @@ inline void UploadRows(Backend& backend, std::span<const std::byte> rows, const 
 // those that are not there yet must at least be finite.
 void StartCache(Backend& backend, const KvCache& cache);
 
+template <typename T>
+void UploadArray(Backend& backend, const std::vector<T>& values, T* to) {
+  backend.Upload(std::as_bytes(std::span(values)), to);
+}
+
 void Poison(Backend& backend, const Matrix& matrix);
 std::vector<float> Download(Backend& backend, const Matrix& matrix);
 

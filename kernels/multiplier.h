@@ -14,7 +14,7 @@ namespace reprofarm {
 // some rows, in the back end's WeightLayout.
 class Multiplier {
  public:
-  Multiplier() = default;
+  explicit Multiplier(Backend& backend) : backend_(backend) {}
   Multiplier(const Multiplier&) = delete;
   Multiplier& operator=(const Multiplier&) = delete;
   virtual ~Multiplier() = default;
@@ -28,7 +28,9 @@ class Multiplier {
   virtual bool TakesRoundedX() const { return false; }
 
   // Turns stored weights into those that Multiply takes.
-  virtual DeviceWeights Prepare(DeviceWeights stored) = 0;
+  DeviceWeights Prepare(DeviceWeights stored);
+  // Does so in memory that the caller has: `prepared` is zeroed, and has the PreparedShape.
+  virtual void PrepareInto(const Tensor& stored, const Tensor& prepared) = 0;
   // Whether Prepare works without a second copy of the weights.
   virtual bool PreparesInPlace() const = 0;
   // The type, shape and layout of Prepare's result, without data.
@@ -39,12 +41,28 @@ class Multiplier {
   // Like Backend::Gemm, on prepared weights.
   virtual void Multiply(const Product& product, void* scratch) = 0;
 
+  // These two are the same for experts. Unless RoutesOnDevice, the host reads the choices and has
+  // each expert's rows multiplied in turn, so that work cannot be recorded.
+  int64_t ExpertScratchBytes(const ExpertStack& prepared, int64_t choices) const;
+  void MultiplyExperts(const ExpertProduct& product, void* scratch);
+  bool RoutesOnDevice() const {
+    return backend_.grouped_products() != nullptr && Library().empty();
+  }
+
   // For benchmarks: computes a product with no bias and no `then` by the multiplier's fastest path.
   // The memory of x and y holds elements of FastestActivationType().
   virtual void MultiplyFastest(const Product& product, void* scratch) {
     Multiply(product, scratch);
   }
   virtual DType FastestActivationType() const { return DType::kF32; }
+
+ protected:
+  Backend& backend() const { return backend_; }
+
+ private:
+  void MultiplyExpertsInTurn(const ExpertProduct& product, void* scratch);
+
+  Backend& backend_;
 };
 
 // The multiplier of the arithmetic with this name. Throws ErrorKind::kNotFound, with the cause, if

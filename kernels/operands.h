@@ -14,6 +14,18 @@ struct Norm {
   const float* bias = nullptr;
   float epsilon = 0;
   void* rounded = nullptr;  // See Product::x_is_rounded.
+  // With a width, it works in place on parts of each row: `parts` neighbouring ones, from column
+  // `first` on. They share the gains, and nothing is rounded.
+  int64_t width = 0;
+  int64_t first = 0;
+  int64_t parts = 1;
+
+  REPROFARM_HOST_DEVICE int64_t Width(const Matrix& x) const {
+    return width == 0 ? x.columns : width;
+  }
+  REPROFARM_HOST_DEVICE float* Part(const Matrix& matrix, int64_t row, int64_t part) const {
+    return matrix.Row(row) + first + (part * width);
+  }
 
   // `centered` is element i less the row's mean, which is +0 for RMSNorm.
   REPROFARM_HOST_DEVICE float Finish(float centered, float inverse_rms, int64_t i) const {
@@ -32,20 +44,46 @@ struct Elementwise {
     kCap,       // tanh(y[i] / constant) * constant
     kActivate,  // activation(y[i])
     kGate,      // activation(y[2i]) * y[2i + 1]
+    // The kinds below are never the `then` of a Product.
+    kClampedGate,     // ClampedGate(y[2i], y[2i + 1], constant, steepness)
+    kTimesActivated,  // out[i] * activation(y[i])
+    kTimesSigmoid,    // out[i] * sigmoid(y[i])
   };
 
   Kind kind = Kind::kNone;
   Matrix out;
   float constant = 0;
   Activation activation = Activation::kSilu;
+  float steepness = 0;
 
   // The elements of y that make one of `out`.
-  REPROFARM_HOST_DEVICE int Arity() const { return kind == Kind::kGate ? 2 : 1; }
+  REPROFARM_HOST_DEVICE int Arity() const {
+    return kind == Kind::kGate || kind == Kind::kClampedGate ? 2 : 1;
+  }
+  bool ReadsOut() const {
+    return kind == Kind::kAdd || kind == Kind::kTimesActivated || kind == Kind::kTimesSigmoid;
+  }
 
-  // Updates one element of `out`. Only kGate uses `second`.
+  // Updates one element of `out`. Only the two gates use `second`.
   REPROFARM_HOST_DEVICE void Apply(float first, float second, float& result) const {
+    if (kind == Kind::kClampedGate) {
+      result = Canonical(ClampedGate(first, second, constant, steepness));
+    } else if (kind == Kind::kTimesActivated) {
+      result = Canonical(result * Activate(activation, first));
+    } else if (kind == Kind::kTimesSigmoid) {
+      result = Canonical(result * Sigmoid(first));
+    } else {
+      ApplyAfterProduct(first, second, result);
+    }
+  }
+
+  // The same for the kinds that a product may do, which keeps the other code out of its kernels.
+  REPROFARM_HOST_DEVICE void ApplyAfterProduct(float first, float second, float& result) const {
     switch (kind) {
       case Kind::kNone:
+      case Kind::kClampedGate:
+      case Kind::kTimesActivated:
+      case Kind::kTimesSigmoid:
         return;
       case Kind::kAdd:
         result = Canonical(result + first);

@@ -5,6 +5,8 @@ namespace {
 
 Matrix& Output(Operation& operation) {
   return std::visit(Overloaded{[](Product& it) -> Matrix& { return it.y; },
+                               [](ExpertProduct& it) -> Matrix& { return it.y; },
+                               [](Routing& it) -> Matrix& { return it.out.pairs; },
                                [](ElementwiseOperation& it) -> Matrix& { return it.operation.out; },
                                [](HeadPreparation& it) -> Matrix& { return it.input.qkv; },
                                [](auto& it) -> Matrix& { return it.out; }},
@@ -29,7 +31,12 @@ void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multipl
                  [&](const Normalization& it) { backend.Normalize(it.x, it.norm, it.out); },
                  [&](const ElementwiseOperation& it) { backend.Apply(it.y, it.operation); },
                  [&](const HeadPreparation& it) { backend.PrepareHeads(it.input, it.steps); },
-                 [&](const Attention& it) { (backend.*attention.attend)(it.input, it.out); }},
+                 [&](const Attention& it) { (backend.*attention.attend)(it.input, it.out); },
+                 [&](const Routing& it) { backend.Route(it); },
+                 [&](const ExpertProduct& it) { multiplier.MultiplyExperts(it, scratch); },
+                 [&](const ExpertSum& it) { backend.SumExperts(it); },
+                 [&](const Convolution& it) { backend.Convolve(it); },
+                 [&](const DeltaRule& it) { backend.ApplyDeltaRule(it); }},
       operation);
 }
 

@@ -38,7 +38,8 @@ struct Attention {
 };
 
 using Operation =
-    std::variant<Product, Lookup, Normalization, ElementwiseOperation, HeadPreparation, Attention>;
+    std::variant<Product, Lookup, Normalization, ElementwiseOperation, HeadPreparation, Attention,
+                 Routing, ExpertProduct, ExpertSum, Convolution, DeltaRule>;
 
 // Returns the matrix that the operation writes. For a product, that is y.
 Matrix OutputOf(Operation operation);

@@ -35,6 +35,10 @@ class OperationRunner {
   // Prepares the runner's one matrix of weights, for products of up to `rows` rows.
   Tensor SetWeights(DeviceWeights stored, int64_t rows);
   Tensor SetPreparedWeights(DeviceWeights prepared, int64_t rows);
+  // Makes room for products of `w` with up to so many choices.
+  void ReserveForExperts(const ExpertStack& w, int64_t choices) {
+    scratch_ = backend_->Allocate(multiplier_->ExpertScratchBytes(w, choices));
+  }
   // Takes ownership of a lookup table, which needs no preparation.
   Tensor SetTable(DeviceWeights table) { return weights_.emplace(std::move(table)).view(); }
 

@@ -7,30 +7,27 @@ namespace {
 
 class OrderedMultiplier final : public Multiplier {
  public:
-  explicit OrderedMultiplier(Backend& backend) : backend_(backend) {}
+  using Multiplier::Multiplier;
 
   std::string Library() const override { return ""; }
-  DeviceWeights Prepare(DeviceWeights stored) override { return stored; }
+  void PrepareInto(const Tensor& stored, const Tensor& prepared) override {
+    backend().Repack(stored, prepared);
+  }
   bool PreparesInPlace() const override { return true; }
   Tensor PreparedShape(const Tensor& stored) const override { return stored; }
   int64_t ScratchBytes(const Tensor& /*prepared*/, int64_t /*rows*/) const override { return 0; }
-  void Multiply(const Product& product, void* /*scratch*/) override { backend_.Gemm(product); }
-
- private:
-  Backend& backend_;
+  void Multiply(const Product& product, void* /*scratch*/) override { backend().Gemm(product); }
 };
 
 class IntegerMultiplier final : public Multiplier {
  public:
-  explicit IntegerMultiplier(Backend& backend) : backend_(backend) {}
+  using Multiplier::Multiplier;
 
   std::string Library() const override { return ""; }
   bool ChecksItself() const override { return true; }
 
-  DeviceWeights Prepare(DeviceWeights stored) override {
-    DeviceWeights prepared(backend_, PreparedShape(stored.view()));
-    backend_.RoundWeights(stored.view(), prepared.view());
-    return prepared;
+  void PrepareInto(const Tensor& stored, const Tensor& prepared) override {
+    backend().RoundWeights(stored, prepared);
   }
 
   bool PreparesInPlace() const override { return false; }
@@ -40,50 +37,42 @@ class IntegerMultiplier final : public Multiplier {
       throw BadInput("K is ", stored.columns, ", and integer arithmetic takes at most ",
                      kMaxIntegerDepth, "; use ordered");
     }
-    return WeightShape(backend_, DType::kFixed16, stored.rows, stored.columns);
+    return WeightShape(backend(), DType::kFixed16, stored.rows, stored.columns);
   }
 
   int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const override {
-    return backend_.IntegerScratchBytes(rows, prepared.columns);
+    return backend().IntegerScratchBytes(rows, prepared.columns);
   }
 
   void Multiply(const Product& product, void* scratch) override {
-    backend_.IntegerGemm(product, scratch);
+    backend().IntegerGemm(product, scratch);
   }
-
- private:
-  Backend& backend_;
 };
 
 class BlockMultiplier final : public Multiplier {
  public:
-  explicit BlockMultiplier(Backend& backend) : backend_(backend) {}
+  using Multiplier::Multiplier;
 
   std::string Library() const override { return ""; }
   bool TakesRoundedX() const override { return true; }
 
-  DeviceWeights Prepare(DeviceWeights stored) override {
-    DeviceWeights prepared(backend_, PreparedShape(stored.view()));
-    backend_.RoundBlockWeights(stored.view(), prepared.view());
-    return prepared;
+  void PrepareInto(const Tensor& stored, const Tensor& prepared) override {
+    backend().RoundBlockWeights(stored, prepared);
   }
 
   bool PreparesInPlace() const override { return false; }
 
   Tensor PreparedShape(const Tensor& stored) const override {
-    return backend_.BlockWeightShape(stored.rows, stored.columns);
+    return backend().BlockWeightShape(stored.rows, stored.columns);
   }
 
   int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const override {
-    return backend_.BlockScratchBytes(rows, prepared.columns);
+    return backend().BlockScratchBytes(rows, prepared.columns);
   }
 
   void Multiply(const Product& product, void* scratch) override {
-    backend_.BlockGemm(product, scratch);
+    backend().BlockGemm(product, scratch);
   }
-
- private:
-  Backend& backend_;
 };
 
 }  // namespace

@@ -41,7 +41,9 @@ float ScaleAsYarn(const RopeSettings& settings, float frequency, float pair, flo
 
 float Frequency(const RopeSettings& settings, int64_t pair, int64_t head_size) {
   const float exponent = static_cast<float>(2 * pair) / static_cast<float>(head_size);
-  const float frequency = 1.0F / Pow(settings.theta, exponent);
+  if (pair >= (head_size / 2) - settings.still_pairs) return 0;
+  const float divisor = settings.divisors.empty() ? 1.0F : settings.divisors[pair];
+  const float frequency = 1.0F / (divisor * Pow(settings.theta, exponent));
   if (settings.scaling == RopeScaling::kLinear) return frequency / settings.factor;
   if (settings.scaling == RopeScaling::kLlama3) return ScaleAsLlama3(settings, frequency);
   if (settings.scaling == RopeScaling::kYarn) {
@@ -72,6 +74,11 @@ std::vector<Rotation> MakeRopeTable(const RopeSettings& settings, int64_t head_s
 float YarnAmplitude(float factor, float weight) {
   const DefaultFloatEnvironment environment;
   return ((0.1F * weight) * Log(factor)) + 1.0F;
+}
+
+float LongRopeAmplitude(float factor, float original_context) {
+  const DefaultFloatEnvironment environment;
+  return Sqrt(1.0F + (Log(factor) / Log(original_context)));
 }
 
 }  // namespace reprofarm

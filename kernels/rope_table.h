@@ -21,9 +21,12 @@ struct RopeSettings {
   float slow_turns = 0.0F;
   float fast_turns = 0.0F;
   float original_context = 0.0F;
-  // Only kYarn uses these.
-  bool blends_whole_pairs = false;
+  bool blends_whole_pairs = false;  // For kYarn.
   float amplitude = 1.0F;
+  std::vector<float> divisors;  // If there are any, each pair's frequency is divided by its own.
+  int64_t still_pairs = 0;      // So many of the last pairs have a frequency of zero.
+
+  bool operator==(const RopeSettings&) const = default;
 };
 
 // Returns the rotations as [positions][head_size / 2].
@@ -32,5 +35,8 @@ std::vector<Rotation> MakeRopeTable(const RopeSettings& settings, int64_t head_s
 
 // Returns YaRN's amplitude for a scaling factor. `weight` is usually 1.
 float YarnAmplitude(float factor, float weight);
+
+// Returns LongRoPE's amplitude for a scaling factor above 1.
+float LongRopeAmplitude(float factor, float original_context);
 
 }  // namespace reprofarm

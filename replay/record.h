@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "kernels/operation_runner.h"
@@ -13,6 +14,9 @@ namespace reprofarm {
 // hand to the functions below.
 void CheckRecord(const v1::OperationRecord& record);
 
+// The bytes of one row. Rows that the operand does not hold repeat those that it does.
+std::string_view RowOf(const v1::Operand& operand, int64_t row);
+
 // Cuts a record down to the rows that its places depend on, numbered anew. Two narrowed records are
 // equal if those inputs are.
 v1::OperationRecord KeepNeededRows(const v1::OperationRecord& record);
@@ -20,6 +24,10 @@ v1::OperationRecord KeepNeededRows(const v1::OperationRecord& record);
 // Sets the operation up in its recorded shape, on the runner's device. Rows that the record does
 // not hold repeat those that it does.
 Operation Restore(const v1::OperationRecord& record, OperationRunner& runner);
+
+// What must be put back before a restored operation runs again: its output, which some operations
+// read, or the state that it updates.
+Matrix OverwrittenInput(const Operation& restored);
 
 // The output's bits at the record's places.
 std::vector<uint32_t> ReadPlaces(Backend& backend, const Matrix& output,

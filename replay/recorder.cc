@@ -1,39 +1,13 @@
 #include "replay/recorder.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
+#include <iterator>
 
 #include "proto/pieces.h"
-#include "proto/weight_type.h"
+#include "replay/operand_reader.h"
 
 namespace reprofarm {
 namespace {
-
-// An operand up to this size is recorded whole, so that a replay runs on the real data.
-constexpr int64_t kWholeOperandBytes = kMaxRecordBytes / 4;
-constexpr int64_t kFloatBytes = sizeof(float);
-
-// FP16 holds the value, so nothing is rounded.
-uint16_t NarrowToF16(float value) {
-  const uint32_t sign = (BitsOf(value) & kSignBit) >> 16;
-  const uint32_t magnitude = BitsOf(value) & ~kSignBit;
-  uint32_t bits = (magnitude >> 13) - ((127 - 15) << 10);
-  if (!IsFinite(value)) bits = IsNan(value) ? 0x7E00 : 0x7C00;
-  if (magnitude < BitsOf(0x1p-14F))
-    bits = static_cast<uint32_t>(FloatFromBits(magnitude) * 0x1p24F);
-  return static_cast<uint16_t>(sign | bits);
-}
-
-// Stores the values in the type that the device holds. Rounded weights stay FP32, which is exact.
-void SetElements(v1::Operand& operand, DType dtype, const std::vector<float>& values) {
-  static_assert(v1::WeightType_MAX == v1::WEIGHT_TYPE_F32, "handle the new type here");
-  operand.set_type(ToWeightType(dtype));
-  if (operand.type() == v1::WEIGHT_TYPE_F32) return operand.set_data(std::string(BytesOf(values)));
-  std::vector<uint16_t> narrow(values.size());
-  std::ranges::transform(values, narrow.begin(), dtype == DType::kF16 ? NarrowToF16 : NarrowToBf16);
-  operand.set_data(std::string(BytesOf(narrow)));
-}
 
 v1::RecordKind RecordKindOf(Elementwise::Kind kind) {
   switch (kind) {
@@ -47,24 +21,103 @@ v1::RecordKind RecordKindOf(Elementwise::Kind kind) {
       return v1::RECORD_KIND_ACTIVATE;
     case Elementwise::Kind::kGate:
       return v1::RECORD_KIND_GATE;
+    case Elementwise::Kind::kClampedGate:
+      return v1::RECORD_KIND_CLAMPED_GATE;
+    case Elementwise::Kind::kTimesActivated:
+      return v1::RECORD_KIND_TIMES_ACTIVATED;
+    case Elementwise::Kind::kTimesSigmoid:
+      return v1::RECORD_KIND_TIMES_SIGMOID;
     case Elementwise::Kind::kNone:
       break;
   }
   throw Error(ErrorKind::kInternal, "there is no operation to record");
 }
 
-class Recorder {
+class Recorder : OperandReader {
  public:
-  Recorder(Backend& backend, v1::OperationRecord& record) : backend_(backend), record_(record) {}
+  Recorder(Backend& backend, v1::OperationRecord& record)
+      : OperandReader(backend, record), record_(record) {}
 
   void operator()(const Product& product) {
     record_.set_kind(v1::RECORD_KIND_PRODUCT);
     KeepPlacesThatFit(2 * product.x.columns);
     ReadRows(product.x.AsTensor(), Rows(), *record_.mutable_x());
-    ReadRows(product.w, Columns(), *record_.mutable_w());
-    if (product.w.is_scaled) ReadRows(product.w.Scales(), Columns(), *record_.mutable_w_scales());
-    if (product.bias == nullptr) return;
-    ReadRows(Floats(product.bias, product.y.columns, 1), Columns(), *record_.mutable_bias());
+    ReadWeights(product.w, product.bias);
+  }
+
+  // It records one choice. Its row of x stands for as many as an expert has on average, so that a
+  // replay takes the same kernel.
+  void operator()(const ExpertProduct& product) {
+    const int64_t n = product.w.first.rows;
+    const Choices& choices = product.choices;
+    const auto [token, rank] = KeepPlacesInOnePart(n);
+    const int64_t choice = (token * choices.PerToken()) + rank;
+    float index = ReadOne(choices.pairs.data + (2 * choice));
+    const int32_t expert = Choices{{.data = &index}, choices.experts}.Expert(0);
+    record_.set_kind(v1::RECORD_KIND_PRODUCT);
+    record_.set_is_expert(true);
+    KeepPlacesThatFit(2 * product.w.first.columns);
+    ReadRows(product.XByRow().Rows(choice / product.ChoicesPerRowOfX(), 1).AsTensor(), {0},
+             *record_.mutable_x());
+    if (choices.pairs.rows > 1) {
+      record_.mutable_x()->set_rows(std::max<int64_t>(2, choices.Count() / choices.experts));
+      record_.mutable_x()->mutable_held()->Resize(1, 0);
+    }
+    ReadWeights(product.w.Expert(expert),
+                product.bias == nullptr ? nullptr : product.bias + (expert * n));
+  }
+
+  void operator()(const Routing& routing) {
+    record_.set_kind(v1::RECORD_KIND_ROUTING);
+    record_.mutable_routing()->set_per_token(routing.out.PerToken());
+    record_.mutable_routing()->set_renormalizes(routing.renormalizes);
+    record_.mutable_routing()->set_has_shared_expert(routing.has_shared_expert);
+    ReadRows(routing.logits.AsTensor(), Rows(), *record_.mutable_x());
+    if (routing.expert_scales != nullptr)
+      ReadRows(Floats(routing.expert_scales, 1, routing.logits.columns), {0},
+               *record_.mutable_gain());
+  }
+
+  void operator()(const ExpertSum& sum) {
+    record_.set_kind(v1::RECORD_KIND_EXPERT_SUM);
+    KeepPlacesThatFit(3 * sum.y.columns);
+    ReadRows(sum.y.AsTensor(), Rows(), *record_.mutable_x());
+    ReadByRow(sum.choices.pairs.AsTensor(), sum.y.rows, *record_.mutable_choices(),
+              [](int64_t row) { return static_cast<int32_t>(row); });
+    if (sum.adds) ReadRows(sum.out.AsTensor(), Rows(), *record_.mutable_before());
+  }
+
+  void operator()(const Convolution& convolution) {
+    const int64_t columns = convolution.x.columns;
+    const int64_t row = KeepPlacesInOnePart(columns).first;
+    if (2 * columns * convolution.taps * kFloatBytes > kMaxRecordBytes)
+      return record_.clear_places();
+    record_.set_kind(v1::RECORD_KIND_CONVOLUTION);
+    const StatePlace place = ReadOne(convolution.places + row);
+    std::vector<float> inputs;
+    for (int32_t back = convolution.taps - 1; back >= 0; --back) {
+      const float* input = convolution.Input(place, row, back);
+      if (input != nullptr) Append(input, columns, inputs);
+      inputs.resize((convolution.taps - back) * columns);
+    }
+    SetFloats(inputs, 1, *record_.mutable_x());
+    ReadRows(Floats(convolution.weights, columns, convolution.taps), Columns(),
+             *record_.mutable_w());
+  }
+
+  void operator()(const DeltaRule& rule) {
+    const DeltaHeads& heads = rule.heads;
+    const auto [row, head] = KeepPlacesInOnePart(heads.value_size);
+    record_.set_kind(v1::RECORD_KIND_DELTA_RULE);
+    std::vector<float> inputs;
+    Append(rule.Query(row, head), heads.key_size, inputs);
+    Append(rule.Key(row, head), heads.key_size, inputs);
+    Append(rule.Value(row, head), heads.value_size, inputs);
+    const float* gates = rule.gates.Row(row);
+    for (const float* by_head : {gates, gates + heads.values, rule.log_rates, rule.step_biases})
+      Append(by_head + head, 1, inputs);
+    SetFloats(inputs, 1, *record_.mutable_x());
+    SetFloats(StateBefore(rule, row, head), heads.key_size, *record_.mutable_keys());
   }
 
   void operator()(const Lookup& lookup) {
@@ -79,17 +132,22 @@ class Recorder {
     record_.set_constant(it.norm.epsilon);
     KeepPlacesThatFit(3 * it.x.columns);
     ReadRows(it.x.AsTensor(), Rows(), *record_.mutable_x());
-    ReadRows(Floats(it.norm.gain, 1, it.x.columns), {0}, *record_.mutable_gain());
+    ReadRows(Floats(it.norm.gain, 1, it.norm.Width(it.x)), {0}, *record_.mutable_gain());
+    if (it.norm.width > 0) {
+      record_.mutable_parts()->set_first(it.norm.first);
+      record_.mutable_parts()->set_width(it.norm.width);
+      record_.mutable_parts()->set_count(it.norm.parts);
+    }
     if (it.norm.bias != nullptr) {
-      ReadRows(Floats(it.norm.bias, 1, it.x.columns), {0}, *record_.mutable_bias());
+      ReadRows(Floats(it.norm.bias, 1, it.norm.Width(it.x)), {0}, *record_.mutable_bias());
     }
   }
 
   void operator()(const ElementwiseOperation& it) {
-    using enum Elementwise::Kind;
     const Elementwise& operation = it.operation;
     record_.set_kind(RecordKindOf(operation.kind));
     record_.set_constant(operation.constant);
+    record_.set_steepness(operation.steepness);
     switch (operation.activation) {
       case Activation::kSilu:
         break;
@@ -98,8 +156,7 @@ class Recorder {
     }
     KeepPlacesThatFit(2 * it.y.columns);
     ReadRows(it.y.AsTensor(), Rows(), *record_.mutable_x());
-    if (operation.kind == kAdd)
-      ReadRows(operation.out.AsTensor(), Rows(), *record_.mutable_before());
+    if (operation.ReadsOut()) ReadRows(operation.out.AsTensor(), Rows(), *record_.mutable_before());
   }
 
   void operator()(const HeadPreparation& it) {
@@ -107,7 +164,7 @@ class Recorder {
     const int64_t size = input.heads.size;
     record_.set_kind(v1::RECORD_KIND_HEADS);
     record_.set_heads(input.heads.queries);
-    record_.set_key_heads(input.heads.keys);
+    record_.set_key_heads(input.HasKeys() ? input.heads.keys : 0);
     record_.set_constant(it.steps.epsilon);
     KeepPlacesThatFit(2 * input.qkv.columns);
     ReadRows(input.qkv.AsTensor(), Rows(), *record_.mutable_x());
@@ -116,9 +173,14 @@ class Recorder {
       ReadRows(Floats(it.steps.key_gain, 1, size), {0}, *record_.mutable_key_gain());
     }
     if (it.steps.rotations == nullptr) return;
-    ReadByRow(Floats(it.steps.rotations, input.positions, size), input.qkv.rows,
-              *record_.mutable_rotations(),
-              [&](int64_t row) { return ReadOne(input.places + row).position; });
+    record_.set_pairs_neighbours(it.steps.pairs_neighbours);
+    const int32_t* table_rows = it.steps.table_rows;
+    const int64_t table_height = (table_rows == nullptr ? 1 : 2) * input.positions;
+    ReadByRow(Floats(it.steps.rotations, table_height, 2 * it.steps.Pairs(size)), input.qkv.rows,
+              *record_.mutable_rotations(), [&](int64_t row) {
+                return table_rows == nullptr ? ReadOne(input.places + row).position
+                                             : ReadOne(table_rows + row);
+              });
   }
 
   // Whole blocks of keys before the window are left out, which does not change the order of sums.
@@ -126,15 +188,7 @@ class Recorder {
     const AttentionInput& input = it.input;
     const int64_t size = input.heads.size;
     const int64_t width = input.heads.queries / input.heads.keys * size;
-    const int64_t row = record_.places(0).row();
-    const int64_t key_head = record_.places(0).column() / width;
-    KeepPlacesWhile([&](const v1::Place& place) {
-      return place.row() == row && place.column() / width == key_head;
-    });
-    for (v1::Place& place : *record_.mutable_places()) {
-      place.set_row(0);
-      place.set_column(place.column() % width);
-    }
+    const auto [row, key_head] = KeepPlacesInOnePart(width);
     const TokenPlace token = ReadOne(input.places + row);
     const KvCache& cache = input.cache;
     const int64_t block = cache.keys.is_scaled ? kBlockKeys : kKeyBlock;
@@ -152,8 +206,13 @@ class Recorder {
     record_.set_is_step(input.partials != nullptr);
     ReadRows(Floats(input.qkv.Row(row) + (key_head * width), 1, width), {0}, *record_.mutable_x());
     std::vector<int32_t> rows(count);
-    std::iota(rows.begin(), rows.end(),
-              static_cast<int32_t>(cache.RowOf(key_head, token.first_slot + first)));
+    for (int64_t i = 0; i < count; ++i) {
+      rows[i] = static_cast<int32_t>(
+          cache.RowOf(key_head, cache.SlotOf(token.first_slot, static_cast<int32_t>(first + i))));
+    }
+    if (input.sinks != nullptr)
+      ReadRows(Floats(input.sinks + (key_head * width / size), 1, width / size), {0},
+               *record_.mutable_bias());
     const auto read = [&](const Tensor& tensor, v1::Operand* operand) {
       operand->set_rows(count);
       Gather(tensor, rows, *operand);
@@ -166,72 +225,45 @@ class Recorder {
   }
 
  private:
-  static Tensor Floats(const void* data, int64_t rows, int64_t columns) {
-    return Tensor::RowMajor(const_cast<void*>(data), DType::kF32, rows, columns);
-  }
-
-  template <typename T>
-  T ReadOne(const T* element) {
-    T value{};
-    backend_.Download(element, std::as_writable_bytes(std::span(&value, 1)));
-    return value;
-  }
-
-  template <typename Keep>
-  void KeepPlacesWhile(Keep keep) {
-    auto& places = *record_.mutable_places();
-    places.erase(std::find_if_not(places.begin(), places.end(), keep), places.end());
-  }
-
-  void KeepPlacesThatFit(int64_t floats_for_each) {
-    int64_t room = (kMaxRecordBytes - kWholeOperandBytes) / kFloatBytes;
-    KeepPlacesWhile([&](const v1::Place&) { return (room -= floats_for_each) >= 0; });
-  }
-
-  std::set<int64_t> Distinct(int64_t (v1::Place::*coordinate)() const) const {
-    std::set<int64_t> distinct;
-    for (const v1::Place& place : record_.places()) distinct.insert((place.*coordinate)());
-    return distinct;
-  }
-  std::set<int64_t> Rows() const { return Distinct(&v1::Place::row); }
-  std::set<int64_t> Columns() const { return Distinct(&v1::Place::column); }
-
-  void Gather(const Tensor& tensor, const std::vector<int32_t>& rows, v1::Operand& operand) {
-    operand.set_columns(tensor.columns);
-    if (record_.places().empty()) return;
-    const DeviceArray<int32_t> indices(backend_, rows);
-    const DeviceMatrix out(backend_, std::ssize(rows), tensor.columns);
-    // The integers of a scaled tensor travel as FP16, whatever type the back end keeps them in.
-    backend_.Gather(tensor.Integers(), indices.data(), out.view());
-    SetElements(operand, tensor.is_scaled ? DType::kF16 : tensor.dtype, out.Download());
-  }
-
-  void ReadRows(const Tensor& tensor, const std::set<int64_t>& needed, v1::Operand& operand) {
-    std::vector<int32_t> rows(needed.begin(), needed.end());
-    if (tensor.rows * tensor.columns * kFloatBytes <= kWholeOperandBytes) {
-      rows.resize(tensor.rows);
-      std::iota(rows.begin(), rows.end(), 0);
-    } else {
-      operand.mutable_held()->Add(needed.begin(), needed.end());
+  // The rows before `row` may have been in this pass, so the state that they left is computed
+  // again, in a copy.
+  std::vector<float> StateBefore(const DeltaRule& rule, int64_t row, int64_t head) {
+    const DeltaHeads& heads = rule.heads;
+    const StatePlace place = ReadOne(rule.places + row);
+    if (place.position == 0) return std::vector<float>(heads.key_size * heads.value_size);
+    DeviceMatrix state(backend(), heads.values, heads.key_size * heads.value_size);
+    state.Upload(Download(backend(), {rule.State(place, 0), 1, heads.StateSize()}));
+    if (place.earlier > 0) {
+      const DeviceArray<StatePlace> first(
+          backend(),
+          std::vector<StatePlace>{{place.position - place.earlier, 0, 0, place.earlier - 1}});
+      const DeviceArray<int32_t> first_row(backend(), std::vector<int32_t>{0});
+      const DeviceMatrix outputs(backend(), place.earlier, rule.out.columns);
+      backend().ApplyDeltaRule({.heads = heads,
+                                .qkv = rule.qkv.Rows(row - place.earlier, place.earlier),
+                                .gates = rule.gates.Rows(row - place.earlier, place.earlier),
+                                .log_rates = rule.log_rates,
+                                .step_biases = rule.step_biases,
+                                .places = first.data(),
+                                .first_rows = first_row.data(),
+                                .sequences = 1,
+                                .states = state.view().data,
+                                .out = outputs.view()});
     }
-    operand.set_rows(tensor.rows);
-    Gather(tensor, rows, operand);
+    return Download(backend(), state.view().Rows(head, 1));
   }
 
-  // Reads an operand that has one of the table's rows for each of the output's rows.
-  void ReadByRow(const Tensor& table, int64_t rows, v1::Operand& operand,
-                 const std::function<int32_t(int64_t)>& table_row_of) {
-    std::vector<int32_t> indices;
-    for (const int64_t row : Rows()) {
-      operand.add_held(row);
-      // The index is clamped, since it comes from the memory of a device that may be faulty.
-      indices.push_back(std::clamp(table_row_of(row), 0, static_cast<int32_t>(table.rows) - 1));
-    }
-    operand.set_rows(rows);
-    Gather(table, indices, operand);
+  void ReadWeights(const Tensor& w, const float* bias) {
+    ReadRows(w, Columns(), *record_.mutable_w());
+    if (w.is_scaled) ReadRows(w.Scales(), Columns(), *record_.mutable_w_scales());
+    if (bias != nullptr) ReadRows(Floats(bias, w.rows, 1), Columns(), *record_.mutable_bias());
   }
 
-  Backend& backend_;
+  void Append(const float* values, int64_t count, std::vector<float>& to) {
+    std::ranges::copy(Download(backend(), {const_cast<float*>(values), 1, count}),
+                      std::back_inserter(to));
+  }
+
   v1::OperationRecord& record_;
 };
 

@@ -167,7 +167,7 @@ class BenchGemmCommand final : public Command {
       const int64_t hidden = config.hidden;
       shapes.insert(shapes.end(), {{config.heads.QkvColumns(), hidden},
                                    {hidden, config.heads.queries * config.heads.size},
-                                   {config.UpColumns(), hidden},
+                                   {config.UpColumns(config.feed_forward), hidden},
                                    {hidden, config.feed_forward},
                                    {config.vocabulary, hidden}});
     }

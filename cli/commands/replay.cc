@@ -25,15 +25,17 @@ class Replay {
         runner_(backend, bundle.record().arithmetic()),
         operation_(Restore(bundle.record(), runner_)),
         output_(OutputOf(operation_)),
-        initial_(runner_.NewMatrix(output_.rows, output_.columns)) {
-    backend.Repack(output_.AsTensor(), initial_.AsTensor());
+        overwritten_(OverwrittenInput(operation_)),
+        initial_(runner_.NewMatrix(overwritten_.rows, overwritten_.columns)) {
+    backend.Repack(overwritten_.AsTensor(), initial_.AsTensor());
   }
 
   // Runs the operation once. Returns what was wrong, or an empty text if nothing was.
   std::string Launch() {
     Backend& backend = runner_.backend();
     drill_.BeginExecution();
-    backend.Repack(initial_.AsTensor(), output_.AsTensor());
+    Poison(backend, output_);
+    backend.Repack(initial_.AsTensor(), overwritten_.AsTensor());
     runner_.Run(operation_);
     Corrupt();
     const std::vector<uint64_t> fingerprints = backend.FingerprintRows(output_.AsTensor());
@@ -78,6 +80,7 @@ class Replay {
   OperationRunner runner_;
   Operation operation_;
   Matrix output_;
+  Matrix overwritten_;
   Matrix initial_;  // What the output holds before a launch: poison, or an operand.
   std::vector<uint64_t> first_;
 };

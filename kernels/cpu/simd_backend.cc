@@ -10,7 +10,6 @@
 #include "kernels/cpu/threaded_gemm.h"
 #include "kernels/cpu/threaded_integer.h"
 #include "kernels/cpu/threaded_tensors.h"
-#include "kernels/float_environment.h"
 #include "kernels/reference/block.h"
 #include "kernels/reference/integer.h"
 #include "kernels/reference/reference.h"
@@ -27,7 +26,7 @@ constexpr int64_t kHeadRowsPerTask = 16;
 bool HasColumnGroups(const Tensor& tensor) { return tensor.layout.group_shift != 0; }
 
 // Every product, norm and attention has vector code of its own. Steps that only move or round
-// weights call the scalar reference where vectors would gain nothing.
+// weights, and the choice of experts, call the scalar reference, since vectors would gain nothing.
 class SimdBackend final : public HostBackend {
  public:
   explicit SimdBackend(const SimdKernels& kernels) : HostBackend(kernels.name), kernels_(kernels) {}
@@ -114,13 +113,16 @@ class SimdBackend final : public HostBackend {
   }
 
   void Gather(const Tensor& table, const int32_t* indices, const Matrix& out) override {
-    const DefaultFloatEnvironment environment;
-    reference::Gather(table, indices, out);
+    ForEachRowOf(out,
+                 [&](int64_t row) { reference::Gather(table, indices + row, out.Rows(row, 1)); });
   }
 
   void Normalize(const Matrix& x, const Norm& norm, const Matrix& out) override {
     ForEachRowOf(x, [&](int64_t row) {
-      kernels_.normalize_row({x.Row(row), x.Row(row + 1)}, norm, out.Row(row));
+      for (int64_t i = 0; i < norm.parts; ++i) {
+        const float* part = norm.Part(x, row, i);
+        kernels_.normalize_row({part, part + norm.Width(x)}, norm, norm.Part(out, row, i));
+      }
     });
   }
 
@@ -161,6 +163,25 @@ class SimdBackend final : public HostBackend {
 
   void BlockAttend(const AttentionInput& input, const Matrix& out) override {
     AttendInRanges(kernels_.block_attend, QueryRange::kMaxBlockCount, input, out);
+  }
+
+  void Route(const Routing& routing) override {
+    ForEachRowOf(routing.logits, [&](int64_t token) { reference::Route(routing, token); });
+  }
+
+  void SumExperts(const ExpertSum& sum) override {
+    ForEachRowOf(sum.y, [&](int64_t token) { kernels_.sum_experts(sum, token); });
+  }
+
+  void Convolve(const Convolution& convolution) override {
+    ForEachRowOf(convolution.x, [&](int64_t row) { kernels_.convolve_row(convolution, row); });
+    reference::Remember(convolution);
+  }
+
+  void ApplyDeltaRule(const DeltaRule& rule) override {
+    const int64_t heads = rule.heads.values;
+    ForEach(rule.sequences * heads,
+            [&](int64_t i) { kernels_.apply_delta_rule(rule, i / heads, i % heads); });
   }
 
   std::vector<int32_t> Argmax(const Matrix& logits) override {

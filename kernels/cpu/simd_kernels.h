@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "kernels/attention.h"
+#include "kernels/delta.h"
+#include "kernels/experts.h"
 #include "kernels/math/generator.h"
 #include "kernels/math/sampling.h"
 #include "kernels/operands.h"
@@ -116,6 +118,9 @@ struct SimdKernels {
 
   void (*normalize_row)(std::span<const float> x, const Norm& norm, float* out);
   void (*apply)(const Elementwise& operation, const float* y, int64_t count, float* out);
+  void (*sum_experts)(const ExpertSum& sum, int64_t token);
+  void (*convolve_row)(const Convolution& convolution, int64_t row);
+  void (*apply_delta_rule)(const DeltaRule& rule, int64_t sequence, int64_t head);
   int32_t (*argmax)(std::span<const float> row);
   int32_t (*sample)(std::span<const float> row, const Draw& draw);
   float (*log_probability)(std::span<const float> row, int32_t token);

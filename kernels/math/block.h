@@ -1,5 +1,5 @@
 // The constants and per-element steps of `block` arithmetic that all back ends share.
-// docs/numerics.md is the definition. Operands are rounded to integers so small that every partial
+// docs/block.md is the definition. Operands are rounded to integers so small that every partial
 // sum of their products is a binary32 number, so those sums are exact in any order.
 #pragma once
 
@@ -16,7 +16,7 @@ inline constexpr int kWeightLanes = 8;   // Interleaved partial sums of a key bl
 
 // No sum of the magnitudes of products may exceed this.
 inline constexpr int64_t kExactSumBound = int64_t{1} << 24;
-// A block is scaled to at most this 2-norm. Rounding adds less than 9, and 4096^2 is the bound.
+// A block is scaled to at most this 2-norm. Rounding adds less than 12, and 4096^2 is the bound.
 inline constexpr float kBlockNorm = 4080;
 // A value's elements are scaled to at most the first, and a key block's weights to a sum of the
 // second. Rounding adds at most 72 to that sum, and 2^10 * 2^14 is the bound.
@@ -56,14 +56,14 @@ class NormBound {
                   127 - kKeptBits) {}
 
   // One element's term of the sum, which is at most 2^22.
-  REPROFARM_HOST_DEVICE int32_t Square(float value) const {
+  REPROFARM_HOST_DEVICE uint32_t Square(float value) const {
     const float size = FloatFromBits(is_finite_ ? MagnitudeBits(value) : 0);
     const auto units = static_cast<int32_t>(__builtin_ceilf(size * FloatPowerOfTwo(-exponent_)));
-    return units * units;
+    return static_cast<uint32_t>(units * units);
   }
 
   // `squares` is the sum of a block's terms. Only tests give another `limit`.
-  REPROFARM_HOST_DEVICE Rounding ToRounding(int32_t squares, float limit = kBlockNorm) const {
+  REPROFARM_HOST_DEVICE Rounding ToRounding(uint32_t squares, float limit = kBlockNorm) const {
     if (!is_finite_) return {};
     const float norm = Sqrt(static_cast<float>(squares > 0 ? squares : 1));
     return {.factor = (limit / norm) * FloatPowerOfTwo(-exponent_),
@@ -119,6 +119,13 @@ struct KeyBlockSummary {
 struct BlockSoftmax {
   float top = NegativeInfinity();
   float weight = 0;
+
+  // The softmax before any key block, for a head whose denominator has a sink.
+  REPROFARM_HOST_DEVICE static BlockSoftmax OfSink(float sink) {
+    const float score = sink * kLog2E;
+    const float top = __builtin_ceilf(score);
+    return {.top = top, .weight = CubicExp2(score - top)};
+  }
 
   // How a block's exact sum joins a running total.
   struct Step {

@@ -46,7 +46,7 @@ REPROFARM_HOST_DEVICE float Tanh(float x) {
   return FloatFromBits(BitsOf(size < 0.25F ? near_zero : far_out) | (BitsOf(x) & kSignBit));
 }
 
-// The functions below build RoPE tables. They work in binary64 and round once at the end.
+// The functions below work in binary64 and round once at the end.
 namespace elementary_internal {
 
 inline constexpr double kLn2 = 0x1.62e42fefa39efp-1;
@@ -80,6 +80,12 @@ REPROFARM_HOST_DEVICE double ExpWide(double x) {
 // ln x, for a positive normal x.
 REPROFARM_HOST_DEVICE float Log(float x) {
   return static_cast<float>(elementary_internal::LogWide(x));
+}
+
+// ln(1 + e^x).
+REPROFARM_HOST_DEVICE float Softplus(float x) {
+  if (IsNan(x) || x > 20.0F) return x;
+  return static_cast<float>(elementary_internal::LogWide(1.0 + static_cast<double>(Exp(x))));
 }
 
 // base^exponent, for a positive normal base and an exponent in [0, 1].

@@ -12,7 +12,7 @@ namespace reprofarm {
 inline constexpr int kSegment = 128;      // Consecutive k in one partial sum of a product.
 inline constexpr int kNormLanes = 256;    // Interleaved partial sums of a norm.
 inline constexpr int kKeyBlock = 64;      // Consecutive positions in one partial softmax.
-inline constexpr int kMaxHeadSize = 256;  // The widest attention head.
+inline constexpr int kMaxHeadSize = 512;  // The widest attention head.
 
 // Sums `count` values, a power of two, by adding neighbours level after level. Overwrites them.
 REPROFARM_HOST_DEVICE float PairwiseSum(float* values, int64_t count) {
@@ -36,6 +36,15 @@ REPROFARM_HOST_DEVICE void Rotate(Rotation by, float& low, float& high) {
   high = Canonical(Fma(high, by.cos, old_low * by.sin));
 }
 
+REPROFARM_HOST_DEVICE float Sigmoid(float x) { return 1.0F / (1.0F + Exp(-x)); }
+
+// Rotates pair i of a head that has this many rotating pairs.
+REPROFARM_HOST_DEVICE void RotatePair(const Rotation* rotations, int64_t i, int64_t pairs,
+                                      bool pairs_neighbours, float* head) {
+  if (pairs_neighbours) return Rotate(rotations[i], head[2 * i], head[(2 * i) + 1]);
+  Rotate(rotations[i], head[i], head[pairs + i]);
+}
+
 enum class Activation { kSilu, kGelu };
 
 // Both are x times a sigmoid: GELU in its tanh form, by (1 + tanh u) / 2 = 1 / (1 + e^(-2u)).
@@ -54,6 +63,13 @@ REPROFARM_HOST_DEVICE float Activate(Activation activation, float x) {
 }
 
 REPROFARM_HOST_DEVICE float SoftCap(float x, float cap) { return Tanh(x / cap) * cap; }
+
+// The gate of gpt-oss. A NaN stays a NaN.
+REPROFARM_HOST_DEVICE float ClampedGate(float gate, float value, float limit, float steepness) {
+  gate = gate > limit ? limit : gate;
+  value = value > limit ? limit : Larger(value, -limit);
+  return (gate / (1.0F + Exp(-(gate * steepness)))) * (value + 1.0F);
+}
 
 // How one key block joins the running softmax of the blocks before it.
 struct SoftmaxMerge {

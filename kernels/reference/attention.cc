@@ -43,18 +43,20 @@ PartialAttention AttendBlock(const AttentionInput& input, const float* query, in
 void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t row) {
   const Heads& heads = input.heads;
   const TokenPlace place = input.places[row];
-  const int64_t pairs = heads.size / 2;
-  for (int64_t head = 0; head < heads.queries + heads.keys; ++head) {
+  const int64_t pairs = steps.Pairs(heads.size);
+  const int64_t key_heads = input.HasKeys() ? heads.keys : 0;
+  for (int64_t head = 0; head < heads.queries + key_heads; ++head) {
     float* values = input.Head(row, head);
     if (const float* gain = head < heads.queries ? steps.query_gain : steps.key_gain) {
       NormalizeRow({values, values + heads.size}, {.gain = gain, .epsilon = steps.epsilon}, values);
     }
     for (int64_t i = 0; steps.rotations != nullptr && i < pairs; ++i) {
-      Rotate(steps.rotations[(place.position * pairs) + i], values[i], values[pairs + i]);
+      RotatePair(steps.RotationsOf(row, place.position, heads.size), i, pairs,
+                 steps.pairs_neighbours, values);
     }
   }
-  const int64_t slot = place.first_slot + place.position;
-  for (int64_t head = 0; head < heads.keys; ++head) {
+  const int64_t slot = input.cache.SlotOf(place);
+  for (int64_t head = 0; head < key_heads; ++head) {
     if (input.cache.keys.is_scaled) {
       CacheRoundedHead(input, row, head);
       continue;
@@ -70,13 +72,13 @@ void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t r
 
 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out) {
   const TokenPlace place = input.places[row];
-  const int64_t first = input.scoring.FirstSeen(place.position);
-  PartialAttention running;
-  for (int64_t start = first - (first % kKeyBlock); start <= place.position; start += kKeyBlock) {
-    const PartialAttention block =
-        AttendBlock(input, input.Head(row, head), input.heads.KeyHeadOf(head),
-                    place.first_slot + start, std::max<int64_t>(first - start, 0),
-                    std::min<int64_t>(kKeyBlock, place.position + 1 - start));
+  const int32_t first = input.scoring.FirstSeen(place.position);
+  PartialAttention running{.max = input.FirstMax(head), .weight = input.FirstWeight()};
+  for (int32_t start = first - (first % kKeyBlock); start <= place.position; start += kKeyBlock) {
+    const PartialAttention block = AttendBlock(
+        input, input.Head(row, head), input.heads.KeyHeadOf(head),
+        input.cache.SlotOf(place.first_slot, start), std::max<int64_t>(first - start, 0),
+        std::min<int64_t>(kKeyBlock, place.position + 1 - start));
     const SoftmaxMerge merge = SoftmaxMerge::Of(running.max, block.max);
     running.max = merge.max;
     running.weight = merge.Apply(running.weight, block.weight);

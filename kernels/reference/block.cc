@@ -14,8 +14,8 @@ uint32_t LargestMagnitude(std::span<const float> values) {
 }
 
 template <typename T>
-std::span<const T> BlockAt(std::span<const T> row, size_t start) {
-  return row.subspan(start, std::min<size_t>(kBlockDepth, row.size() - start));
+std::span<const T> BlockAt(std::span<const T> row, size_t start, size_t depth = kBlockDepth) {
+  return row.subspan(start, std::min(depth, row.size() - start));
 }
 
 ScaledIntegers RoundWith(const Rounding& rounding, std::span<const float> values) {
@@ -44,6 +44,12 @@ float SumInWeightLanes(const std::array<float, kBlockKeys>& terms) {
   std::array<float, kWeightLanes> lanes{};
   for (int j = 0; j < kBlockKeys; ++j) lanes[j % kWeightLanes] += terms[j];
   return PairwiseSum(lanes.data(), kWeightLanes);
+}
+
+// A query or a key is one block, whatever its size.
+ScaledIntegers RoundHead(const AttentionInput& input, int64_t row, int64_t head) {
+  const auto size = static_cast<size_t>(input.heads.size);
+  return RoundByNorm({input.Head(row, head), size}, kBlockNorm, size);
 }
 
 // Takes keys `begin` up to `end` of the block that starts at row `first` of the cache, and sets
@@ -80,12 +86,12 @@ KeyBlockSummary SumKeyBlock(const AttentionInput& input, const ScaledIntegers& q
 
 }  // namespace
 
-ScaledIntegers RoundByNorm(std::span<const float> values, float limit) {
+ScaledIntegers RoundByNorm(std::span<const float> values, float limit, size_t depth) {
   const NormBound bound(LargestMagnitude(values));
-  int32_t most_squares = 0;
-  for (size_t start = 0; start < values.size(); start += kBlockDepth) {
-    int32_t squares = 0;
-    for (const float value : BlockAt(values, start)) squares += bound.Square(value);
+  uint32_t most_squares = 0;
+  for (size_t start = 0; start < values.size(); start += depth) {
+    uint32_t squares = 0;
+    for (const float value : BlockAt(values, start, depth)) squares += bound.Square(value);
     most_squares = std::max(most_squares, squares);
   }
   return RoundWith(bound.ToRounding(most_squares, limit), values);
@@ -119,10 +125,9 @@ void BlockGemm(const Product& product) {
 
 void CacheRoundedHead(const AttentionInput& input, int64_t row, int64_t key_head) {
   const Heads& heads = input.heads;
-  const TokenPlace place = input.places[row];
-  const int64_t cache_row = input.cache.RowOf(key_head, place.first_slot + place.position);
+  const int64_t cache_row = input.cache.RowOf(key_head, input.cache.SlotOf(input.places[row]));
   const auto size = static_cast<size_t>(heads.size);
-  const ScaledIntegers key = RoundByNorm({input.Head(row, heads.queries + key_head), size});
+  const ScaledIntegers key = RoundHead(input, row, heads.queries + key_head);
   const std::span<const float> value(input.Head(row, heads.queries + heads.keys + key_head), size);
   ScaledIntegers rounded_value = RoundWith(ValueRounding(LargestMagnitude(value)), value);
   if (IsNan(key.scale)) rounded_value.scale = key.scale;
@@ -133,14 +138,15 @@ void CacheRoundedHead(const AttentionInput& input, int64_t row, int64_t key_head
 void BlockAttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out) {
   const auto size = static_cast<size_t>(input.heads.size);
   const TokenPlace place = input.places[row];
-  const int64_t first = input.scoring.FirstSeen(place.position);
-  const ScaledIntegers query = RoundByNorm({input.Head(row, head), size});
-  BlockSoftmax softmax;
+  const int32_t first = input.scoring.FirstSeen(place.position);
+  const ScaledIntegers query = RoundHead(input, row, head);
+  BlockSoftmax softmax = input.FirstSoftmax(head);
   std::vector<float> totals(size);
   std::vector<int64_t> sums(size);
-  for (int64_t start = first - (first % kBlockKeys); start <= place.position; start += kBlockKeys) {
+  for (int32_t start = first - (first % kBlockKeys); start <= place.position; start += kBlockKeys) {
     const BlockSoftmax::Step step = softmax.Add(SumKeyBlock(
-        input, query, input.cache.RowOf(input.heads.KeyHeadOf(head), place.first_slot + start),
+        input, query,
+        input.cache.RowOf(input.heads.KeyHeadOf(head), input.cache.SlotOf(place.first_slot, start)),
         std::max<int64_t>(first - start, 0),
         std::min<int64_t>(kBlockKeys, place.position + 1 - start), sums));
     for (size_t d = 0; d < size; ++d)

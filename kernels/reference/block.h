@@ -18,7 +18,8 @@ struct ScaledIntegers {
 };
 
 // Rounds a vector with one scale, so that each of its blocks has a 2-norm of about `limit` at most.
-ScaledIntegers RoundByNorm(std::span<const float> values, float limit = kBlockNorm);
+ScaledIntegers RoundByNorm(std::span<const float> values, float limit = kBlockNorm,
+                           size_t depth = kBlockDepth);
 
 // The tensors that these write and read are scaled, and of the type kInt16.
 void RoundBlockWeightRow(const Tensor& from, const Tensor& to, int64_t n);

@@ -6,6 +6,8 @@
 #include <span>
 
 #include "kernels/attention.h"
+#include "kernels/delta.h"
+#include "kernels/experts.h"
 #include "kernels/math/generator.h"
 #include "kernels/operands.h"
 
@@ -25,6 +27,12 @@ int32_t Argmax(std::span<const float> row);
 void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t row);
 // Writes the `size` outputs of one query head of one row.
 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out);
+
+void Route(const Routing& routing, int64_t token);
+// Updates the history, once all outputs are computed.
+void Remember(const Convolution& convolution);
+// Takes one value head through the rows of one of the pass's sequences.
+void ApplyDeltaRule(const DeltaRule& rule, int64_t sequence, int64_t head);
 
 void Gather(const Tensor& table, const int32_t* indices, const Matrix& out);
 void RepackRow(const Tensor& from, const Tensor& to, int64_t row);

@@ -63,8 +63,10 @@ void ReferenceBackend::Gather(const Tensor& table, const int32_t* indices, const
 }
 
 void ReferenceBackend::Normalize(const Matrix& x, const Norm& norm, const Matrix& out) {
-  ForEach(x.rows, [&](int64_t row) {
-    reference::NormalizeRow({x.Row(row), x.Row(row + 1)}, norm, out.Row(row));
+  ForEach(x.rows * norm.parts, [&](int64_t i) {
+    const float* part = norm.Part(x, i / norm.parts, i % norm.parts);
+    reference::NormalizeRow({part, part + norm.Width(x)}, norm,
+                            norm.Part(out, i / norm.parts, i % norm.parts));
   });
 }
 
@@ -96,6 +98,30 @@ void ReferenceBackend::BlockAttend(const AttentionInput& input, const Matrix& ou
   ForEach(out.rows * heads, [&](int64_t i) {
     reference::BlockAttendHead(input, i / heads, i % heads, out.data + (i * input.heads.size));
   });
+}
+
+void ReferenceBackend::Route(const Routing& routing) {
+  ForEach(routing.logits.rows, [&](int64_t token) { reference::Route(routing, token); });
+}
+
+void ReferenceBackend::SumExperts(const ExpertSum& sum) {
+  ForEach(sum.out.rows, [&](int64_t token) {
+    for (int64_t column = 0; column < sum.out.columns; ++column) sum.Compute(token, column);
+  });
+}
+
+void ReferenceBackend::Convolve(const Convolution& convolution) {
+  ForEach(convolution.x.rows, [&](int64_t row) {
+    for (int64_t column = 0; column < convolution.x.columns; ++column)
+      convolution.Compute(row, column);
+  });
+  reference::Remember(convolution);
+}
+
+void ReferenceBackend::ApplyDeltaRule(const DeltaRule& rule) {
+  const int64_t heads = rule.heads.values;
+  ForEach(rule.sequences * heads,
+          [&](int64_t i) { reference::ApplyDeltaRule(rule, i / heads, i % heads); });
 }
 
 std::vector<int32_t> ReferenceBackend::Argmax(const Matrix& logits) {

@@ -29,6 +29,10 @@ class ReferenceBackend final : public HostBackend {
   void Attend(const AttentionInput& input, const Matrix& out) override;
   KvCache BlockCacheShape(const Heads& heads, int64_t slots) const override;
   void BlockAttend(const AttentionInput& input, const Matrix& out) override;
+  void Route(const Routing& routing) override;
+  void SumExperts(const ExpertSum& sum) override;
+  void Convolve(const Convolution& convolution) override;
+  void ApplyDeltaRule(const DeltaRule& rule) override;
   std::vector<int32_t> Argmax(const Matrix& logits) override;
   std::vector<int32_t> Sample(const Matrix& logits, std::span<const Draw> draws) override;
   std::vector<float> LogProbabilities(const Matrix& logits,

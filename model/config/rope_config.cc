@@ -5,11 +5,8 @@
 namespace reprofarm {
 namespace {
 
-constexpr double kLeastSetting = 1e-6;
-constexpr double kMaxRopeSetting = 1e12;
-
 float Float(const JsonValue& value, double low) {
-  return static_cast<float>(value.Number(low, kMaxRopeSetting));
+  return static_cast<float>(value.Number(low, kMaxSetting));
 }
 
 // For these keys, transformers treats a zero as absent.
@@ -49,47 +46,138 @@ void ParseYarn(const JsonValue& json, float positions, RopeSettings& rope) {
   }
 }
 
-void ParseScaling(const JsonValue& config, const JsonValue& json, float positions,
-                  RopeSettings& rope) {
-  std::optional<JsonValue> type = json.Find("rope_type");
-  if (!type) type = json.Find("type");
-  if (!type || type->String() == "default") return;
-  if (type->String() == "linear") {
-    rope.scaling = RopeScaling::kLinear;
-    rope.factor = Float(json.Get("factor"), 1);
-    return;
-  }
-  rope.original_context = positions;
-  for (const JsonValue& holder : {json, config}) {  // The top-level key overrides the inner one.
-    if (const auto context = holder.Find("original_max_position_embeddings")) {
-      rope.original_context = Float(*context, 1);
-    }
-  }
-  if (type->String() == "llama3") return ParseLlama3(json, rope);
-  if (type->String() == "yarn") return ParseYarn(json, positions, rope);
-  throw type->Bad("RoPE scaling \"", type->String(),
-                  "\" is not supported; default, linear, llama3 and yarn are");
+std::vector<float> ParseDivisors(const JsonValue& list, int64_t pairs) {
+  std::vector<float> divisors;
+  // A smaller one could take an angle out of the range of CosSin.
+  for (const JsonValue& item : list.Items()) divisors.push_back(Float(item, 1.0 / 64));
+  if (std::ssize(divisors) != pairs)
+    throw list.Bad("lists ", Count(std::ssize(divisors), "factor"), ", but a head rotates ",
+                   Count(pairs, "pair"));
+  return divisors;
 }
+
+void ParseLongRope(const JsonValue& json, float positions, RopeConfig& rope) {
+  RopeSettings& settings = rope.settings;
+  const std::optional<JsonValue> stated = json.Find("factor");
+  const float factor =
+      stated ? Float(*stated, kLeastSetting) : positions / settings.original_context;
+  if (const std::optional<JsonValue> amplitude = json.Find("attention_factor")) {
+    settings.amplitude = Float(*amplitude, kLeastSetting);
+  } else if (factor > 1) {
+    settings.amplitude = LongRopeAmplitude(factor, settings.original_context);
+  }
+  RopeSettings long_settings = settings;
+  settings.divisors = ParseDivisors(json.Get("short_factor"), rope.size / 2);
+  long_settings.divisors = ParseDivisors(json.Get("long_factor"), rope.size / 2);
+  rope.long_settings = std::move(long_settings);
+}
+
+class RopeReader {
+ public:
+  RopeReader(const ModelSettings& settings, bool has_window)
+      : settings_(settings),
+        is_local_(has_window && !settings.family().local_theta_key.empty()),
+        inner_(FindInner()) {
+    type_ = FindInInner("rope_type");
+    if (!type_) type_ = FindInInner("type");
+  }
+
+  RopeConfig Read(int64_t head_size, int64_t positions) const {
+    RopeConfig rope{.size = head_size};
+    std::optional<JsonValue> theta = FindInInner("rope_theta");
+    if (!theta)
+      theta = settings_.Find(is_local_ ? settings_.family().local_theta_key : "rope_theta");
+    if (theta) rope.settings.theta = Float(*theta, 1);
+    ReadShare(rope);
+    if (inner_ && type_) ReadScaling(*inner_, *type_, static_cast<float>(positions), rope);
+    return rope;
+  }
+
+ private:
+  // transformers 4 writes rope_scaling, which leaves out local layers. 5 writes rope_parameters,
+  // with a part for each type of layer where they differ.
+  std::optional<JsonValue> FindInner() const {
+    std::optional<JsonValue> inner = settings_.Find("rope_scaling");
+    if (!inner || inner->Members().empty() || is_local_) inner = settings_.Find("rope_parameters");
+    if (!inner) return inner;
+    for (const auto& [key, value] : inner->Members()) {
+      if (!value.IsObject()) continue;
+      if (settings_.family().local_theta_key.empty())
+        throw value.Bad("RoPE settings by layer type are not supported for this family");
+      return inner->Find(is_local_ ? "sliding_attention" : "full_attention");
+    }
+    return is_local_ ? std::nullopt : inner;
+  }
+
+  std::optional<JsonValue> FindInInner(std::string_view key) const {
+    return inner_ ? inner_->Find(key) : std::nullopt;
+  }
+
+  // Proportional RoPE pairs the elements of the whole head, and leaves the slowest pairs still.
+  void ReadShare(RopeConfig& rope) const {
+    std::optional<JsonValue> share = FindInInner("partial_rotary_factor");
+    if (!share) share = settings_.Find("partial_rotary_factor");
+    if (!share || share->Number(0, 1) == 1) return;
+    const auto size = static_cast<int64_t>(share->Number(0, 1) * static_cast<double>(rope.size));
+    if (type_ && type_->String() == "proportional") {
+      rope.settings.still_pairs = (rope.size / 2) - (size / 2);
+      return;
+    }
+    if (!settings_.family().rotates_part)
+      throw share->Bad("partial rotation is not supported for this family");
+    if (size == 0 || size % 2 != 0)
+      throw share->Bad("rotates ", size, " elements of a head; that must be even, and at least 2");
+    rope.size = size;
+  }
+
+  void ReadScaling(const JsonValue& json, const JsonValue& type, float positions,
+                   RopeConfig& rope) const {
+    const std::string& name = type.String();
+    // Dynamic scaling sets in only past max_position_embeddings, where no sequence may go.
+    if (name == "default" || name == "dynamic") return;
+    if (name == "proportional" && !json.Find("factor")) return;
+    RopeSettings& settings = rope.settings;
+    if (name == "linear" || name == "proportional") {
+      settings.scaling = RopeScaling::kLinear;
+      settings.factor = Float(json.Get("factor"), 1);
+      return;
+    }
+    // The top-level key overrides the inner one.
+    std::optional<JsonValue> context = settings_.Find("original_max_position_embeddings");
+    if (!context) context = json.Find("original_max_position_embeddings");
+    settings.original_context = context ? Float(*context, 1) : positions;
+    // Phi-3's first configs called LongRoPE "su" or "yarn".
+    const bool has_old_name = settings_.family().type == "phi3" && (name == "su" || name == "yarn");
+    if (name == "longrope" || has_old_name) return ParseLongRope(json, positions, rope);
+    if (name == "llama3") return ParseLlama3(json, settings);
+    if (name == "yarn") return ParseYarn(json, positions, settings);
+    throw type.Bad("RoPE scaling \"", name,
+                   "\" is not supported; default, linear, dynamic, llama3, yarn, longrope and "
+                   "proportional are");
+  }
+
+  const ModelSettings& settings_;
+  bool is_local_;
+  std::optional<JsonValue> inner_;
+  std::optional<JsonValue> type_;
+};
 
 }  // namespace
 
-// transformers 4 writes rope_theta and rope_scaling; 5 writes both inside rope_parameters.
-RopeSettings ParseRope(const JsonValue& config, int64_t positions) {
-  std::optional<JsonValue> inner = config.Find("rope_scaling");
-  if (!inner || inner->Members().empty()) inner = config.Find("rope_parameters");
-  RopeSettings rope;
-  for (const std::optional<JsonValue>& holder : {std::optional(config), inner}) {
-    if (!holder) continue;
-    if (const auto theta = holder->Find("rope_theta")) rope.theta = Float(*theta, 1);
-    const std::optional<JsonValue> share = holder->Find("partial_rotary_factor");
-    if (share && share->Number(0, 1) != 1) throw share->Bad("partial rotation is not supported");
+RopeConfig ParseRope(const ModelSettings& settings, bool has_window, int64_t head_size,
+                     int64_t positions) {
+  return RopeReader(settings, has_window).Read(head_size, positions);
+}
+
+void CheckOneRope(const ModelConfig& config, int64_t shortest, int64_t longest) {
+  for (const RopeConfig& rope : config.ropes) {
+    if (rope.IsLong(shortest) == rope.IsLong(longest)) continue;
+    const auto context = static_cast<int64_t>(rope.settings.original_context);
+    throw BadInput("this model changes its RoPE for a whole sequence past ", context,
+                   " positions, and a prompt of ", Count(shortest, "token"),
+                   " would grow across that; ask for at most ",
+                   Count(context + 1 - shortest, "new token"), ", or give a longer prompt");
   }
-  if (!inner) return rope;
-  for (const auto& [key, value] : inner->Members()) {
-    if (value.IsObject()) throw value.Bad("RoPE settings by layer type are not supported");
-  }
-  ParseScaling(config, *inner, static_cast<float>(positions), rope);
-  return rope;
 }
 
 // Configs that add linear or yarn scaling often keep the unscaled length.
@@ -99,7 +187,7 @@ int64_t ScaledPositions(const RopeSettings& rope, int64_t positions) {
   if (rope.scaling == RopeScaling::kYarn) {
     length = std::max(length, double{rope.original_context} * rope.factor);
   }
-  return static_cast<int64_t>(std::min(length, kMaxRopeSetting));
+  return static_cast<int64_t>(std::min(length, kMaxSetting));
 }
 
 }  // namespace reprofarm

@@ -1,17 +1,18 @@
-// Reads a model's RoPE settings from its config.json.
+// Reads the RoPE settings of a config.json.
 #pragma once
 
 #include <cstdint>
 
-#include "base/json_reader.h"
-#include "kernels/rope_table.h"
+#include "model/config/config.h"
+#include "model/config/settings.h"
 
 namespace reprofarm {
 
-// Reads the RoPE keys of a config.json whose max_position_embeddings is `positions`.
-RopeSettings ParseRope(const JsonValue& config, int64_t positions);
+// Returns those of a layer with a window, or without. `positions` is max_position_embeddings.
+RopeConfig ParseRope(const ModelSettings& settings, bool has_window, int64_t head_size,
+                     int64_t positions);
 
-// How many positions the model has with that scaling.
+// The most positions that a sequence may have, given max_position_embeddings.
 int64_t ScaledPositions(const RopeSettings& rope, int64_t positions);
 
 }  // namespace reprofarm

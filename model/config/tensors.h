@@ -11,23 +11,62 @@
 
 namespace reprofarm {
 
-// A tensor's role in the decoder. Tensors that share a part and an input are stacked.
+// A tensor's role in the decoder. Tensors that share a part are stacked. Weights are fingerprinted
+// in this order, so a new part goes after those that existing models have.
 enum class Part {
+  kHead,
   kEmbedding,
   kPositions,
+  kFinalNorm,
   kAttentionNorm,
   kQkv,
   kQueryNorm,
   kKeyNorm,
-  kAttentionOut,
+  kAttentionOut,  // A gated delta layer's too.
   kAttentionOutNorm,
   kFeedForwardNorm,
   kUp,  // The gate too, if there is one.
   kDown,
   kDownNorm,
-  kFinalNorm,
-  kHead,
+
+  kOutputGate,  // Of attention, or of a gated delta layer.
+  kSinks,
+  kDeltaGates,
+  kConvolution,
+  kLogRates,
+  kStepBiases,
+  kDeltaNorm,
+
+  kRouter,
+  kExpertsUp,
+  kExpertsDown,
+  // These are for experts beside a dense block.
+  kDenseOutNorm,
+  kRouterNorm,
+  kExpertScales,
+  kExpertsNorm,
+  kExpertsOutNorm,
+
+  // These are for layers that have embeddings of their own. The first two are outside the layers.
+  kLayerEmbeddings,
+  kLayerProjectionNorm,
+  kLayerProjection,
+  kLayerGate,
+  kLayerOut,
+  kLayerOutNorm,
+  kLayerScale,
 };
+
+// How the tensors of a part are held on a device, besides their biases.
+enum class Form {
+  kTable,    // As they are stored, for looking up rows.
+  kLinear,   // As the arithmetic prepares them.
+  kExperts,  // The same for each expert.
+  kGains,    // As FP32, plus one in families whose gains are stored so.
+  kValues,   // As FP32.
+};
+
+Form FormOf(Part part);
 
 // One way in which a checkpoint may store a tensor: whole, or as consecutive rows of a larger one.
 // Rows are counted through all dimensions but the last, so a stack of experts is one tall matrix.
@@ -45,8 +84,9 @@ struct TensorSpec {
   bool is_matrix = false;
   int64_t rows = 1;     // N, or 1 for a vector.
   int64_t columns = 0;  // K.
+  int64_t expert = 0;
 
-  // No other tensor of the model has the same key.
+  // Two tensors of a model have the same key only if they have the same values.
   std::pair<std::string, int64_t> Key() const { return {storage[0].name, storage[0].first_row}; }
 };
 

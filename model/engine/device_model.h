@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kernels/arithmetic.h"
-#include "model/engine/weights.h"
+#include "model/engine/weight_loader.h"
 
 namespace reprofarm {
 
@@ -26,9 +26,11 @@ class DeviceModel {
   const ModelSource& source() const { return *source_; }
   const ModelConfig& config() const { return source_->config(); }
 
-  // The bytes on the device of all the weights, and of those of the linear layers alone.
-  int64_t WeightsBytes() const;
-  int64_t LinearBytes() const;
+  // The bytes on the device of all the weights.
+  int64_t WeightsBytes() const { return outer_footprint_.held + LayersBytes(0, config().layers); }
+  // The bytes of the products' weights that a decoding step reads. Of experts, it counts those that
+  // `batch` tokens take on average if each is as likely as any other.
+  int64_t StepBytes(int64_t batch) const;
   // The multiplier's scratch memory for a pass.
   int64_t ScratchBytes(int64_t rows, int64_t logit_rows) const;
   // The size that a decoder's workspace should stay within, if the batch size can be chosen.
@@ -39,14 +41,16 @@ class DeviceModel {
   void MakeRoom(int64_t workspace, const Progress& progress);
 
   int64_t StreamedLayers() const { return config().layers - std::ssize(resident_); }
-  const OuterWeights& outer() const { return *outer_; }
+  const Weights& outer() const { return *outer_; }
   // Returns a layer's weights, loading them if it is streamed. They are valid until the next call.
-  const LayerWeights& Layer(int64_t layer);
+  const Weights& Layer(int64_t layer);
 
   // Hashes the weights as they are stored in the device's memory.
   Digest DigestWeights(const Progress& progress);
 
  private:
+  // The bytes of the layers from `first` up to `end`.
+  int64_t LayersBytes(int64_t first, int64_t end) const;
   // The bytes that the model could use: those that are free, plus those that it holds.
   int64_t UsableBytes() const;
   // The bytes that must stay free when `resident` layers are loaded.
@@ -57,13 +61,14 @@ class DeviceModel {
   std::unique_ptr<Multiplier> multiplier_;
   const Arithmetic& arithmetic_;
   WeightLoader loader_;
-  std::vector<Tensor> linear_shapes_;
-  WeightBytes outer_bytes_;
-  WeightBytes layer_bytes_;  // The sizes of the largest layer.
+  Footprint outer_footprint_;
+  std::vector<Footprint> layer_footprints_;
+  Footprint largest_layer_;  // Only its counts of bytes are set.
 
-  std::unique_ptr<OuterWeights> outer_;
-  std::vector<LayerWeights> resident_;  // The first layers.
-  std::optional<LayerWeights> streamed_;
+  std::unique_ptr<Weights> outer_;
+  std::vector<Weights> resident_;  // The first layers.
+  std::optional<Weights> streamed_;
+  int64_t streamed_bytes_ = 0;
 };
 
 }  // namespace reprofarm

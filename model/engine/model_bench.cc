@@ -30,6 +30,25 @@ double TimeDigests(DeviceModel& model, const ModelWork& work, const Generation& 
   });
 }
 
+// The bytes of the keys, values and states that a sequence cannot do without.
+int64_t CacheBytes(const DeviceModel& model, int64_t positions) {
+  const ModelConfig& config = model.config();
+  const DType dtype =
+      model.arithmetic().attention.cache_shape(model.backend(), config.heads, 0).keys.dtype;
+  int64_t bytes = 0;
+  for (const LayerConfig& layer : config.by_layer) {
+    const std::optional<AttentionConfig>& attention = layer.attention;
+    if (!attention) {
+      bytes += config.delta_heads.StateSize() * ElementBytes(DType::kF32);
+    } else if (!attention->shared_cache) {
+      const int64_t seen =
+          positions - attention->scoring.FirstSeen(static_cast<int32_t>(positions - 1));
+      bytes += 2 * seen * attention->heads.keys * attention->heads.size * ElementBytes(dtype);
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 ModelTimings TimeModel(DeviceModel& model, const ModelWork& work, const Progress& progress) {
@@ -45,18 +64,14 @@ ModelTimings TimeModel(DeviceModel& model, const ModelWork& work, const Progress
   model.backend().TakePeakBytes();
   const Generation generation = Generate(model, request);
   const int64_t peak_bytes = model.backend().TakePeakBytes();
-  const KvCache cache = model.arithmetic().attention.cache_shape(model.backend(), config.heads, 0);
-  const int64_t cached_elements = 2 * config.layers * work.batch *
-                                  (work.prompt_tokens + work.new_tokens - 1) * config.heads.keys *
-                                  config.heads.size;
   return {.microseconds = generation.microseconds,
           .prefill_microseconds = generation.prefill_microseconds,
           .step_microseconds = (generation.microseconds - generation.prefill_microseconds) /
                                static_cast<double>(work.new_tokens - 1),
           .digest_microseconds = TimeDigests(model, work, generation),
-          .step_weight_bytes = model.LinearBytes(),
+          .step_weight_bytes = model.StepBytes(work.batch),
           .weight_bytes = model.WeightsBytes(),
-          .cache_bytes = cached_elements * ElementBytes(cache.keys.dtype),
+          .cache_bytes = work.batch * CacheBytes(model, work.prompt_tokens + work.new_tokens - 1),
           .peak_bytes = peak_bytes};
 }
 

@@ -6,73 +6,61 @@
 namespace reprofarm {
 namespace {
 
-// Hands out consecutive pieces of a buffer.
-class BufferDivider {
- public:
-  explicit BufferDivider(void* buffer) : buffer_(static_cast<std::byte*>(buffer)) {}
-
-  template <typename T>
-  T* Take(int64_t count) {
-    constexpr int64_t kAlignment = 256;
-    T* piece = buffer_ == nullptr ? nullptr : reinterpret_cast<T*>(buffer_ + used_);
-    used_ += RoundUp(count * int64_t{sizeof(T)}, kAlignment);
-    return piece;
+// The widest row that any block puts into each of a workspace's shared arrays.
+struct SharedWidths {
+  explicit SharedWidths(const ModelConfig& config) {
+    const ExpertsConfig& experts = config.experts;
+    const DeltaHeads& delta = config.delta_heads;
+    Widen(config.UpColumns(experts.per_token * experts.width), experts.per_token * experts.width,
+          experts.per_token * config.hidden);
+    Widen(delta.Columns(), delta.ValueColumns(), delta.ValueColumns());
+    Widen(config.layer_embedding, config.layer_embedding, config.layer_embedding);
+    for (const LayerConfig& layer : config.by_layer) {
+      Widen(config.UpColumns(layer.feed_forward), layer.feed_forward, 0);
+      if (!layer.attention) continue;
+      const int64_t queries = layer.attention->heads.queries * layer.attention->heads.size;
+      Widen(layer.attention->Columns(), queries, config.family.gates_attention ? queries : 0);
+    }
   }
 
-  Matrix TakeMatrix(int64_t rows, int64_t columns) {
-    return {.data = Take<float>(rows * columns), .rows = rows, .columns = columns};
+  void Widen(int64_t to_projected, int64_t to_mixed, int64_t to_side) {
+    projected = std::max(projected, to_projected);
+    mixed = std::max(mixed, to_mixed);
+    side = std::max(side, to_side);
   }
 
-  // Two matrices in the same memory.
-  std::pair<Matrix, Matrix> TakeShared(int64_t rows, int64_t first_columns,
-                                       int64_t second_columns) {
-    auto* data = Take<float>(rows * std::max(first_columns, second_columns));
-    return {{.data = data, .rows = rows, .columns = first_columns},
-            {.data = data, .rows = rows, .columns = second_columns}};
-  }
-
-  int64_t used() const { return used_; }
-
- private:
-  std::byte* buffer_;
-  int64_t used_ = 0;
+  int64_t projected = 0;
+  int64_t mixed = 0;
+  int64_t side = 0;
 };
 
 }  // namespace
 
-int64_t DecoderCapacity::Slots() const {
-  int64_t slots = 0;
-  for (const int64_t length : lengths) slots += RoundUp(length, kSlotMultiple);
-  return slots;
-}
-
-Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, void* buffer) {
+Workspace::Workspace(const DeviceModel& model, const DecoderCapacity& capacity, void* buffer)
+    : divider(buffer), sequences(model, capacity, divider) {
   const ModelConfig& config = model.config();
-  const Heads& heads = config.heads;
-  const int64_t rows = capacity.rows;
-  BufferDivider divider(buffer);
-  tokens = divider.Take<int32_t>(rows);
-  positions = divider.Take<int32_t>(rows);
-  places = divider.Take<TokenPlace>(rows);
+  const auto take_rows = [&](int64_t width) { return divider.Take<float>(capacity.rows * width); };
+  tokens = divider.Take<int32_t>(capacity.rows);
   logit_rows = divider.Take<int32_t>(capacity.logit_rows);
-  rotations = divider.Take<Rotation>(capacity.Positions() * heads.size / 2);
 
-  const KvCache shape =
-      model.arithmetic().attention.cache_shape(model.backend(), heads, capacity.Slots());
-  caches.resize(config.layers);
-  for (KvCache& cache : caches)
-    cache = shape.PlacedAt(divider.Take<std::byte>(shape.StoredBytes()));
-  partials =
-      divider.Take<float>(capacity.Slots() / kKeyBlock * heads.queries * heads.PartialSize());
+  hidden = take_rows(config.hidden);
+  normalized = take_rows(config.hidden);
+  branch = take_rows(config.hidden);
+  if (config.by_layer.back().HasBothBlocks()) dense_branch = take_rows(config.hidden);
+  if (config.layer_embedding > 0) embedded = take_rows(config.hidden);
 
-  hidden = divider.TakeMatrix(rows, config.hidden);
-  normalized = divider.TakeMatrix(rows, config.hidden);
-  branch = divider.TakeMatrix(rows, config.hidden);
-  std::tie(qkv, up) = divider.TakeShared(rows, heads.QkvColumns(), config.UpColumns());
-  std::tie(attended, activated) =
-      divider.TakeShared(rows, heads.queries * heads.size, config.feed_forward);
+  const SharedWidths widths(config);
+  projected = take_rows(widths.projected);
+  mixed = take_rows(widths.mixed);
+  side = take_rows(widths.side);
+  small = take_rows(std::max(config.experts.count, 2 * config.delta_heads.values));
+  choices = take_rows(2 * config.experts.per_token);
+  convolved = take_rows(config.delta_heads.Columns());
+
+  unit_gains = divider.Take<float>(kMaxHeadSize);
+  delta_gains = divider.Take<float>(kMaxDeltaKeySize);
   logits = divider.TakeMatrix(capacity.logit_rows, config.vocabulary);
-  scratch = divider.Take<std::byte>(model.ScratchBytes(rows, capacity.logit_rows));
+  scratch = divider.Take<std::byte>(model.ScratchBytes(capacity.rows, capacity.logit_rows));
   bytes = divider.used();
 }
 

@@ -1,54 +1,45 @@
-// A decoder's KV cache and activations, laid out in one buffer. All of it is linear in the length
-// of the sequences.
+// A decoder's caches and activations, laid out in one buffer. None of it grows faster than the
+// length of the sequences.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <vector>
 
-#include "model/engine/device_model.h"
+#include "model/engine/sequence_memory.h"
 
 namespace reprofarm {
 
-struct DecoderCapacity {
-  int64_t rows = 0;        // The most tokens in a pass.
-  int64_t chunk = 0;       // The most of them from one sequence.
-  int64_t logit_rows = 0;  // The most whose logits are wanted.
-  // The decoder holds consecutive sequences, each with room for so many positions.
-  int64_t first_sequence = 0;
-  std::vector<int64_t> lengths;
-
-  int64_t Positions() const { return std::ranges::max(lengths); }
-  // The cache slots of all sequences. A decoder can count fewer than 2^31.
-  int64_t Slots() const;
-};
-
-// Views into the buffer, which it does not own. Each matrix has rows for the largest pass.
+// Views into the buffer, which it does not own.
 struct Workspace {
   // With a null `buffer`, it only computes `bytes`.
   Workspace(const DeviceModel& model, const DecoderCapacity& capacity, void* buffer);
 
-  int64_t bytes = 0;
-
+  BufferDivider divider;
+  SequenceMemory sequences;
   int32_t* tokens;
-  int32_t* positions;
-  TokenPlace* places;
   int32_t* logit_rows;
-  Rotation* rotations;
 
-  std::vector<KvCache> caches;  // One for each layer.
-  float* partials;
+  // These have a row of the hidden size for each token.
+  float* hidden;
+  float* normalized;
+  float* branch;                  // What a block adds to `hidden`.
+  float* dense_branch = nullptr;  // That of a dense block beside experts.
+  float* embedded = nullptr;      // The embedding, if later layers need it.
 
-  Matrix hidden;
-  Matrix normalized;
-  Matrix branch;  // What a block adds to `hidden`.
-  // Attention and feed-forward share memory: `qkv` with `up`, and `attended` with `activated`.
-  Matrix qkv;
-  Matrix attended;
-  Matrix up;
-  Matrix activated;
+  // The blocks of a layer take turns in these, each with widths of its own.
+  float* projected;  // The output of a block's first product.
+  float* mixed;      // The input of its last.
+  float* side;       // The gates of its outputs, or each expert's output.
+  float* small;      // A router's logits, or the gates of delta heads.
+  float* choices;
+  float* convolved;
+
+  // Equal gains for norms that have no weights.
+  float* unit_gains;
+  float* delta_gains;
+
   Matrix logits;
   void* scratch;  // For the multiplier.
+  int64_t bytes;
 };
 
 }  // namespace reprofarm

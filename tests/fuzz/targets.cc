@@ -98,7 +98,7 @@ void FeedConfig(const Path& /*folder*/, std::string_view input) {
       std::make_shared<GeneratedModel>(ParseModelConfig(JsonValue::Parse(input, "config.json")));
   const ModelConfig& config = source->config();
   source->ContentHash(NoProgress);
-  MakeRopeTable(config.rope, config.heads.size, 3);
+  for (const RopeConfig& rope : config.ropes) MakeRopeTable(rope.settings, rope.size, 3);
   ReferenceBackend backend;
   DeviceModel model(backend, source, kDefaultArithmetic);
   const BatchPlan plan =

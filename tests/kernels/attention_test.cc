@@ -19,6 +19,7 @@ TEST_P(AttentionTest, IsCloseToDoublePrecision) {
   sequence.rotates = false;
   for (const Scoring scoring : {sequence.scoring, {.scale = 0.4F, .cap = 2, .window = 70}}) {
     sequence.scoring = scoring;
+    sequence.sinks = random.Floats(scoring.window > 0 ? 6 : 0);
     for (const auto& [arithmetic, error] : {std::pair("ordered", 2e-6), {"block", 4e-3}}) {
       const std::vector<float> out = Attend(backend(), sequence, arithmetic);
       for (int64_t i = 0; i < std::ssize(out); i += 7) {
@@ -38,6 +39,22 @@ TEST_P(AttentionTest, GivesTheSameBitsForAnyChunk) {
       const std::vector<float> whole = Attend(backend(), sequences, arithmetic);
       for (const int64_t chunk : {1, 7, 65})
         EXPECT_TRUE(SameBits(Attend(backend(), sequences, arithmetic, chunk), whole)) << arithmetic;
+    }
+  }
+}
+
+TEST_P(AttentionTest, GivesTheSameBitsWhenAWindowsCacheIsARing) {
+  Random random(6);
+  for (const auto& [window, chunk] : {std::pair(3, 1), {128, 1}, {129, 128}, {70, 60}}) {
+    Sequences sequences =
+        MakeSequences(random, {.queries = 2, .keys = 1, .size = 8}, 420, 2, Values::kNonFinite);
+    sequences.scoring.window = window;
+    for (const char* arithmetic : kAttentionArithmetics) {
+      sequences.has_ring = false;
+      const std::vector<float> whole = Attend(backend(), sequences, arithmetic);
+      sequences.has_ring = true;
+      EXPECT_TRUE(SameBits(Attend(backend(), sequences, arithmetic, chunk), whole))
+          << arithmetic << window;
     }
   }
 }
@@ -81,8 +98,8 @@ class FastAttentionTest : public BackendTest {
   std::unique_ptr<Backend> without_wgmma_;
 };
 
-TEST_P(FastAttentionTest, EqualsTheReferenceForEveryHeadSize) {
-  for (int64_t size = 2; size <= kMaxHeadSize && !HasFailure(); size += 2) {
+TEST_P(FastAttentionTest, EqualsTheReferenceForHeadsOfAllSizes) {
+  for (int64_t size = 2; size <= kMaxHeadSize && !HasFailure(); size += size < 260 ? 2 : 14) {
     SCOPED_TRACE(size);
     Random random(size);
     const int64_t keys = random.Between(1, 2);
@@ -97,12 +114,17 @@ TEST_P(FastAttentionTest, EqualsTheReferenceOnLongSequences) {
   Sequences windowed = MakeSequences(random, {.queries = 4, .keys = 1, .size = 128}, 400);
   windowed.scoring.window = 200;
   Compare(windowed);
+  Sequences in_a_ring = MakeSequences(random, {.queries = 2, .keys = 1, .size = 512}, 300);
+  in_a_ring.scoring.window = 90;
+  const std::vector<float> expected = Attend(reference(), in_a_ring, "block");
+  in_a_ring.has_ring = true;
+  EXPECT_TRUE(SameBits(Attend(backend(), in_a_ring, "block", 39), expected));
 }
 
 // Equal keys give equal weights, whose rounding all goes one way, and every value is at its limit.
 TEST_P(FastAttentionTest, EqualsTheReferenceWhereSumsAreAtTheirBound) {
   Random random(5);
-  for (const int64_t size : {64, 128, 256}) {
+  for (const int64_t size : {64, 128, 256, 512}) {
     Sequences sequence = MakeSequences(random, {.queries = 1, .keys = 1, .size = size}, 140);
     sequence.rotates = false;
     for (int64_t i = 0; i < std::ssize(sequence.qkv); ++i) {

@@ -71,6 +71,40 @@ std::vector<float> GenerateAndGather(Backend& backend, DType dtype,
 
 class RowOpsTest : public BackendTest {};
 
+TEST_P(RowOpsTest, ANormOfPartsIsThatOfEachAloneAndLeavesTheRest) {
+  Random random(20);
+  for (const int64_t width : {6, 300, 4200}) {
+    const std::vector<float> gain = random.Floats(width);
+    const std::vector<float> row = random.Floats((2 * width) + 8);
+    std::vector<float> expected = row;
+    std::ranges::copy(Normalize(reference(), {&row[3], &row[3 + (2 * width)]}, gain), &expected[3]);
+    const DeviceMatrix x = Upload(backend(), row, 1);
+    const DeviceArray<float> gains(backend(), gain);
+    backend().Normalize(
+        x.view(), {.gain = gains.data(), .epsilon = 1e-5F, .width = width, .first = 3, .parts = 2},
+        x.view());
+    EXPECT_TRUE(SameBits(x.Download(), expected)) << width;
+  }
+}
+
+TEST_P(RowOpsTest, TheGatesOfOutputsAndOfGptOssEqualTheReference) {
+  using enum Elementwise::Kind;
+  Random random(21);
+  for (const Elementwise::Kind kind : {kClampedGate, kTimesActivated, kTimesSigmoid}) {
+    for (const Values values :
+         {Values::kOrdinary, Values::kWide, Values::kSubnormal, Values::kNonFinite}) {
+      const Elementwise operation{.kind = kind,
+                                  .constant = 0.8F,
+                                  .activation = random.AnyElementwise().activation,
+                                  .steepness = 1.702F};
+      const std::vector<float> y = random.Floats(606, values);
+      const std::vector<float> before = random.Floats(606, values);
+      EXPECT_TRUE(SameBits(Apply(backend(), operation, y, 3, before),
+                           Apply(reference(), operation, y, 3, before)));
+    }
+  }
+}
+
 TEST_P(RowOpsTest, RmsNormIsCloseToDoublePrecision) {
   Random random(1);
   const std::vector<float> x = random.Floats(1000);

@@ -23,6 +23,10 @@ Sequences MakeAnySequences(Random& random, Heads heads, int64_t length) {
   sequences.scoring.cap = random.OneOf({0.0F, 2.5F});
   sequences.gains = random.Floats(random.OneOf({0, 2}) * heads.size);
   sequences.rotates = random.Between(0, 3) > 0;
+  sequences.unrotated =
+      static_cast<int32_t>(random.OneOf({0, 2}) * random.Between(0, (heads.size / 2) - 1));
+  sequences.pairs_neighbours = random.Between(0, 3) == 0;
+  sequences.sinks = random.Floats(random.OneOf({0, 1}) * heads.queries);
   return sequences;
 }
 
@@ -30,12 +34,18 @@ std::vector<float> Attend(Backend& backend, const Sequences& sequences, std::str
                           int64_t chunk) {
   OperationRunner runner(backend, arithmetic);
   const Heads& heads = sequences.heads;
-  const int64_t stride = RoundUp(sequences.length, kSlotMultiple);
+  const int64_t ring =
+      sequences.has_ring ? KvCache::RingFor(sequences.scoring.window, chunk) : KvCache::kNoRing;
+  const int64_t stride = std::min(ring, RoundUp(sequences.length, kSlotMultiple));
   const int64_t rows = sequences.count * sequences.length;
-  HeadSteps steps{.query_gain = runner.NewArray(sequences.gains), .epsilon = 1e-6F};
+  HeadSteps steps{.query_gain = runner.NewArray(sequences.gains),
+                  .epsilon = 1e-6F,
+                  .unrotated = sequences.unrotated,
+                  .pairs_neighbours = sequences.pairs_neighbours};
   if (steps.query_gain != nullptr) steps.key_gain = steps.query_gain + heads.size;
   if (sequences.rotates)
-    steps.rotations = runner.NewArray(MakeRopeTable({}, heads.size, sequences.length));
+    steps.rotations =
+        runner.NewArray(MakeRopeTable({}, heads.size - steps.unrotated, sequences.length));
   std::vector<TokenPlace> host_places(rows);
   for (int64_t row = 0; row < rows; ++row) {
     host_places[row] = {.position = static_cast<int32_t>(row / sequences.count),
@@ -44,7 +54,9 @@ std::vector<float> Attend(Backend& backend, const Sequences& sequences, std::str
   const TokenPlace* places = runner.NewArray(host_places);
   const Matrix qkv = {runner.NewArray(sequences.qkv), rows, heads.QkvColumns()};
   const Matrix out = runner.NewMatrix(rows, heads.queries * heads.size);
-  const KvCache cache = runner.NewCache(heads, sequences.count * stride);
+  KvCache cache = runner.NewCache(heads, sequences.count * stride);
+  cache.ring = static_cast<int32_t>(ring);
+  const float* sinks = runner.NewArray(sequences.sinks);
   const Matrix partials =
       runner.NewMatrix(cache.slots / kKeyBlock, heads.queries * heads.PartialSize());
 
@@ -55,6 +67,7 @@ std::vector<float> Attend(Backend& backend, const Sequences& sequences, std::str
                                .places = places + first,
                                .cache = cache,
                                .scoring = sequences.scoring,
+                               .sinks = sinks,
                                .positions = sequences.length,
                                .partials = chunk == 1 ? partials.data : nullptr};
     runner.Run(HeadPreparation{input, steps});
@@ -71,7 +84,7 @@ std::vector<double> ExactAttention(const Sequences& sequence, int64_t row, int64
   };
   const int64_t key_head = heads.queries + (head * heads.keys / heads.queries);
   std::vector<double> sums(heads.size);
-  double total_weight = 0;
+  double total_weight = sequence.sinks.empty() ? 0 : std::exp(double{sequence.sinks[head]});
   for (int64_t j = row; j >= 0 && (scoring.window == 0 || row - j < scoring.window); --j) {
     double score = 0;
     for (int64_t i = 0; i < heads.size; ++i)

@@ -17,11 +17,15 @@ struct Sequences {
   Scoring scoring;
   std::vector<float> gains;  // For queries and then for keys, or none.
   bool rotates = true;
+  int32_t unrotated = 0;
+  bool pairs_neighbours = false;
+  std::vector<float> sinks;  // For each query head, or none.
+  bool has_ring = false;     // With a window, the cache is as short as each chunk allows.
 };
 
 Sequences MakeSequences(Random& random, Heads heads, int64_t length, int64_t count = 1,
                         Values values = Values::kOrdinary);
-// With any window, cap, norm and rotation.
+// With any window, cap, norm, rotation and sinks.
 Sequences MakeAnySequences(Random& random, Heads heads, int64_t length);
 
 // Feeds the sequences through a new cache, `chunk` positions at a time. A chunk of 1 is decoding.

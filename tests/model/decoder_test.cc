@@ -3,6 +3,7 @@
 #include "kernels/devices.h"
 #include "model/engine/batch_plan.h"
 #include "model/engine/generation.h"
+#include "tests/model/tiny_shapes.h"
 #include "tests/support.h"
 
 namespace reprofarm {
@@ -32,7 +33,7 @@ TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
   std::set<std::pair<int64_t, std::string>> operations;
   const Digest clean =
       Run([&](const TracePoint& point) { operations.emplace(point.layer, point.operation); });
-  ASSERT_GE(operations.size(), 1 + (2 * 10) + 2);
+  ASSERT_GE(operations.size(), 1 + (2 * 9) + 2);
   EXPECT_EQ(Run(nullptr), clean);
   EXPECT_EQ(Run(nullptr, [](const TracePoint&) {}), clean);
   for (const auto& target : operations) {
@@ -76,8 +77,10 @@ TEST_P(DecoderTest, LogitsThatAreNotFiniteAreAnError) {
 TEST_P(DecoderTest, AFlippedBitInAWeightChangesTheInputDigest) {
   model().MakeRoom(0, NoProgress);
   const Digest clean = model().DigestWeights(NoProgress);
-  const Tensor& down = model().Layer(1).down.weights.view();
-  down.StoreBits(143, 327, down.LoadBits(143, 327) ^ 1);
+  const Weights& layer = model().Layer(1);
+  const Tensor down = layer.Has(Part::kExpertsDown) ? layer.ExpertsOf(Part::kExpertsDown).Expert(3)
+                                                    : layer.MatrixOf(Part::kDown);
+  down.StoreBits(143, down.columns - 1, down.LoadBits(143, down.columns - 1) ^ 1);
   EXPECT_NE(model().DigestWeights(NoProgress), clean);
 }
 
@@ -87,9 +90,7 @@ TEST_P(DecoderTest, CountsItsWeightsToTheByte) {
   EXPECT_EQ(backend().FreeBytes(), 1'000'000);
 }
 
-INSTANTIATE_TEST_SUITE_P(Families, DecoderTest,
-                         testing::Values("seeded:tiny", "seeded:tiny-qwen2", "seeded:tiny-qwen3",
-                                         "seeded:tiny-gemma2", "seeded:tiny-gpt2"));
+INSTANTIATE_TEST_SUITE_P(Families, DecoderTest, testing::ValuesIn(kTinyShapes));
 
 TEST(DeviceModelTest, AnyMemoryLimitGivesTheSameDigestsOrSaysWhatIsNeeded) {
   const std::unique_ptr<Backend> backend = OpenBackend("cpu");
@@ -120,6 +121,50 @@ TEST(BatchPlanTest, MemoryIsLinearInLengthAndSmallBesideTheWeightsAndTheCache) {
         .rows = 4096, .chunk = 4096, .logit_rows = 1, .lengths = {length}};
     const int64_t cache = length * 32 * 2 * 8 * 128 * 4;
     EXPECT_LT(Workspace(model, capacity, nullptr).bytes - cache, model.WeightsBytes() / 10);
+  }
+}
+
+TEST(BatchPlanTest, OnlyLayersThatSeeEveryPositionGrowWithTheLength) {
+  const std::unique_ptr<Backend> backend = OpenBackend("cpu");
+  // With each, the bytes of a position in its layers that have a whole cache of their own.
+  for (const auto& [name, cached] : {std::pair("seeded:mistral-7b-v0.1", 0),
+                                     {"seeded:gemma-3-4b", 5 * 4 * 256 * 8},
+                                     {"seeded:gemma-4-e2b", 3 * 512 * 8},
+                                     {"seeded:gpt-oss-20b", 12 * 8 * 64 * 8},
+                                     {"seeded:qwen3.5-9b", 8 * 4 * 256 * 8}}) {
+    const DeviceModel model(*backend, OpenSeededModel(name, 0), "ordered");
+    const auto bytes = [&](int64_t length) {
+      return Workspace(model, {.rows = 4096, .chunk = 4096, .logit_rows = 1, .lengths = {length}},
+                       nullptr)
+          .bytes;
+    };
+    constexpr int64_t kTablesAndPartials = 3500;
+    const int64_t for_each_position = (bytes(102'400) - bytes(10'240)) / (102'400 - 10'240);
+    EXPECT_GE(for_each_position, cached) << name;
+    EXPECT_LE(for_each_position, cached + kTablesAndPartials) << name;
+  }
+}
+
+// The counts are in billions, and leave out any towers for images and sound.
+TEST(SeededModelTest, AShapeHasItsModelsNumberOfParameters) {
+  for (const auto& [name, billions] : {std::pair("gemma-3-4b", 3.88),
+                                       {"phi-3-mini-4k", 3.82},
+                                       {"phi-4", 14.66},
+                                       {"olmo-2-7b", 7.30},
+                                       {"olmo-3-7b", 7.30},
+                                       {"smollm3-3b", 3.08},
+                                       {"granite-3.3-8b", 8.17},
+                                       {"glm-4-9b", 9.40},
+                                       {"mistral-small-3", 23.57},
+                                       {"mixtral-8x7b", 46.70},
+                                       {"qwen3-30b-a3b", 30.53},
+                                       {"gpt-oss-20b", 20.91},
+                                       {"gemma-4-e2b", 4.63},
+                                       {"gemma-4-26b-a4b", 25.25},
+                                       {"qwen3.5-9b", 8.95},
+                                       {"qwen3.5-35b-a3b", 34.66}}) {
+    const int64_t parameters = CountParameters(OpenSeededModel(Cat("seeded:", name), 0)->config());
+    EXPECT_NEAR(static_cast<double>(parameters) / 1e9, billions, 0.01) << name;
   }
 }
 

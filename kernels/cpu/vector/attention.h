@@ -11,7 +11,8 @@
 namespace reprofarm::simd {
 
 // Holds one query's values: one for each element of a head, or for each key of a block.
-using QueryRow = std::array<float, kMaxHeadSize>;
+// The padding keeps the rows of several queries in different sets of the cache.
+using QueryRow = std::array<float, kMaxHeadSize + (kCacheLine / sizeof(float))>;
 static_assert(kKeyBlock <= kMaxHeadSize);
 
 // For each query q: out[q][i] = the sum over ascending j of factors[q][j] * rows[j * stride + i],
@@ -87,9 +88,9 @@ struct SeenKeys {
   int32_t begin;
   int32_t end;
 
-  static SeenKeys Of(TokenPlace place, const Scoring& scoring, int32_t block_start) {
-    return {.block_slot = int64_t{place.first_slot} + block_start,
-            .begin = std::max(scoring.FirstSeen(place.position) - block_start, 0),
+  static SeenKeys Of(TokenPlace place, const AttentionInput& input, int32_t block_start) {
+    return {.block_slot = input.cache.SlotOf(place.first_slot, block_start),
+            .begin = std::max(input.scoring.FirstSeen(place.position) - block_start, 0),
             .end = std::min(place.position + 1 - block_start, kKeyBlock)};
   }
 
@@ -165,24 +166,26 @@ REPROFARM_SIMD void Attend(const AttentionInput& input, const QueryRange& range,
   const int64_t group = input.heads.queries / input.heads.keys;
   alignas(kCacheLine) std::array<QueryRow, QueryRange::kMaxCount> queries;
   std::array<RunningSoftmax, QueryRange::kMaxCount> running;
+  int32_t first_seen = INT32_MAX;
   int32_t last_position = 0;
   for (int64_t q = 0; q < range.count; ++q) {
     const int64_t row = (range.first + q) / group;
     const int64_t head = (range.key_head * group) + ((range.first + q) % group);
     std::copy_n(input.Head(row, head), size, queries[q].begin());
     running[q] = {.place = input.places[row],
-                  .max = NegativeInfinity(),
-                  .weight = 0.0F,
+                  .max = input.FirstMax(head),
+                  .weight = input.FirstWeight(),
                   .sum = out.Row(row) + (head * size)};
     std::fill_n(running[q].sum, size, 0.0F);
+    first_seen = std::min(first_seen, input.scoring.FirstSeen(running[q].place.position));
     last_position = std::max(last_position, running[q].place.position);
   }
 
-  for (int32_t start = 0; start <= last_position; start += kKeyBlock) {
+  for (int32_t start = first_seen / kKeyBlock * kKeyBlock; start <= last_position;
+       start += kKeyBlock) {
     for (int64_t q = 0, next = 0; q < range.count; q = next) {
-      const SeenKeys seen = SeenKeys::Of(running[q].place, input.scoring, start);
-      while (next < range.count &&
-             SeenKeys::Of(running[next].place, input.scoring, start) == seen) {
+      const SeenKeys seen = SeenKeys::Of(running[q].place, input, start);
+      while (next < range.count && SeenKeys::Of(running[next].place, input, start) == seen) {
         ++next;
       }
       if (seen.begin >= seen.end) continue;

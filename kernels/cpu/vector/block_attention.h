@@ -9,9 +9,11 @@
 
 namespace reprofarm::simd {
 
-using FactorRow = std::array<int16_t, kBlockDepth>;
-using SumRow = std::array<float, kMaxHeadSize>;
-static_assert(kBlockKeys <= kMaxHeadSize && kMaxHeadSize <= kBlockDepth);
+// The padding keeps the rows of several queries in different sets of the cache.
+inline constexpr int64_t kQueryStride = kMaxHeadSize + (kCacheLine / sizeof(int16_t));
+using FactorRow = std::array<int16_t, kQueryStride>;
+using SumRow = std::array<float, kQueryStride>;
+static_assert(kBlockKeys <= kMaxHeadSize);
 
 // Rounds one key head of a row, and its value head, into the cache.
 template <typename V>
@@ -19,8 +21,7 @@ REPROFARM_SIMD void CacheRoundedHead(const AttentionInput& input, int64_t row, i
   const Heads& heads = input.heads;
   const Tensor& keys = input.cache.keys;
   const Tensor& values = input.cache.values;
-  const int64_t to =
-      input.cache.RowOf(key_head, input.places[row].first_slot + input.places[row].position);
+  const int64_t to = input.cache.RowOf(key_head, input.cache.SlotOf(input.places[row]));
   const auto size = static_cast<size_t>(heads.size);
   FactorRow integers;
   keys.scales[to] =
@@ -99,7 +100,8 @@ REPROFARM_SIMD void AddKeyBlock(const AttentionInput& input, int64_t key_head, i
   const int64_t size = input.heads.size;
   const Tensor& keys = input.cache.keys;
   const Tensor& values = input.cache.values;
-  const int64_t first = input.cache.RowOf(key_head, queries->place.first_slot + start);
+  const int64_t first =
+      input.cache.RowOf(key_head, input.cache.SlotOf(queries->place.first_slot, start));
   int used = 0;  // No query sees a key of the block from this one on.
   for (int64_t q = 0; q < count; ++q) used = std::max(used, queries[q].place.position + 1 - start);
   used = std::min(used, kBlockKeys);
@@ -110,13 +112,13 @@ REPROFARM_SIMD void AddKeyBlock(const AttentionInput& input, int64_t key_head, i
   const auto* first_value =
       static_cast<const int16_t*>(values.data) + values.layout.Offset(first, 0);
   for (int key = 0; key < kBlockKeys; key += kCpuPanel) {
-    SumPairs<V>(
+    SumPairs<V, kQueryStride>(
         {.factors = rounded_queries->data(),
          .operand = static_cast<const int16_t*>(keys.data) + keys.layout.Offset(first + key, 0),
          .operand_stride = 2 * kCpuPanel,
          .pairs = key < used ? size / 2 : 0,
          .out = &sums[0][key],
-         .out_stride = kMaxHeadSize,
+         .out_stride = kQueryStride,
          .ahead = reinterpret_cast<const std::byte*>(first_value + (key * size)),
          .ahead_step = 2 * kCpuPanel * sizeof(int16_t)},
         count);
@@ -135,15 +137,16 @@ REPROFARM_SIMD void AddKeyBlock(const AttentionInput& input, int64_t key_head, i
   }
   const auto* next_keys = static_cast<const int16_t*>(keys.data) + ((first + kBlockKeys) * size);
   for (int64_t column = 0; column < size; column += kCpuPanel) {
-    SumPairs<V>({.factors = weights[0].data(),
-                 .operand = first_value + (2 * column),
-                 .operand_stride = 2 * values.layout.padded_columns,
-                 .pairs = CeilDiv(used, 2),
-                 .out = &sums[0][column],
-                 .out_stride = kMaxHeadSize,
-                 .ahead = reinterpret_cast<const std::byte*>(next_keys + (column * kBlockKeys)),
-                 .ahead_step = 2 * kCpuPanel * sizeof(int16_t)},
-                count);
+    SumPairs<V, kQueryStride>(
+        {.factors = weights[0].data(),
+         .operand = first_value + (2 * column),
+         .operand_stride = 2 * values.layout.padded_columns,
+         .pairs = CeilDiv(used, 2),
+         .out = &sums[0][column],
+         .out_stride = kQueryStride,
+         .ahead = reinterpret_cast<const std::byte*>(next_keys + (column * kBlockKeys)),
+         .ahead_step = 2 * kCpuPanel * sizeof(int16_t)},
+        count);
   }
   for (int64_t q = 0; q < count; ++q) {
     float* __restrict totals = queries[q].totals;
@@ -165,6 +168,7 @@ REPROFARM_SIMD void BlockAttend(const AttentionInput& input, const QueryRange& r
     const float scale = RoundBlock<V>({query, query + size}, rounded[q].data());
     queries[q] = {.place = input.places[row],
                   .factor = input.scoring.QueryFactor(scale),
+                  .softmax = input.FirstSoftmax(head),
                   .totals = out.Row(row) + (head * size)};
     std::fill_n(queries[q].totals, size, 0.0F);
   }

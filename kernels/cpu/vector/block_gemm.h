@@ -53,15 +53,16 @@ REPROFARM_SIMD void MultiplyBlocks(const Product& product, const BlockTask& task
     if (task.rows == 1 && 2 * pairs == kBlockDepth) {
       SumBlockInStreams<V>(x, w, sums[0].data());
     } else {
-      SumPairs<V>({.factors = x,
-                   .operand = w,
-                   .operand_stride = kPanelPairSize,
-                   .pairs = pairs,
-                   .out = sums[0].data(),
-                   .out_stride = kCpuPanel,
-                   .ahead = reinterpret_cast<const std::byte*>(w + (pairs * kPanelPairSize)),
-                   .ahead_step = kPanelPairSize * sizeof(int16_t)},
-                  task.rows);
+      SumPairs<V, kBlockDepth>(
+          {.factors = x,
+           .operand = w,
+           .operand_stride = kPanelPairSize,
+           .pairs = pairs,
+           .out = sums[0].data(),
+           .out_stride = kCpuPanel,
+           .ahead = reinterpret_cast<const std::byte*>(w + (pairs * kPanelPairSize)),
+           .ahead_step = kPanelPairSize * sizeof(int16_t)},
+          task.rows);
     }
     w += pairs * kPanelPairSize;
     for (int64_t row = 0; row < task.rows; ++row) {

@@ -38,15 +38,16 @@ REPROFARM_SIMD void NormalizeRow(std::span<const float> x, const Norm& norm, flo
 template <typename V>
 REPROFARM_SIMD void PrepareHead(const AttentionInput& input, const HeadSteps& steps, int64_t row,
                                 int64_t head) {
-  const int64_t pairs = input.heads.size / 2;
   float* values = input.Head(row, head);
   if (const float* gain = head < input.heads.queries ? steps.query_gain : steps.key_gain) {
     NormalizeRow<V>({values, values + input.heads.size}, {.gain = gain, .epsilon = steps.epsilon},
                     values);
   }
   if (steps.rotations == nullptr) return;
-  const Rotation* rotations = steps.rotations + (input.places[row].position * pairs);
-  for (int64_t i = 0; i < pairs; ++i) Rotate(rotations[i], values[i], values[pairs + i]);
+  const int64_t pairs = steps.Pairs(input.heads.size);
+  const bool pairs_neighbours = steps.pairs_neighbours;
+  const Rotation* rotations = steps.RotationsOf(row, input.places[row].position, input.heads.size);
+  for (int64_t i = 0; i < pairs; ++i) RotatePair(rotations, i, pairs, pairs_neighbours, values);
 }
 
 template <typename V>
@@ -55,10 +56,11 @@ REPROFARM_SIMD void PrepareHeads(const AttentionInput& input, const HeadSteps& s
   const Heads heads = input.heads;
   const int64_t group = heads.queries / heads.keys;
   for (int64_t i = 0; i < group; ++i) PrepareHead<V>(input, steps, row, (key_head * group) + i);
+  if (!input.HasKeys()) return;
   PrepareHead<V>(input, steps, row, heads.queries + key_head);
   if (input.cache.keys.is_scaled) return CacheRoundedHead<V>(input, row, key_head);
 
-  const int64_t slot = input.places[row].first_slot + input.places[row].position;
+  const int64_t slot = input.cache.SlotOf(input.places[row]);
   const float* key = input.Head(row, heads.queries + key_head);
   float* cached_key = input.CachedKey(key_head, slot);
   for (int64_t d = 0; d < heads.size; ++d) cached_key[d * kKeyBlock] = key[d];

@@ -29,7 +29,7 @@ REPROFARM_SIMD inline void RoundAll(const Rounding& rounding, std::span<const fl
 template <typename V>
 REPROFARM_SIMD float RoundBlock(std::span<const float> values, int16_t* integers) {
   const NormBound bound(LargestMagnitude<V>(values));
-  int32_t squares = 0;
+  uint32_t squares = 0;
   for (const float value : values) squares += bound.Square(value);
   const Rounding rounding = bound.ToRounding(squares);
   RoundAll<V>(rounding, values, integers);
@@ -39,7 +39,7 @@ REPROFARM_SIMD float RoundBlock(std::span<const float> values, int16_t* integers
 // For each row r and each of kCpuPanel columns c, out[r][c] is the sum over j below 2 * `pairs` of
 // factors[r][j] * operand[j / 2][c][j % 2].
 struct PairProduct {
-  const int16_t* factors;  // The rows are kBlockDepth apart.
+  const int16_t* factors;  // The rows are kStride apart, a template argument below.
   const int16_t* operand;
   int64_t operand_stride;  // From one pair of j to the next.
   int64_t pairs;
@@ -58,7 +58,7 @@ REPROFARM_SIMD inline typename V::Words BroadcastPair(const int16_t* pair) {
   return reinterpret_cast<typename V::Words>(V::Broadcast(word));
 }
 
-template <typename V, int kRows, int kVectors>
+template <typename V, int64_t kStride, int kRows, int kVectors>
 REPROFARM_SIMD inline void SumPairTile(const PairProduct& job, int64_t column) {
   using Words = typename V::Words;
   Words sums[kRows][kVectors] = {};
@@ -73,7 +73,7 @@ REPROFARM_SIMD inline void SumPairTile(const PairProduct& job, int64_t column) {
     for (int v = 0; v < kVectors; ++v) columns[v] = LoadWords<V>(operand + (2 * v * V::kLanes));
     REPROFARM_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Words factors = BroadcastPair<V>(job.factors + (r * kBlockDepth) + (2 * j));
+      const Words factors = BroadcastPair<V>(job.factors + (r * kStride) + (2 * j));
       REPROFARM_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[r][v] += V::MultiplyPairs(factors, columns[v]);
     }
@@ -91,25 +91,25 @@ template <typename V>
 inline constexpr int kPairTileRows = V::kRegisters / 4;
 
 // `rows` is at most kRows.
-template <typename V, int kRows = kPairTileRows<V>>
+template <typename V, int64_t kStride, int kRows = kPairTileRows<V>>
 REPROFARM_SIMD void SumPairRows(const PairProduct& job, int64_t rows) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return SumPairRows<V, kRows - 1>(job, rows);
+    if (rows < kRows) return SumPairRows<V, kStride, kRows - 1>(job, rows);
   }
   constexpr int kVectors = TileVectors<V>(kRows, kCpuPanel);
 #pragma GCC unroll 1
   for (int64_t column = 0; column < kCpuPanel; column += kVectors * V::kLanes) {
-    SumPairTile<V, kRows, kVectors>(job, column);
+    SumPairTile<V, kStride, kRows, kVectors>(job, column);
   }
 }
 
 // Computes any number of rows, a tile at a time. `ahead_step` is shared out among the tiles.
-template <typename V>
+template <typename V, int64_t kStride>
 REPROFARM_SIMD void SumPairs(PairProduct job, int64_t rows) {
   job.ahead_step = CeilDiv(job.ahead_step, CeilDiv(rows, kPairTileRows<V>));
   for (int64_t row = 0; row < rows; row += kPairTileRows<V>) {
-    SumPairRows<V>(job, rows - row);
-    job.factors += kPairTileRows<V> * kBlockDepth;
+    SumPairRows<V, kStride>(job, rows - row);
+    job.factors += kPairTileRows<V> * kStride;
     job.out += kPairTileRows<V> * job.out_stride;
     job.ahead += job.pairs * job.ahead_step;
   }

@@ -9,6 +9,7 @@
 #include "kernels/cpu/vector/block_attention.h"
 #include "kernels/cpu/vector/block_gemm.h"
 #include "kernels/cpu/vector/ceilings.h"
+#include "kernels/cpu/vector/delta.h"
 #include "kernels/cpu/vector/elements.h"
 #include "kernels/cpu/vector/elementwise.h"
 #include "kernels/cpu/vector/gemm.h"
@@ -33,6 +34,9 @@ constexpr SimdKernels KernelTable(std::string_view name) {
           .block_attend = BlockAttend<V>,
           .normalize_row = NormalizeRow<V>,
           .apply = Apply<V>,
+          .sum_experts = SumExperts<V>,
+          .convolve_row = ConvolveRow<V>,
+          .apply_delta_rule = ApplyDeltaRule<V>,
           .argmax = Argmax<V>,
           .sample = Sample<V>,
           .log_probability = LogProbability<V>,

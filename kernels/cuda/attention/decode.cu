@@ -15,26 +15,27 @@ constexpr int kLoads = 32;
 // A partial result holds PaddedSize() sums, followed by these two floats.
 enum PartialTail { kMax, kWeight };
 
-__device__ float* PartialOf(const AttentionInput& input, int slot, int64_t head) {
+__device__ float* PartialOf(const AttentionInput& input, TokenPlace place, int start,
+                            int64_t head) {
+  const int slot = input.cache.SlotOf(place.first_slot, start);
   return input.partials +
          (slot / kKeyBlock * input.heads.queries + head) * input.heads.PartialSize();
 }
 
-// The grid is (key block × tile of a key head's query heads, key head, row).
+// The grid is (seen key block × tile of a key head's query heads, key head, row).
 template <int kRuns>
 __global__ void __launch_bounds__(kWarpSize) AttendBlocks(const AttentionInput input, int group) {
   using Tile = QueryTile<kLaneQueries, kRuns, kLoads>;
   __shared__ typename Tile::Shared shared;
   const int tiles = static_cast<int>(CeilDiv(group, kQueries));
-  const int start = blockIdx.x / tiles * kKeyBlock;
   const int first = blockIdx.x % tiles * kQueries;
   const int key_head = blockIdx.y;
   // No kernel writes this, so it can be read before WaitForPreviousKernel.
   const TokenPlace place = input.places[blockIdx.z];
   const int first_seen = input.scoring.FirstSeen(place.position);
-  const bool is_seen = start <= place.position && start + kKeyBlock > first_seen;
+  const int start = (first_seen / kKeyBlock + blockIdx.x / tiles) * kKeyBlock;
   WaitForPreviousKernel();
-  if (!is_seen) return;
+  if (start > place.position) return;
 
   const int count = min(kQueries, group - first);
   const int end = min(kKeyBlock, place.position + 1 - start);
@@ -45,8 +46,7 @@ __global__ void __launch_bounds__(kWarpSize) AttendBlocks(const AttentionInput i
 #pragma unroll
   for (int q = 0; q < kLaneQueries; ++q) {
     if (Tile::Query(q) >= count) break;
-    float* partial =
-        PartialOf(input, place.first_slot + start, key_head * group + first + Tile::Query(q));
+    float* partial = PartialOf(input, place, start, key_head * group + first + Tile::Query(q));
 #pragma unroll
     for (int i = 0; i < 4 * kRuns; i += 4) {
       if (Tile::Element(i) >= input.heads.size) break;
@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(kMaxHeadSize)
   const TokenPlace place = input.places[blockIdx.y];
   WaitForPreviousKernel();
   const int last = place.position / kKeyBlock;
-  float max = NegativeInfinity();
-  float weight = 0.0F;
+  float max = input.FirstMax(blockIdx.x);
+  float weight = input.FirstWeight();
   float sum = 0.0F;
   for (int first = input.scoring.FirstSeen(place.position) / kKeyBlock; first <= last;
        first += kBatch) {
@@ -77,8 +77,7 @@ __global__ void __launch_bounds__(kMaxHeadSize)
     float sums[kBatch];
 #pragma unroll
     for (int b = 0; b < kBatch; ++b) {
-      const float* partial =
-          PartialOf(input, place.first_slot + min(first + b, last) * kKeyBlock, blockIdx.x);
+      const float* partial = PartialOf(input, place, min(first + b, last) * kKeyBlock, blockIdx.x);
       tails[b] = *reinterpret_cast<const float2*>(partial + input.heads.PaddedSize());
       sums[b] = partial[threadIdx.x];
     }
@@ -101,8 +100,9 @@ void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue&
   const int group = static_cast<int>(heads.queries / heads.keys);
   const auto kernel = heads.size <= kRunLength       ? AttendBlocks<1>
                       : heads.size <= 2 * kRunLength ? AttendBlocks<2>
-                                                     : AttendBlocks<4>;
-  const dim3 blocks(CeilDiv(input.positions, kKeyBlock) * CeilDiv(group, kQueries), heads.keys,
+                      : heads.size <= 4 * kRunLength ? AttendBlocks<4>
+                                                     : AttendBlocks<8>;
+  const dim3 blocks(input.MostBlocksSeen(kKeyBlock) * CeilDiv(group, kQueries), heads.keys,
                     out.rows);
   Launch(queue, kernel, {blocks, kWarpSize}, input, group);
   Launch(queue, MergeBlocks, {dim3(heads.queries, out.rows), static_cast<int>(heads.size)}, input,

@@ -22,7 +22,10 @@ class TileAttention {
         count_(count),
         tile_(input, blockIdx.y, first, count, shared) {
 #pragma unroll
-    for (int q = 0; q < kLaneQueries; ++q) running_.max[q] = NegativeInfinity();
+    for (int q = 0; q < kLaneQueries; ++q) {
+      running_.max[q] = input.FirstMax(Id(Tile::Query(q)).head);
+      running_.weight[q] = input.FirstWeight();
+    }
   }
 
   // If the tile's queries span several sequences, it processes one sequence at a time.
@@ -124,7 +127,8 @@ void LaunchTiles(const AttentionInput& input, const Matrix& out, const Queue& qu
 void AttendInTiles(const AttentionInput& input, const Matrix& out, const Queue& queue) {
   if (input.heads.size <= kRunLength) return LaunchTiles<8, 1>(input, out, queue);
   if (input.heads.size <= 2 * kRunLength) return LaunchTiles<8, 2>(input, out, queue);
-  LaunchTiles<4, 4>(input, out, queue);
+  if (input.heads.size <= 4 * kRunLength) return LaunchTiles<4, 4>(input, out, queue);
+  LaunchTiles<1, 8>(input, out, queue);
 }
 
 }  // namespace reprofarm::cuda

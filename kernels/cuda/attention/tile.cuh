@@ -77,13 +77,14 @@ class QueryTile {
   // all.
   __device__ __forceinline__ void Attend(int first_slot, int start, int end, bool sees_all,
                                          const Positions& positions, Partial& block) {
+    const int slot = input_.cache.SlotOf(first_slot, start);
     __syncwarp();
     float dots[kLaneQueries][4] = {};
-    Score(input_.CachedKey(key_head_, first_slot + start), dots);
+    Score(input_.CachedKey(key_head_, slot), dots);
 #pragma unroll
     for (int q = 0; q < kLaneQueries; ++q) Weigh(q, positions[q] - start, dots[q], block);
     __syncwarp();
-    const float* values = input_.CachedValue(key_head_, first_slot + start);
+    const float* values = input_.CachedValue(key_head_, slot);
     if (sees_all) {
       Combine(values, kKeyBlock, block, [](int, int) { return true; });
     } else {

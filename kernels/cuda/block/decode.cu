@@ -10,36 +10,39 @@ namespace {
 constexpr int kWarps = 4;
 
 template <int kStrips>
-using Strips = KeyStrips<kStrips, /*kHalves=*/1, kWarps * kWarpSize, kWarps, /*kSlots=*/3>;
+using Strips = KeyStrips<kStrips, kStrips, /*kHalves=*/1, kWarps * kWarpSize, kWarps, /*kSlots=*/3>;
 
 constexpr int kTileQueries = Strips<1>::kQueries;
 
 // A partial result holds PaddedSize() exact sums, and then a KeyBlockSummary.
-__device__ float* BlockPartialOf(const AttentionInput& input, int slot, int head) {
+__device__ float* BlockPartialOf(const AttentionInput& input, TokenPlace place, int start,
+                                 int head) {
+  const int slot = input.cache.SlotOf(place.first_slot, start);
   return input.partials +
          (slot / kBlockKeys * input.heads.queries + head) * input.heads.PartialSize();
 }
 
-// The grid is (key block × tile of a key head's query heads, key head, row).
+// The grid is (seen key block × tile of a key head's query heads, key head, row).
 template <int kStrips>
-__global__ void __launch_bounds__(kWarps* kWarpSize, 4)
+__global__ void __launch_bounds__(kWarps* kWarpSize, kStrips < 8 ? 4 : 2)
     SumKeyBlocks(const __grid_constant__ AttentionInput input, int group) {
   extern __shared__ __align__(1024) std::byte memory[];
   __shared__ float2 all_dots[kKeyRuns][kWarpSize];
   using Own = Strips<kStrips>;
   auto& shared = *reinterpret_cast<typename Strips<kStrips>::Shared*>(memory);
   const int tiles = static_cast<int>(CeilDiv(group, kTileQueries));
-  const int start = blockIdx.x / tiles * kBlockKeys;
   const int row = blockIdx.z;
   // No kernel writes this, so it can be read before WaitForPreviousKernel.
   const TokenPlace place = input.places[row];
+  const int start =
+      (input.scoring.FirstSeen(place.position) / kBlockKeys + blockIdx.x / tiles) * kBlockKeys;
   const int keys = place.position + 1 - start;
   AllowNextKernel();
   // The kernel before this one writes only the block that has the row's own position.
   if (keys > 0 && keys <= kBlockKeys) WaitForPreviousKernel();
-  if (keys <= 0 || start + kBlockKeys <= input.scoring.FirstSeen(place.position)) return;
-  Strips<kStrips> strips(input.cache, input.cache.RowOf(blockIdx.y, place.first_slot + start),
-                         min(keys, kBlockKeys), shared);
+  if (keys <= 0) return;
+  Strips<kStrips> strips(input.cache, blockIdx.y, {start, place.first_slot}, min(keys, kBlockKeys),
+                         shared);
   WaitForPreviousKernel();
   const Query query[1] = {Strips<kStrips>::RoundOwnQuery(
       input, blockIdx.y, row * group + blockIdx.x % tiles * kTileQueries, (row + 1) * group, 0,
@@ -65,7 +68,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 4)
   WeighKeyBlock</*kMayCap=*/true>(input.scoring, {.begin = row, .end = row + 1}, start, scales,
                                   query, dots, weights, summary, [] {});
   const bool exists = query->row != Query::kAbsent;
-  float* partial = BlockPartialOf(input, place.first_slot + start, query->head);
+  float* partial = BlockPartialOf(input, place, start, query->head);
   if (exists && Own::Share() == 0 && lane % kQuad == 0) {
     *reinterpret_cast<float4*>(partial + input.heads.PaddedSize()) = {summary->top, summary->weight,
                                                                       summary->scale};
@@ -90,7 +93,7 @@ template <int kBatch>
 __device__ __forceinline__ float AddUpKeyBlocks(const AttentionInput& input, TokenPlace place,
                                                 int head, int element) {
   const int last = place.position / kBlockKeys;
-  BlockSoftmax softmax;
+  BlockSoftmax softmax = input.FirstSoftmax(head);
   float total = 0.0F;
 #pragma unroll 1
   for (int first = input.scoring.FirstSeen(place.position) / kBlockKeys; first <= last;
@@ -99,8 +102,7 @@ __device__ __forceinline__ float AddUpKeyBlocks(const AttentionInput& input, Tok
     float sums[kBatch];
 #pragma unroll
     for (int b = 0; b < kBatch; ++b) {
-      const float* partial =
-          BlockPartialOf(input, place.first_slot + min(first + b, last) * kBlockKeys, head);
+      const float* partial = BlockPartialOf(input, place, min(first + b, last) * kBlockKeys, head);
       summaries[b] = *reinterpret_cast<const float4*>(partial + input.heads.PaddedSize());
       sums[b] = partial[element];
     }
@@ -142,7 +144,7 @@ template <int kStrips>
 void LaunchFor(const AttentionInput& input, const Queue& queue) {
   constexpr size_t kBytes = sizeof(typename Strips<kStrips>::Shared);
   const int group = static_cast<int>(input.heads.queries / input.heads.keys);
-  const dim3 blocks(CeilDiv(input.positions, kBlockKeys) * CeilDiv(group, kTileQueries),
+  const dim3 blocks(input.MostBlocksSeen(kBlockKeys) * CeilDiv(group, kTileQueries),
                     input.heads.keys, input.qkv.rows);
   AllowSharedBytes(reinterpret_cast<const void*>(SumKeyBlocks<kStrips>), kBytes);
   Launch(queue, SumKeyBlocks<kStrips>, {blocks, kWarps * kWarpSize, kBytes}, input, group);
@@ -152,10 +154,13 @@ void LaunchFor(const AttentionInput& input, const Queue& queue) {
 
 void BlockDecode(const AttentionInput& input, const Matrix& out, const Queue& queue) {
   const int strips = HeadStrips(input.heads.size);
-  (strips == 1 ? LaunchFor<1> : strips == 2 ? LaunchFor<2> : LaunchFor<4>)(input, queue);
+  (strips == 1   ? LaunchFor<1>
+   : strips == 2 ? LaunchFor<2>
+   : strips == 4 ? LaunchFor<4>
+                 : LaunchFor<8>)(input, queue);
   const RoundedX rounded(input.rounded, out);
   // A large batch of loads takes so many registers that it pays only for long sequences.
-  Launch(queue, input.positions > 16 * kBlockKeys ? FinishQueries<32> : FinishQueries<8>,
+  Launch(queue, input.MostBlocksSeen(kBlockKeys) > 16 ? FinishQueries<32> : FinishQueries<8>,
          {dim3(rounded.blocks, out.rows), kBlockDepth}, input, out, rounded);
 }
 

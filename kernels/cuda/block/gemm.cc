@@ -37,21 +37,40 @@ int CountResidentPatches(const BlockKernel& kernel, int multiprocessors) {
   return std::min(clusters, multiprocessors / kernel.cluster_blocks);
 }
 
+void SizeRing(const BlockKernel& kernel, int loaded_rows, BlockJob& job) {
+  if (kernel.stage_strips == 0) return;
+  job.x_strip_bytes = loaded_rows * kStripRowBytes;
+  // The tensor cores read a tile's absent rows from whatever follows, which must be in the ring.
+  const int spare = (kernel.rows * kStripRowBytes) - job.x_strip_bytes;
+  const int stage = kernel.stage_strips * ((kernel.columns * kStripRowBytes) + job.x_strip_bytes);
+  job.slots = std::min(kMaxRingSlots, (static_cast<int>(kernel.shared_bytes) - spare) / stage);
+}
+
 BlockJob MakeJob(const BlockKernel& kernel, const Product& product, void* scratch) {
   constexpr int kBandRows = 2048;  // Their x stays in L2.
   BlockJob job{.product = product,
                .x = RoundedX(scratch, product.x),
                .row_patches = RowPatches(kernel, product.y),
                .column_patches = ColumnPatches(kernel, product.y),
-               .band = kBandRows / (kernel.rows * kernel.cluster_blocks),
-               .x_strip_bytes = LoadedRows(kernel, product.y) * kStripRowBytes};
-  if (kernel.stage_strips > 0) {
-    // The tensor cores read a tile's absent rows from whatever follows, which must be in the ring.
-    const int spare = (kernel.rows * kStripRowBytes) - job.x_strip_bytes;
-    const int stage = kernel.stage_strips * ((kernel.columns * kStripRowBytes) + job.x_strip_bytes);
-    job.slots = std::min(kMaxRingSlots, (static_cast<int>(kernel.shared_bytes) - spare) / stage);
-  }
+               .band = kBandRows / (kernel.rows * kernel.cluster_blocks)};
+  SizeRing(kernel, LoadedRows(kernel, product.y), job);
   return job;
+}
+
+void LaunchJob(const BlockKernel& kernel, const BlockJob& job, const Queue& queue) {
+  int patches = job.row_patches * job.column_patches;
+  if (kernel.stage_strips > 0) patches = std::min(patches, kernel.resident_patches);
+  Launch(queue, kernel.function,
+         {dim3(patches * kernel.cluster_blocks), kernel.threads, kernel.shared_bytes,
+          kernel.cluster_blocks},
+         job);
+}
+
+void SetUp(std::vector<BlockKernel>& kernels, int multiprocessors) {
+  for (BlockKernel& kernel : kernels) {
+    AllowSharedBytes(reinterpret_cast<const void*>(kernel.function), kernel.shared_bytes);
+    kernel.resident_patches = CountResidentPatches(kernel, multiprocessors);
+  }
 }
 
 }  // namespace
@@ -63,12 +82,12 @@ BlockDispatch::BlockDispatch(const cudaDeviceProp& properties, const CudaOptions
     return kernel.shared_bytes > properties.sharedMemPerBlockOptin ||
            !kernel.name.starts_with(options.block_kernel);
   });
-  for (BlockKernel& kernel : kernels_) {
-    AllowSharedBytes(reinterpret_cast<const void*>(kernel.function), kernel.shared_bytes);
-    kernel.resident_patches =
-        CountResidentPatches(kernel, options.multiprocessors > 0 ? options.multiprocessors
-                                                                 : properties.multiProcessorCount);
-  }
+  const bool uses_wgmma = RunsWgmma() && !options.block_kernel.starts_with("mma");
+  expert_kernels_ = uses_wgmma ? ExpertWgmmaKernels() : ExpertMmaKernels();
+  const int multiprocessors =
+      options.multiprocessors > 0 ? options.multiprocessors : properties.multiProcessorCount;
+  SetUp(kernels_, multiprocessors);
+  SetUp(expert_kernels_, multiprocessors);
   std::erase_if(kernels_, [](const BlockKernel& kernel) { return kernel.resident_patches == 0; });
   if (kernels_.empty()) throw BadInput("this GPU has no kernel \"", options.block_kernel, '"');
 }
@@ -103,16 +122,38 @@ void BlockDispatch::Launch(const Product& product, void* scratch, const Queue& q
   }
   const BlockKernel& kernel = *std::ranges::min_element(
       kernels_, {}, [&](const BlockKernel& it) { return Estimate(it, product); });
-  const BlockJob job = MakeJob(kernel, own, scratch);
-  int patches = job.row_patches * job.column_patches;
-  if (kernel.stage_strips > 0) patches = std::min(patches, kernel.resident_patches);
-  cuda::Launch(early, kernel.function,
-               {dim3(patches * kernel.cluster_blocks), kernel.threads, kernel.shared_bytes,
-                kernel.cluster_blocks},
-               job);
+  LaunchJob(kernel, MakeJob(kernel, own, scratch), early);
   if (product.rounded != nullptr)
     return RoundBlocks(product.y, product.then, product.rounded, queue);
   if (!is_fused) Apply(product.y, product.then, queue);
+}
+
+void BlockDispatch::LaunchExperts(const ExpertProduct& product, const ExpertTiles::Order& order,
+                                  void* rounded, void* sorted, const Queue& queue) const {
+  const Choices& choices = product.choices;
+  const BlockKernel* kernel = &expert_kernels_.front();
+  if (ExpertTiles::AreWorthSorting(choices)) {
+    kernel = &*std::find_if(
+        expert_kernels_.begin() + 1, expert_kernels_.end() - 1,
+        [&](const BlockKernel& it) { return choices.Count() <= it.rows * choices.experts; });
+  }
+  const Matrix x = product.XByRow();
+  if (!product.x_is_rounded) RoundBlocks(x, {}, rounded, queue);
+  const ExpertTiles tiles = CutIntoTiles(product, order, kernel->rows, queue);
+  const Matrix y = product.ByChoice(product.y);
+  BlockJob job{.product = {.x = x, .w = product.w.first, .bias = product.bias, .y = y},
+               .x = RoundedX(rounded, x),
+               .row_patches = tiles.most,
+               .column_patches = ColumnPatches(*kernel, y),
+               .experts = tiles,
+               .has_settled_choices = product.has_settled_choices && !tiles.is_sorted};
+  if (tiles.is_sorted) {
+    job.x = RoundedX(sorted, {.rows = ExpertTiles::MostPlaces(choices.Count(), choices.experts),
+                              .columns = x.columns});
+    SortRoundedRows(tiles, RoundedX(rounded, x), job.x, queue);
+  }
+  SizeRing(*kernel, tiles.is_sorted ? kernel->rows : kSwizzledRows, job);
+  LaunchJob(*kernel, job, queue);
 }
 
 }  // namespace reprofarm::cuda

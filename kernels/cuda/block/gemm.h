@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/cuda/block/layout.h"
+#include "kernels/cuda/experts/tiles.h"
 #include "kernels/cuda/runtime/cuda_backend.h"
 #include "kernels/cuda/runtime/launch.h"
 #include "kernels/operands.h"
@@ -22,6 +23,10 @@ struct BlockJob {
   // These two are for kernels with a ring of stages, which holds more of them if M is small.
   int x_strip_bytes = 0;
   int slots = 0;
+  // For experts, `product` has the first one's weights and a row of y for each choice. The rows of
+  // x are sorted if the tiles are.
+  ExpertTiles experts;
+  bool has_settled_choices = false;
 };
 
 // One kernel configuration. Every tile takes the whole of K, since its blocks are added in order.
@@ -42,6 +47,9 @@ inline constexpr int kMaxRingSlots = 24;
 
 std::vector<BlockKernel> BlockMmaKernels();    // For any GPU.
 std::vector<BlockKernel> BlockWgmmaKernels();  // Only for a GPU that RunsWgmma.
+// The same for experts: one for unsorted choices, and then those for sorted ones by tile size.
+std::vector<BlockKernel> ExpertMmaKernels();
+std::vector<BlockKernel> ExpertWgmmaKernels();
 
 // These two are defined in round.cu.
 void RoundBlockWeights(const Tensor& from, const Tensor& to, const Queue& queue);
@@ -55,12 +63,17 @@ class BlockDispatch {
 
   const std::vector<BlockKernel>& kernels() const { return kernels_; }
   void Launch(const Product& product, void* scratch, const Queue& queue) const;
+  // Writes y, and leaves `then` to the caller. `rounded` is for x as it is, and `sorted` for its
+  // rows in the order of the tiles.
+  void LaunchExperts(const ExpertProduct& product, const ExpertTiles::Order& order, void* rounded,
+                     void* sorted, const Queue& queue) const;
 
  private:
   double Estimate(const BlockKernel& kernel, const Product& product) const;
 
   bool can_overlap_;
   std::vector<BlockKernel> kernels_;
+  std::vector<BlockKernel> expert_kernels_;
 };
 
 }  // namespace reprofarm::cuda

@@ -7,8 +7,9 @@
 namespace reprofarm::cuda {
 
 // All kThreads threads of the block must make the same calls. Each kSharing warps have the same
-// queries, and share out the runs of every product.
-template <int kStrips, int kHalves, int kThreads, int kSharing, int kSlots>
+// queries, and share out the runs of every product. Of a value's kStrips strips, the block takes
+// kValueStrips; blockIdx.y says which, unless that is all.
+template <int kStrips, int kValueStrips, int kHalves, int kThreads, int kSharing, int kSlots>
 class KeyStrips {
  public:
   static constexpr int kQueries = kThreads / kWarpSize / kSharing * 8 * kHalves;
@@ -16,6 +17,10 @@ class KeyStrips {
   static constexpr int kOwnStripRuns = kStripRuns / kSharing;
 
   __device__ static int Share() { return threadIdx.x / kWarpSize % kSharing; }
+
+  __device__ static int FirstValueStrip() {
+    return kValueStrips == kStrips ? 0 : blockIdx.y * kValueStrips;
+  }
 
   struct Shared {
     std::byte ring[kSlots][kKeyStripBytes];
@@ -31,10 +36,11 @@ class KeyStrips {
                                kQueries * kStripRowBytes, row);
   }
 
-  // Starts to load `keys` keys, from the key block at `first_row` of the cache on. The rest of the
+  // Starts to load `keys` keys of a sequence, from the key block at `start` on. The rest of the
   // last block reads as zeros.
-  __device__ KeyStrips(const KvCache& cache, int64_t first_row, int keys, Shared& shared)
-      : cache_(cache), first_row_(first_row), keys_(keys), shared_(shared) {
+  __device__ KeyStrips(const KvCache& cache, int key_head, TokenPlace start, int keys,
+                       Shared& shared)
+      : cache_(cache), key_head_(key_head), start_(start), keys_(keys), shared_(shared) {
 #pragma unroll
     for (int i = 0; i < kSlots - 1; ++i) Start(i);
   }
@@ -42,7 +48,7 @@ class KeyStrips {
   // Sums the dot products with the next block's keys, and returns that block's scales.
   __device__ const KeyBlockScales& MultiplyKeys(Sums (&dots)[kOwnKeyRuns]) {
     const int lane = threadIdx.x % kWarpSize;
-    const KeyBlockScales& scales = shared_.scales[next_ / (2 * kStrips) % 2];
+    const KeyBlockScales& scales = shared_.scales[next_ / kBlockStrips % 2];
 #pragma unroll 1
     for (int strip = 0; strip < kStrips; ++strip) {
       const std::byte* keys = Next();
@@ -87,16 +93,21 @@ class KeyStrips {
   }
 
  private:
+  static constexpr int kBlockStrips = kStrips + kValueStrips;
+
   __device__ static int WarpRow() { return threadIdx.x / kWarpSize / kSharing * 8 * kHalves; }
 
   __device__ void Start(int index) {
-    const int block = index / (2 * kStrips);
-    const int strip = index % (2 * kStrips);
-    const int64_t row = first_row_ + block * kBlockKeys;
+    const int block = index / kBlockStrips;
+    const int strip = index % kBlockStrips;
     const int bytes = (keys_ - block * kBlockKeys) * kStripRowBytes;
     if (bytes > 0) {
-      const std::byte* from = KeyBlockAt(strip < kStrips ? cache_.keys : cache_.values, row) +
-                              strip % kStrips * kKeyStripBytes;
+      const int64_t row = cache_.RowOf(
+          key_head_, cache_.SlotOf(start_.first_slot, start_.position + block * kBlockKeys));
+      const bool is_key = strip < kStrips;
+      const std::byte* from =
+          KeyBlockAt(is_key ? cache_.keys : cache_.values, row) +
+          (is_key ? strip : strip - kStrips + FirstValueStrip()) * kKeyStripBytes;
       std::byte* to = shared_.ring[index % kSlots];
 #pragma unroll
       for (int i = 0; i < kKeyStripBytes; i += kThreads * kChunkBytes) {
@@ -122,7 +133,8 @@ class KeyStrips {
   }
 
   const KvCache& cache_;
-  int64_t first_row_;
+  int key_head_;
+  TokenPlace start_;
   int keys_;
   Shared& shared_;
   int next_ = 0;

@@ -5,6 +5,7 @@
 // which are permuted as wgmma's 128-byte swizzle has them.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -48,13 +49,13 @@ inline Tensor BlockWeightShape(int64_t n, int64_t k) {
   return StripTensor(n, k, kBlockPanelShift, PaddedDepth(k));
 }
 
-// Keys and values are both [key block][strip]. A head has 1, 2 or 4 strips, padded with zeros.
+// Keys and values are both [key block][strip]. A head has 1, 2, 4 or 8 strips, padded with zeros.
 inline constexpr int kKeyBlockShift = 7;
 inline constexpr int kKeyStripBytes = kBlockKeys * kStripRowBytes;
 static_assert(kBlockKeys == 1 << kKeyBlockShift);
 
 inline int HeadStrips(int64_t size) {
-  return size <= kStripDepth ? 1 : size <= 2 * int64_t{kStripDepth} ? 2 : 4;
+  return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(CeilDiv(size, kStripDepth))));
 }
 
 inline KvCache BlockCacheShape(const Heads& heads, int64_t slots) {

@@ -21,8 +21,8 @@ struct Shape {
   __device__ static int WarpColumn() { return threadIdx.x / kWarpSize / kWarpsDown * kRuns * 8; }
 };
 
-template <typename S>
-__device__ __forceinline__ void StartStrip(const BlockJob& job, int64_t m, int64_t n, int strip,
+template <typename S, typename Tile>
+__device__ __forceinline__ void StartStrip(const BlockJob& job, const Tile& tile, int strip,
                                            std::byte* memory) {
   std::byte* slot = memory + strip % S::kSlots * S::kSlotBytes;
   if (strip < job.x.strips) {
@@ -30,14 +30,14 @@ __device__ __forceinline__ void StartStrip(const BlockJob& job, int64_t m, int64
     for (int i = 0; i < S::kWeightBytes; i += S::kThreads * kChunkBytes) {
       const int at = i + threadIdx.x * kChunkBytes;
       StartCopy<kChunkBytes>(
-          slot + at, PanelStrip(job, n + at / kStripRowBytes, strip) + at % kPanelStripBytes);
+          slot + at, PanelStrip(job, tile, at / kStripRowBytes, strip) + at % kPanelStripBytes);
     }
 #pragma unroll
     for (int i = 0; i < S::kRows * kStripRowBytes; i += S::kThreads * kChunkBytes) {
       const int at = i + threadIdx.x * kChunkBytes;
-      const bool exists = m + at / kStripRowBytes < job.product.y.rows;
-      StartCopy<kChunkBytes>(slot + S::kWeightBytes + at, job.x.Row(strip, m) + (exists ? at : 0),
-                             exists);
+      const bool exists = tile.m + at / kStripRowBytes < tile.EndOfX(job);
+      StartCopy<kChunkBytes>(slot + S::kWeightBytes + at,
+                             job.x.Row(strip, tile.m) + (exists ? at : 0), exists);
     }
   }
   EndCopyGroup();
@@ -71,29 +71,28 @@ __device__ __forceinline__ void MultiplyStrip(const std::byte* slot,
   }
 }
 
-template <typename S>
+template <typename S, typename Tile>
 __global__ void __launch_bounds__(S::kThreads)
     MultiplyBlocksWithMma(const __grid_constant__ BlockJob job) {
   extern __shared__ __align__(1024) std::byte memory[];
-  const Patch patch = FindPatch(job, blockIdx.x);
-  const int64_t m = int64_t{patch.row} * S::kRows;
-  const int64_t n = int64_t{patch.column} * S::kColumns;
   WaitForPreviousKernel();
-  for (int strip = 0; strip < S::kSlots - 1; ++strip) StartStrip<S>(job, m, n, strip, memory);
+  if (blockIdx.x >= Tile::Count(job)) return;
+  const Tile tile = Tile::Find(job, blockIdx.x, S::kRows, S::kColumns);
+  for (int strip = 0; strip < S::kSlots - 1; ++strip) StartStrip<S>(job, tile, strip, memory);
 
   Sums totals[S::kGroups][S::kRuns] = {};
   for (int block = 0; block < job.x.blocks; ++block) {
     float2 scales[S::kGroups];
 #pragma unroll
     for (int g = 0; g < S::kGroups; ++g)
-      scales[g] = LoadBlockScales(job.x, block, m + S::WarpRow() + 16 * g);
+      scales[g] = LoadBlockScales(job.x, block, tile.m + S::WarpRow() + 16 * g);
     Sums sums[S::kGroups][S::kRuns] = {};
     const int end = min((block + 1) * kStripsInBlock, job.x.strips);
 #pragma unroll 1
     for (int strip = block * kStripsInBlock; strip < end; ++strip) {
       AwaitCopyGroups<S::kSlots - 2>();
       __syncthreads();
-      StartStrip<S>(job, m, n, strip + S::kSlots - 1, memory);
+      StartStrip<S>(job, tile, strip + S::kSlots - 1, memory);
       MultiplyStrip<S>(memory + strip % S::kSlots * S::kSlotBytes, sums);
     }
 #pragma unroll
@@ -101,19 +100,19 @@ __global__ void __launch_bounds__(S::kThreads)
   }
 #pragma unroll
   for (int g = 0; g < S::kGroups; ++g) {
-    FinishRuns(job.product, m + S::WarpRow() + 16 * g, n + S::WarpColumn(), totals[g]);
+    FinishRuns(job, tile, S::WarpRow() + 16 * g, S::WarpColumn(), totals[g]);
   }
 }
 
-template <typename S>
-BlockKernel Describe(double strip_time) {
+template <typename S, typename Tile = DenseTile>
+BlockKernel Describe(double strip_time = 0) {
   return {.name = Cat("mma-", S::kRows, 'x', S::kColumns, '-', S::kSlots),
           .rows = S::kRows,
           .columns = S::kColumns,
           .strip_time = strip_time,
           .threads = S::kThreads,
           .shared_bytes = S::kSlots * S::kSlotBytes,
-          .function = MultiplyBlocksWithMma<S>};
+          .function = MultiplyBlocksWithMma<S, Tile>};
 }
 
 }  // namespace
@@ -122,6 +121,11 @@ BlockKernel Describe(double strip_time) {
 std::vector<BlockKernel> BlockMmaKernels() {
   return {Describe<Shape<1, 4, 1, 1, 8>>(0.15), Describe<Shape<2, 2, 2, 4, 4>>(0.35),
           Describe<Shape<4, 2, 2, 8, 2>>(0.9), Describe<Shape<4, 2, 2, 8, 3>>(0.8)};
+}
+
+std::vector<BlockKernel> ExpertMmaKernels() {
+  const BlockKernel narrow = Describe<Shape<1, 4, 1, 1, 8>, GroupedTile>();
+  return {narrow, narrow, Describe<Shape<2, 2, 2, 4, 4>, GroupedTile>()};
 }
 
 }  // namespace reprofarm::cuda

@@ -53,7 +53,7 @@ __device__ __forceinline__ void LoadKeyBlocks(const AttentionInput& input, const
   constexpr int kScaleBytes = sizeof(KeyBlockScales::keys);
   const KvCache& cache = input.cache;
   ForEachKeyBlock(input, tile, [&](const RowRun& run, int start) {
-    const int64_t row = cache.RowOf(tile.key_head, run.first_slot + start);
+    const int64_t row = cache.RowOf(tile.key_head, cache.SlotOf(run.first_slot, start));
     if (threadIdx.x % kWarpSize == 0) {
       Barrier& keys = ring.AwaitEmpty();
       keys.ArriveExpecting(kBytes + 2 * kScaleBytes);

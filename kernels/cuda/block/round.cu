@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize) RoundWeightRows(Tensor from
   uint32_t largest = 0;
   for_each_block([&](int) { largest = max(largest, LargestMagnitude<kWarpSize>(chunk)); });
   const NormBound bound(largest);
-  int32_t squares = 0;
+  uint32_t squares = 0;
   for_each_block([&](int) { squares = max(squares, SumOfSquares<kWarpSize>(bound, chunk)); });
   const Rounding rounding = bound.ToRounding(squares);
   for_each_block([&](int column) { StoreChunk(to, row, column, RoundChunk(rounding, chunk[0])); });
@@ -39,7 +39,8 @@ __global__ void __launch_bounds__(kWarps* kWarpSize) RoundWeightRows(Tensor from
 template <Elementwise::Kind kKind>
 __global__ void __launch_bounds__(kWarps* kWarpSize)
     RoundOutputs(Matrix y, Elementwise operation, RoundedX x) {
-  constexpr int kArity = kKind == Elementwise::Kind::kGate ? 2 : 1;
+  constexpr int kArity =
+      kKind == Elementwise::Kind::kGate || kKind == Elementwise::Kind::kClampedGate ? 2 : 1;
   AllowNextKernel();
   WaitForPreviousKernel();
   const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
@@ -56,7 +57,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize)
   if constexpr (kKind == Elementwise::Kind::kNone) {
     StoreRoundedBlock(x, row, block, inputs);
   } else {
-    // Both activations make zeros of the zeros beyond the row's end.
+    // All activations make zeros of the zeros beyond the row's end.
     operation.kind = kKind;
     Chunk outputs[1];
 #pragma unroll
@@ -90,6 +91,10 @@ void RoundBlocks(const Matrix& y, const Elementwise& operation, void* rounded, c
       return launch(RoundOutputs<kActivate>);
     case kGate:
       return launch(RoundOutputs<kGate>);
+    case kClampedGate:
+      return launch(RoundOutputs<kClampedGate>);
+    case kTimesActivated:
+    case kTimesSigmoid:
     case kAdd:
     case kScale:
     case kCap:

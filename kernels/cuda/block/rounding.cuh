@@ -47,9 +47,9 @@ __device__ __forceinline__ uint32_t LargestMagnitude(const Chunk (&chunks)[kChun
 }
 
 template <int kLanes, int kChunks>
-__device__ __forceinline__ int32_t SumOfSquares(const NormBound& bound,
-                                                const Chunk (&chunks)[kChunks]) {
-  int32_t squares = 0;
+__device__ __forceinline__ uint32_t SumOfSquares(const NormBound& bound,
+                                                 const Chunk (&chunks)[kChunks]) {
+  uint32_t squares = 0;
 #pragma unroll
   for (int i = 0; i < kChunks * kChunkElements; ++i) {
     squares += bound.Square(chunks[i / kChunkElements][i % kChunkElements]);

@@ -79,6 +79,7 @@ __device__ __forceinline__ Query RoundQuery(const AttentionInput& input, int key
     query.row = index / group;
     query.head = key_head * group + index % group;
     query.position = input.places[query.row].position;
+    query.softmax = input.FirstSoftmax(query.head);
   }
   const auto chunk_of = [](int i) { return i * kQuad + static_cast<int>(threadIdx.x % kQuad); };
   Chunk chunks[kChunks];
@@ -235,7 +236,9 @@ struct QueryTotals {
     }
   }
 
-  __device__ void Store(const Query (&queries)[2], int size, const Matrix& out) const {
+  // The totals are those of a head's strips from `first_strip` on.
+  __device__ void Store(const Query (&queries)[2], int size, const Matrix& out,
+                        int first_strip = 0) const {
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
       if (queries[h].row == Query::kAbsent) continue;
@@ -243,7 +246,7 @@ struct QueryTotals {
       float* outputs = out.Row(queries[h].row) + int64_t{queries[h].head} * size;
 #pragma unroll
       for (int run = 0; run < kStrips * kStripRuns; ++run) {
-        const int column = run * 8 + threadIdx.x % kQuad * 2;
+        const int column = first_strip * kStripDepth + run * 8 + threadIdx.x % kQuad * 2;
         if (column >= size) break;
         *reinterpret_cast<float2*>(outputs + column) = {
             BlockSoftmax::Finish(totals[run][2 * h], inverse_weight),

@@ -23,10 +23,69 @@ __device__ __forceinline__ Patch FindPatch(const BlockJob& job, int index) {
   return {first_row + in_band % rows, in_band / rows};
 }
 
-// A strip of the panel that has row n of w. Rows beyond the last panel repeat that one.
-__device__ __forceinline__ const std::byte* PanelStrip(const BlockJob& job, int64_t n, int strip) {
-  const int64_t panel = min(n, job.product.w.rows - 1) >> kBlockPanelShift;
-  return static_cast<const std::byte*>(job.product.w.data) +
+// A tile of a product that has one matrix of weights. It starts at row m of x and column n of y.
+struct DenseTile {
+  static constexpr bool kHasExperts = false;
+
+  __device__ static int Count(const BlockJob& job) { return job.row_patches * job.column_patches; }
+
+  // `rank` is that of this block in its cluster.
+  __device__ static DenseTile Find(const BlockJob& job, int index, int rows, int columns,
+                                   int cluster_blocks = 1, int rank = 0) {
+    const Patch patch = FindPatch(job, index);
+    return {(patch.row * cluster_blocks + rank) * rows, patch.column * columns};
+  }
+
+  __device__ int EndOfX(const BlockJob& job) const { return static_cast<int>(job.product.y.rows); }
+  // The row of y that a row of x gives. One outside y is not stored.
+  __device__ int64_t RowOfY(const BlockJob&, int row) const { return row; }
+  __device__ int64_t WeightOffset(const BlockJob&) const { return 0; }
+  __device__ int64_t BiasOffset(const BlockJob&) const { return 0; }
+
+  int m;
+  int n;
+};
+
+// The same for one of an ExpertTiles. An unsorted choice is one row among a group of eight.
+struct GroupedTile {
+  static constexpr bool kHasExperts = true;
+
+  __device__ static int Count(const BlockJob& job) {
+    return job.experts.Count() * job.column_patches;
+  }
+
+  __device__ static GroupedTile Find(const BlockJob& job, int index, int, int columns, int = 1,
+                                     int = 0) {
+    const ExpertTile tile = job.experts.At(index / job.column_patches);
+    const int first_row = job.experts.is_sorted ? tile.first : job.experts.RowOfXAt(tile.first);
+    return {first_row / kSwizzledRows * kSwizzledRows, index % job.column_patches * columns,
+            first_row, tile};
+  }
+
+  __device__ int EndOfX(const BlockJob&) const { return first_row + choices.count; }
+  __device__ int64_t RowOfY(const BlockJob& job, int row) const {
+    if (row < first_row || row >= EndOfX(job)) return job.product.y.rows;
+    return job.experts.ChoiceAt(choices.first + row - first_row);
+  }
+  __device__ int64_t WeightOffset(const BlockJob& job) const {
+    return choices.expert * job.experts.weight_stride;
+  }
+  __device__ int64_t BiasOffset(const BlockJob& job) const {
+    return choices.expert * job.product.y.columns;
+  }
+
+  int m;
+  int n;
+  int first_row;
+  ExpertTile choices;
+};
+
+// A strip of the panel that has the tile's `column`. Columns beyond the last panel repeat that one.
+template <typename Tile>
+__device__ __forceinline__ const std::byte* PanelStrip(const BlockJob& job, const Tile& tile,
+                                                       int column, int strip) {
+  const int64_t panel = min(int64_t{tile.n} + column, job.product.w.rows - 1) >> kBlockPanelShift;
+  return static_cast<const std::byte*>(job.product.w.data) + tile.WeightOffset(job) +
          (panel * job.x.strips + strip) * kPanelStripBytes;
 }
 
@@ -47,13 +106,13 @@ __device__ __forceinline__ void AddBlock(const Sums (&sums)[kRuns], float2 scale
   }
 }
 
-// Reads and writes a lane's elements of a matrix, from row m and column n on. With kIsWhole, all of
-// their columns exist and each pair is aligned.
+// Reads and writes a lane's elements of a matrix, in its two rows from column n on. With kIsWhole,
+// all of their columns exist and each pair is aligned.
 template <bool kIsWhole>
 struct LaneElements {
-  __device__ LaneElements(const Matrix& matrix, int64_t m, int64_t n)
-      : rows{matrix.Row(m) + n, matrix.Row(m + 8) + n},
-        has_row{m < matrix.rows, m + 8 < matrix.rows},
+  __device__ LaneElements(const Matrix& matrix, const int64_t (&m)[2], int64_t n)
+      : rows{matrix.Row(m[0]) + n, matrix.Row(m[1]) + n},
+        has_row{m[0] < matrix.rows, m[1] < matrix.rows},
         columns(static_cast<int>(matrix.columns - n)) {}
 
   template <int kRuns>
@@ -92,7 +151,7 @@ struct LaneElements {
 
 // Adds the residual stream, if there is one, and stores the results.
 template <bool kIsWhole, int kRuns>
-__device__ __forceinline__ void StoreRuns(const Product& product, int64_t m, int64_t n,
+__device__ __forceinline__ void StoreRuns(const Product& product, const int64_t (&m)[2], int64_t n,
                                           Sums (&values)[kRuns]) {
   if (!product.y_is_scratch) LaneElements<kIsWhole>(product.y, m, n).Store(values);
   if (product.then.kind != Elementwise::Kind::kAdd) return;
@@ -104,24 +163,29 @@ __device__ __forceinline__ void StoreRuns(const Product& product, int64_t m, int
   out.Store(values);
 }
 
-// A warp finishes and stores the totals of the 16 rows from m on, from column n on.
-template <int kRuns>
-__device__ __forceinline__ void FinishRuns(const Product& product, int64_t m, int64_t n,
-                                           Sums (&totals)[kRuns]) {
+// A warp finishes and stores its totals: 16 of the tile's rows from `row` on, from `column` on.
+template <typename Tile, int kRuns>
+__device__ __forceinline__ void FinishRuns(const BlockJob& job, const Tile& tile, int row,
+                                           int column, Sums (&totals)[kRuns]) {
+  const Product& product = job.product;
   const int64_t columns = product.y.columns;
-  if (m >= product.y.rows || n >= columns) return;
+  int64_t n = tile.n + column;
+  row += tile.m;
+  if (row >= tile.EndOfX(job) || n >= columns) return;
   const auto addresses = reinterpret_cast<uintptr_t>(product.y.data) |
                          reinterpret_cast<uintptr_t>(product.then.out.data);
   const bool is_whole =
       n + 8 * kRuns <= columns && columns % 2 == 0 && addresses % sizeof(float2) == 0;
-  m += threadIdx.x % kWarpSize / 4;
+  row += threadIdx.x % kWarpSize / 4;
+  const int64_t m[2] = {tile.RowOfY(job, row), tile.RowOfY(job, row + 8)};
+  const float* weight_scales = product.w.scales + tile.WeightOffset(job) / sizeof(float);
   n += threadIdx.x % 4 * 2;
   // The scales are padded to whole panels, so the last pair can be read even if N is odd.
   const int last_pair = static_cast<int>((columns - 1) / 2 * 2);
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
     const float2 scales = __ldg(reinterpret_cast<const float2*>(
-        product.w.scales + min(static_cast<int>(n) + 8 * run, last_pair)));
+        weight_scales + min(static_cast<int>(n) + 8 * run, last_pair)));
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       totals[run][i] = Rescale(totals[run][i], i % 2 == 0 ? scales.x : scales.y);
@@ -130,7 +194,8 @@ __device__ __forceinline__ void FinishRuns(const Product& product, int64_t m, in
 #pragma unroll
     for (int i = 0; i < 2 * kRuns; ++i) {
       const float bias =
-          product.bias[min(static_cast<int>(n) + i / 2 * 8 + i % 2, static_cast<int>(columns) - 1)];
+          product.bias[tile.BiasOffset(job) +
+                       min(static_cast<int>(n) + i / 2 * 8 + i % 2, static_cast<int>(columns) - 1)];
       totals[i / 2][i % 2] += bias;
       totals[i / 2][i % 2 + 2] += bias;
     }

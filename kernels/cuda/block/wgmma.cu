@@ -13,8 +13,9 @@ namespace {
 constexpr int kWarpgroupThreads = 4 * kWarpSize;
 constexpr int kWarpgroupRows = 64;
 
-template <int kRowCount, int kColumnCount, int kClusterBlocks>
+template <int kRowCount, int kColumnCount, int kClusterBlocks, typename TileType>
 struct Shape {
+  using Tile = TileType;
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
   static constexpr int kCluster = kClusterBlocks;
@@ -54,15 +55,13 @@ struct Stages {
   int stage_bytes = S::kStageStrips * (kStripWeightBytes + x_strip_bytes);
 };
 
-// Calls `visit` with the first row and column of each of this block's tiles. One may lie outside y.
+// Calls `visit` with each of this block's tiles. One may lie outside y.
 template <typename S, typename Visit>
 __device__ __forceinline__ void ForEachTile(const BlockJob& job, Visit visit) {
+  const int count = S::Tile::Count(job);
 #pragma unroll 1
-  for (int index = blockIdx.x / S::kCluster; index < job.row_patches * job.column_patches;
-       index += gridDim.x / S::kCluster) {
-    const Patch patch = FindPatch(job, index);
-    visit((patch.row * S::kCluster + blockIdx.x % S::kCluster) * S::kRows,
-          patch.column * S::kColumns);
+  for (int index = blockIdx.x / S::kCluster; index < count; index += gridDim.x / S::kCluster) {
+    visit(S::Tile::Find(job, index, S::kRows, S::kColumns, S::kCluster, blockIdx.x % S::kCluster));
   }
 }
 
@@ -72,8 +71,12 @@ __device__ __forceinline__ void LoadWeights(const BlockJob& job, Stages<S> stage
   constexpr int kPanels = S::kColumns / kBlockPanel;
   const int lane = threadIdx.x % kWarpSize;
   const int piece = lane * S::kCluster + blockIdx.x % S::kCluster;
-  ForEachTile<S>(job, [&](int, int n) {
-    const std::byte* from = PanelStrip(job, n + piece % kPanels * kBlockPanel, piece / kPanels);
+  const bool is_read_once =
+      S::Tile::kHasExperts ? job.experts.choices.pairs.rows == 1 : job.row_patches == 1;
+  // No overlapping kernel writes w, so there is no wait but for the choice of experts.
+  if (S::Tile::kHasExperts && !job.has_settled_choices) WaitForPreviousKernel();
+  ForEachTile<S>(job, [&](const typename S::Tile& tile) {
+    const std::byte* from = PanelStrip(job, tile, piece % kPanels * kBlockPanel, piece / kPanels);
 #pragma unroll 1
     for (int strip = 0; strip < job.x.strips; strip += S::kStageStrips, stages.ring.Advance()) {
       Barrier& full = stages.ring.AwaitEmpty();
@@ -81,7 +84,7 @@ __device__ __forceinline__ void LoadWeights(const BlockJob& job, Stages<S> stage
       if (piece < S::kStageStrips * kPanels) {
         std::byte* to = stages.Weights(0) + piece * kPanelStripBytes;
         const std::byte* next = from + int64_t{strip} * kPanelStripBytes;
-        if (S::kCluster == 1 && job.row_patches == 1) {
+        if (S::kCluster == 1 && is_read_once) {
           full.CopyOnce(to, next, kPanelStripBytes);
         } else {
           full.Copy<S::kCluster>(to, next, kPanelStripBytes);
@@ -97,14 +100,15 @@ template <typename S>
 __device__ __forceinline__ void LoadX(const BlockJob& job, Stages<S> stages) {
   const int lane = threadIdx.x % kWarpSize;
   WaitForPreviousKernel();
-  ForEachTile<S>(job, [&](int m, int) {
-    const int bytes = max(0, min(S::kRows, static_cast<int>(job.x.rows) - m)) * kStripRowBytes;
+  ForEachTile<S>(job, [&](const typename S::Tile& tile) {
+    const int end = static_cast<int>(RoundUp(tile.EndOfX(job), kSwizzledRows));
+    const int bytes = max(0, min(S::kRows, end - tile.m)) * kStripRowBytes;
 #pragma unroll 1
     for (int strip = 0; strip < job.x.strips; strip += S::kStageStrips, stages.ring.Advance()) {
       Barrier& full = stages.ring.AwaitEmpty();
       if (lane == 0) full.ArriveExpecting(S::kStageStrips * bytes);
       if (lane < S::kStageStrips && bytes > 0)
-        full.Copy(stages.X(lane), job.x.Row(strip + lane, m), bytes);
+        full.Copy(stages.X(lane), job.x.Row(strip + lane, tile.m), bytes);
       __syncwarp();
     }
   });
@@ -157,8 +161,9 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
   const int warpgroup = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroupThreads, 0);
   const int whole_blocks = job.x.strips / kStripsInBlock;
   WaitForPreviousKernel();
-  ForEachTile<S>(job, [&](int m, int n) {
-    m += threadIdx.x / kWarpSize * 16;
+  ForEachTile<S>(job, [&](const typename S::Tile& tile) {
+    const int row = threadIdx.x / kWarpSize * 16;
+    const int m = tile.m + row;
     Sums totals[S::kColumns / 8] = {};
     Sums sums[S::kColumns / 8];
     // The scales are loaded a block ahead, since a narrow tile's block is quicker than that load.
@@ -174,7 +179,7 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
       SumBlock<S, kStripsInBlock / 2>(stages, warpgroup, sums);
       AddBlock(sums, scales, totals);
     }
-    FinishRuns(job.product, m, n, totals);
+    FinishRuns(job, tile, row, 0, totals);
   });
 }
 
@@ -199,8 +204,7 @@ __global__ void __launch_bounds__(S::kThreads, 1)
   } else {
     if constexpr (S::kMovesRegisters) GiveRegisters<40>();
     const int loader = (threadIdx.x - S::kMultipliers) / kWarpSize;
-    if (loader == 0)
-      LoadWeights(job, stages);  // No overlapping kernel writes w, so there is no wait.
+    if (loader == 0) LoadWeights(job, stages);
     if (loader == 1) LoadX(job, stages);
   }
   // The other blocks may still arrive at this one's barriers.
@@ -209,9 +213,9 @@ __global__ void __launch_bounds__(S::kThreads, 1)
 
 #endif
 
-template <int kRows, int kColumns, int kCluster>
-BlockKernel Describe(double strip_time) {
-  using S = Shape<kRows, kColumns, kCluster>;
+template <int kRows, int kColumns, int kCluster, typename Tile = DenseTile>
+BlockKernel Describe(double strip_time = 0) {
+  using S = Shape<kRows, kColumns, kCluster, Tile>;
   return {.name = Cat("wgmma-", kRows, 'x', kColumns),
           .rows = kRows,
           .columns = kColumns,
@@ -229,6 +233,11 @@ std::vector<BlockKernel> BlockWgmmaKernels() {
   return {Describe<64, 32, 1>(0.08),   Describe<64, 64, 1>(0.09),    Describe<64, 128, 1>(0.173),
           Describe<128, 96, 2>(0.256), Describe<128, 128, 2>(0.291), Describe<128, 160, 2>(0.34),
           Describe<128, 192, 2>(0.41)};
+}
+
+std::vector<BlockKernel> ExpertWgmmaKernels() {
+  return {Describe<64, 32, 1, GroupedTile>(), Describe<64, 128, 1, GroupedTile>(),
+          Describe<128, 192, 1, GroupedTile>()};
 }
 
 }  // namespace reprofarm::cuda

@@ -61,7 +61,7 @@ __device__ __forceinline__ void StoreOne(const Product& product, int64_t m, int6
   const Elementwise& then = product.then;
   if (!product.y_is_scratch) product.y.Row(m)[n] = value;
   if (then.kind == Elementwise::Kind::kNone || (then.Arity() == 2 && n % 2 == 1)) return;
-  then.Apply(value, next, then.out.Row(m)[then.Arity() == 2 ? n / 2 : n]);
+  then.ApplyAfterProduct(value, next, then.out.Row(m)[then.Arity() == 2 ? n / 2 : n]);
 }
 
 // Finishes and stores the totals of y[m][n .. n + 3], as far as they exist. n is a multiple of 4.

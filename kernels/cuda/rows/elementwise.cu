@@ -1,30 +1,10 @@
 // The operations in which each thread computes one element, or a few, independently.
-#include <algorithm>
-
 #include "kernels/cuda/integer/layout.h"
-#include "kernels/cuda/ptx/basic.cuh"
+#include "kernels/cuda/rows/elements.cuh"
 #include "kernels/cuda/runtime/ops.h"
 
 namespace reprofarm::cuda {
 namespace {
-
-constexpr int kThreads = 256;
-constexpr int64_t kMaxGridRows = 65535;
-
-template <typename Visit>
-__global__ void VisitElements(int64_t rows, int64_t columns, Visit visit) {
-  WaitForPreviousKernel();
-  const int64_t column = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  if (column >= columns) return;
-  for (int64_t row = blockIdx.y; row < rows; row += gridDim.y) visit(row, column);
-}
-
-template <typename Visit>
-void ForEachElement(int64_t rows, int64_t columns, const Queue& queue, Visit visit) {
-  if (rows == 0 || columns == 0) return;
-  const dim3 blocks(CeilDiv(columns, kThreads), std::min(rows, kMaxGridRows));
-  Launch(queue, VisitElements<Visit>, {blocks, kThreads}, rows, columns, visit);
-}
 
 // The vendors' arithmetics convert on every call, so this must run at the speed of memory. A thread
 // converts a few runs of four elements, all read before any is written.
@@ -34,17 +14,17 @@ void ConvertDense(const Tensor& from, const Tensor& to, const Queue& queue, Conv
   const int64_t runs = to.rows * to.columns / 4;
   const auto* source = static_cast<const From*>(from.data);
   auto* target = static_cast<To*>(to.data);
-  ForEachElement(1, RoundUp(CeilDiv(runs, kRuns), kThreads), queue,
+  ForEachElement(1, RoundUp(CeilDiv(runs, kRuns), kElementThreads), queue,
                  [=] __device__(int64_t, int64_t i) {
-                   const int64_t first = (i - i % kThreads) * kRuns + i % kThreads;
+                   const int64_t first = (i - i % kElementThreads) * kRuns + i % kElementThreads;
                    From values[kRuns];
 #pragma unroll
                    for (int r = 0; r < kRuns; ++r)
-                     values[r] = source[min(first + r * kThreads, runs - 1)];
+                     values[r] = source[min(first + r * kElementThreads, runs - 1)];
 #pragma unroll
                    for (int r = 0; r < kRuns; ++r) {
-                     if (first + r * kThreads < runs)
-                       target[first + r * kThreads] = convert(values[r]);
+                     if (first + r * kElementThreads < runs)
+                       target[first + r * kElementThreads] = convert(values[r]);
                    }
                  });
 }

@@ -1,4 +1,5 @@
-// One block normalises one row. Each thread computes one of the kNormLanes interleaved sums.
+// One block normalises one row, or one part of it. Each thread computes one of the kNormLanes
+// interleaved sums.
 #include "kernels/cuda/block/rounding.cuh"
 #include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
@@ -35,8 +36,8 @@ __global__ void __launch_bounds__(kNormLanes)
   extern __shared__ __align__(16) float waiting[];
   __shared__ float sums[kWarps];
   __shared__ float square_sums[kWarps];
-  const int columns = static_cast<int>(x.columns);
-  const float* row = x.Row(blockIdx.x);
+  const int columns = static_cast<int>(norm.Width(x));
+  const float* row = norm.Part(x, blockIdx.x, blockIdx.y);
   float gains[kHeld];
   float values[kHeld];
   if constexpr (kRounds) AllowNextKernel();
@@ -61,7 +62,8 @@ __global__ void __launch_bounds__(kNormLanes)
   float squares = 0.0F;
   for_each([&](float value, float, int) { squares = Fma(value - mean, value - mean, squares); });
   const float inverse_rms = InverseRms(BlockSum(squares, square_sums), columns, norm.epsilon);
-  float* results = kRounds && columns <= kMostWaiting ? waiting : out.Row(blockIdx.x);
+  float* results =
+      kRounds && columns <= kMostWaiting ? waiting : norm.Part(out, blockIdx.x, blockIdx.y);
   for_each([&](float value, float gain, int column) {
     const float scaled = Normalized(value - mean, inverse_rms, gain);
     results[column] = kCenters ? Canonical(scaled + norm.bias[column]) : scaled;
@@ -85,7 +87,7 @@ void Normalize(const Matrix& x, const Norm& norm, const Matrix& out, const Queue
   const auto kernel = rounds ? (centers ? NormalizeRows<true, true> : NormalizeRows<false, true>)
                              : (centers ? NormalizeRows<true, false> : NormalizeRows<false, false>);
   const size_t waiting_bytes = rounds && x.columns <= kMostWaiting ? x.columns * sizeof(float) : 0;
-  Launch(queue, kernel, {dim3(x.rows), kNormLanes, waiting_bytes}, x, norm, out,
+  Launch(queue, kernel, {dim3(x.rows, norm.parts), kNormLanes, waiting_bytes}, x, norm, out,
          RoundedX(norm.rounded, out));
 }
 

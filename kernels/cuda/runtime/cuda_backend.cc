@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/block/attention.h"
 #include "kernels/cuda/block/gemm.h"
+#include "kernels/cuda/experts/grouped.h"
 #include "kernels/cuda/integer/gemm.h"
 #include "kernels/cuda/ordered/gemm.h"
 #include "kernels/cuda/runtime/discovery.h"
@@ -143,6 +144,12 @@ class CudaBackend final : public Backend {
     if (input.rounded != nullptr) RoundBlocks(out, {}, input.rounded, queue_);
   }
 
+  GroupedProducts* grouped_products() override { return &grouped_; }
+  void Route(const Routing& routing) override { cuda::Route(routing, queue_); }
+  void SumExperts(const ExpertSum& sum) override { cuda::SumExperts(sum, queue_); }
+  void Convolve(const Convolution& convolution) override { cuda::Convolve(convolution, queue_); }
+  void ApplyDeltaRule(const DeltaRule& rule) override { cuda::ApplyDeltaRule(rule, queue_); }
+
   std::vector<int32_t> Argmax(const Matrix& logits) override {
     ArgmaxKeys(logits, ZeroedSummaries(logits.rows), queue_);
     return DownloadTokens(logits.rows);
@@ -260,6 +267,7 @@ class CudaBackend final : public Backend {
   GemmDispatch gemm_;
   IntegerDispatch integer_;
   BlockDispatch block_;
+  CudaGroupedProducts grouped_{block_, queue_};
   bool attends_with_wgmma_;
   Buffer summaries_;
   int64_t summary_bytes_ = -1;

@@ -6,6 +6,8 @@
 
 #include "kernels/attention.h"
 #include "kernels/cuda/runtime/launch.h"
+#include "kernels/delta.h"
+#include "kernels/experts.h"
 #include "kernels/math/generator.h"
 #include "kernels/math/sampling.h"
 #include "kernels/operands.h"
@@ -27,6 +29,14 @@ void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, const Que
 // The first, in attention/prefill.cu, takes any rows. The second, in decode.cu, needs `partials`.
 void AttendInTiles(const AttentionInput& input, const Matrix& out, const Queue& queue);
 void AttendByBlocks(const AttentionInput& input, const Matrix& out, const Queue& queue);
+
+// Defined in experts/routing.cu.
+void Route(const Routing& routing, const Queue& queue);
+void SumExperts(const ExpertSum& sum, const Queue& queue);
+
+// Defined in rows/delta.cu.
+void Convolve(const Convolution& convolution, const Queue& queue);
+void ApplyDeltaRule(const DeltaRule& rule, const Queue& queue);
 
 // Defined in rows/summary.cu. Both accumulate into one value for each row, which must start at 0.
 void FingerprintRows(const Tensor& tensor, uint64_t* sums, const Queue& queue);
