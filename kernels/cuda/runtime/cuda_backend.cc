@@ -179,7 +179,7 @@ class CudaBackend final : public Backend {
   std::function<void()> Record(std::function<void()> work) override {
     std::shared_ptr<GraphExec::element_type> graph;
     try {
-      queue_.overlaps = RunsHopperCode();
+      queue_.overlaps = GraphsMayOverlapKernels();
       graph = Capture(work, stream());
       queue_.overlaps = false;
     } catch (...) {
@@ -229,10 +229,7 @@ class CudaBackend final : public Backend {
   // The reserve is for kernels' code, graphs, and the rounding up of allocations.
   int64_t SpareBytes() const override {
     constexpr int64_t kReserve = int64_t{256} << 20;
-    size_t free = 0;
-    size_t total = 0;
-    Check(cudaMemGetInfo(&free, &total), "count free memory");
-    return static_cast<int64_t>(free) - kReserve;
+    return cuda::FreeBytes() - kReserve;
   }
 
  private:

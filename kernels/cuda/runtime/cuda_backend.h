@@ -15,7 +15,7 @@ namespace reprofarm {
 // Returns "CUDA 13.0.88 for sm_80 ...", or a note that this build is for the CPU only.
 std::string DescribeCudaBuild();
 
-// The UUIDs of the GPUs that CUDA shows this process, in the order of cuda:N. Throws
+// The UUIDs of the GPUs and MIG slices that CUDA shows this process, in the order of cuda:N. Throws
 // ErrorKind::kNotFound with the cause if there are none.
 std::vector<std::string> ListGpus();
 

@@ -58,6 +58,34 @@ def test_a_bit_flipped_in_one_layer_is_found_and_replayed(
     assert "FAIL: in launch 2" in run(*replay, *rare, "--until-fail", expect=FAIL).stdout
 
 
+@pytest.mark.parametrize(
+    ("shape", "arithmetic", "layer", "operation"),
+    [
+        ("tiny-qwen3-moe", "block", 1, "experts_down"),
+        ("tiny-gpt-oss", "integer", 1, "routing"),
+        ("tiny-qwen3.5-moe", "ordered", 0, "delta_rule"),
+        ("tiny-qwen3.5", "block", 0, "convolution"),
+    ],
+)
+def test_a_flip_in_experts_or_in_a_delta_layer_is_found_and_replayed(
+    farm, device, shape, arithmetic, layer, operation, tmp_path
+):
+    aimed = f"flip:layer={layer},operation={operation},position=5,column=1,bit=20"
+    farm.start_agent("healthy")
+    farm.start_agent("faulty", "--inject", aimed, device=device)
+    suite = MODEL.replace("tiny", shape) + f"arithmetic = '{arithmetic}'"
+    (finding,) = farm.run(suite=suite, expect=FAIL)["findings"]
+    found = farm.ask("explain", finding["id"])["explanation"]
+    assert (found["ruling"], found["suspect"]["device"]) == ("suspect_is_wrong", "faulty")
+    assert (found["layer"], found["operation"]) == (layer, operation)
+    assert [(element["row"], element["column"]) for element in found["elements"]] == [(5, 1)]
+
+    replay = ["replay", save_bundle(farm, finding, tmp_path), "--device", device]
+    farm.stop()
+    assert run_json(*replay, "--until-fail", "--for", "100ms")["launches"] > 1
+    assert "element 5, 1 is" in run_json(*replay, "--inject", aimed, expect=FAIL)["fault"]
+
+
 @pytest.mark.parametrize("arithmetic", ["ordered", "block"])
 @pytest.mark.parametrize("operation", ["attention", "rope", "attention_norm", "activation"])
 def test_other_operations_are_explained_on_a_gpu(farm, gpu, operation, arithmetic, tmp_path):
