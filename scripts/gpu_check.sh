@@ -7,7 +7,7 @@
 # product, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
 # elsewhere; product needs the Python packages in tests/requirements.txt. With no network, name a
 # Llama checkpoint's folder in REPROFARM_CHECKPOINT. floor builds kernels/, runs the binary and needs
-# torch. Results go to REPROFARM_RESULTS (default: build-results).
+# torch; experts needs transformers too. Results go to REPROFARM_RESULTS (default: build-results).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -49,7 +49,7 @@ run_drift() {
   "$REPROFARM_BINARY" local "$results/drift.toml" --device cuda:0 --device cpu || (($? == 3))
 }
 
-all_steps=(kernels sanitize jit product bench drift sweep floor)
+all_steps=(kernels sanitize jit product bench drift sweep floor experts)
 steps=("$@")
 ((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
@@ -67,7 +67,7 @@ for step in "${steps[@]}"; do
       build_kernels build-kernels "$native"
       for tool in memcheck racecheck synccheck; do
         run_kernel_tests build-kernels \
-          '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*' \
+          '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*:*KindOfTile*cuda*:*/RoutingTest*cuda*:*/DeltaTest*cuda*:*BatchMates*cuda*' \
           compute-sanitizer --tool "$tool" --error-exitcode 1
       done
       ;;
@@ -103,6 +103,9 @@ for step in "${steps[@]}"; do
       build_kernels build-kernels "$native"
       "$python" tests/bench/bf16_floor.py --binary "$REPROFARM_BINARY" \
         --attention-bench build-kernels/bench/attention_bench | tee "$results/floor.md"
+      ;;
+    experts)
+      "$python" tests/bench/experts.py --binary "$REPROFARM_BINARY" | tee "$results/experts.md"
       ;;
     *)
       echo "unknown step \"$step\"; the steps are: ${all_steps[*]}" >&2

@@ -152,7 +152,7 @@ class ModelWorkload final : public TracedWorkload {
     request.tracer.before = tracer.before;
     if (drill.is_aimed() && !tracer.before) request.tracer.before = [](const TracePoint&) {};
     if (!drill.is_aimed() && !tracer.after) return request;
-    const std::string_view last = model_.config().logit_cap == 0 ? "logits" : "logit_cap";
+    const std::string_view last = Decoder::LastOperation(model_.config());
     request.tracer.after = [&, last, after = tracer.after](const TracePoint& point) {
       drill.Corrupt(backend, point);
       if (!after) return;

@@ -15,7 +15,7 @@ TensorIndex IndexDecoder(const ModelConfig& config, const CheckpointFiles& files
     for (const auto& [stored_name, tensor] : shard.tensors()) {
       const std::optional<std::string> name = names.Translate(stored_name);
       if (!name || (files.format != nullptr && IsActivationTensor(*name))) continue;
-      if (!IsUnusedTensor(*name)) index.Add(*name, {.file = &shard, .stored = &tensor});
+      if (!IsUnusedTensor(config, *name)) index.Add(*name, {.file = &shard, .stored = &tensor});
     }
   }
   return index;

@@ -102,6 +102,17 @@ void AddLayerEmbedding(const ModelConfig& config, int64_t layer, TensorList& lis
   list.AddNorm(Part::kLayerOutNorm, "post_per_layer_input_norm", config.hidden);
 }
 
+// Gemma 4's checkpoints have these for layers that attend to another layer's cache.
+bool IsKeyOrValueOfSharingLayer(const ModelConfig& config, std::string_view name) {
+  for (int64_t layer = config.layers - 1; layer >= 0; --layer) {
+    const std::optional<AttentionConfig>& attention = config.by_layer[layer].attention;
+    if (!attention || !attention->shared_cache) break;
+    const std::string prefix = Cat(TensorPrefix(config.family), "layers.", layer, ".self_attn.");
+    if (name.starts_with(prefix + "k_") || name.starts_with(prefix + "v_")) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Form FormOf(Part part) {
@@ -211,9 +222,10 @@ std::vector<TensorSpec> ModelTensors(const ModelConfig& config) {
 }
 
 // GPT-2's mask is "h.0.attn.bias". The dot keeps "h.0.attn.c_attn.bias" apart from it.
-bool IsUnusedTensor(std::string_view name) {
-  return name.ends_with(".rotary_emb.inv_freq") || name.ends_with(".position_ids") ||
-         name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
+bool IsUnusedTensor(const ModelConfig& config, std::string_view name) {
+  return IsKeyOrValueOfSharingLayer(config, name) || name.ends_with(".rotary_emb.inv_freq") ||
+         name.ends_with(".position_ids") || name.ends_with(".attn.bias") ||
+         name.ends_with(".attn.masked_bias");
 }
 
 int64_t CountParameters(const ModelConfig& config) {

@@ -102,7 +102,7 @@ std::vector<TensorSpec> OuterTensors(const ModelConfig& config);
 std::vector<TensorSpec> ModelTensors(const ModelConfig& config);
 
 // Whether a checkpoint may have this tensor among the decoder's, though transformers never uses it.
-bool IsUnusedTensor(std::string_view name);
+bool IsUnusedTensor(const ModelConfig& config, std::string_view name);
 
 int64_t CountParameters(const ModelConfig& config);
 

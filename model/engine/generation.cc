@@ -194,6 +194,7 @@ void CheckPrompt(const ModelConfig& config, const Tokens& prompt, int64_t new_to
                    new_tokens > 0 ? Cat(" and ", new_tokens, " new ones exceed") : " exceeds",
                    " the model's ", config.max_positions, " positions");
   }
+  if (new_tokens > 0) CheckOneRope(config, std::ssize(prompt), std::ssize(prompt) + new_tokens - 1);
 }
 
 void MakeRoom(DeviceModel& model, const GenerationRequest& request) {

@@ -74,7 +74,7 @@ def main() -> None:
     print_row(
         format_time(row["step_microseconds"] / 1000),
         f"{row['step_weight_bytes'] / 1e9:.2f} GB",
-        f"{rate / decoding['bytes_per_second']:.0%}",
+        f"{rate / decoding['read_bytes_per_second']:.0%}",
     )
 
     ours = bench(binary, LONG_PROMPT, 2)["rows"][0]["prefill_microseconds"] / 1000

@@ -30,6 +30,7 @@ class DecoderTest : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
+  constexpr float kChosenLogit = 50;  // That of an expert which is not chosen may have no effect.
   std::set<std::pair<int64_t, std::string>> operations;
   const Digest clean =
       Run([&](const TracePoint& point) { operations.emplace(point.layer, point.operation); });
@@ -40,7 +41,7 @@ TEST_P(DecoderTest, AFaultInATracedOperationReachesTheDigest) {
     const Digest faulty = Run(
         [&](const TracePoint& point) {
           if (point.layer == target.first && point.operation == target.second)
-            Overwrite(point.output, 0.123F);
+            Overwrite(point.output, point.operation == "router" ? kChosenLogit : 0.123F);
         },
         [](const TracePoint&) {});
     EXPECT_NE(faulty, clean) << target.second << " of layer " << target.first;

@@ -130,6 +130,23 @@ def test_gemma4_reads_the_same_without_its_settings_for_each_layer(restyled):
     assert digest(restyled("gemma4-experts", **published)) == digest(FAMILIES / "gemma4-experts")
 
 
+def test_keys_and_values_of_a_layer_that_shares_a_cache_are_passed_over(restyled):
+    embedding = "model.language_model.embed_tokens.weight"
+
+    def with_keys_in(layer):
+        folder = restyled("gemma4")
+        name = f"model.language_model.layers.{layer}.self_attn.v_norm.weight"
+        save(folder / "extra.safetensors", {name: np.ones(8, np.float32)})
+        (folder / "model.safetensors").rename(folder / "rest.safetensors")
+        index = {"weight_map": {name: "extra.safetensors", embedding: "rest.safetensors"}}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+        return folder
+
+    assert digest(with_keys_in(2)) == digest(FAMILIES / "gemma4")
+    flags = ["--tokens", 1, "--new-tokens", 1, "--device", "cpu"]
+    assert "is no part of the model" in refusal("generate", "--model", with_keys_in(1), *flags)
+
+
 def test_experts_read_the_same_stacked_or_one_by_one(restyled):
     folder = restyled("qwen3-moe-sparse")
     weights = load_file(folder / "model.safetensors")
