@@ -147,6 +147,7 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   if (hash.empty()) hash = place.Blame([&] { return description.ContentHash(lookup_.progress); });
   model.set_content_hash(hash);
   if (!named.root.empty()) roots_.push_back(named.root);
+  if (!named.base_root.empty()) roots_.push_back(named.base_root);
   return model;
 }
 

@@ -156,8 +156,7 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"model_type": "phi3"}, 'model_type: "phi3" models are not supported; these are: llama'),
-        ({"model_type": "mixtral", "num_local_experts": 8}, '"mixtral" and other mixture-of-exp'),
+        ({"model_type": "mamba"}, 'model_type: "mamba" models are not supported; these are: gemma'),
         ({"quantization": {"bits": 4}}, "quantization: reprofarm does not support MLX"),
         ({"is_causal": False}, "is_causal: only causal decoders"),
         ({"layer_types": ["full_attention"]}, "lists 1 layer, but the model has 2"),
@@ -171,8 +170,8 @@ def test_a_hub_name_is_found_through_the_caches_links(model, tmp_path, monkeypat
         ({"vocab_size": "300"}, "vocab_size: must be an integer"),
         ({"num_key_value_heads": 3}, "num_key_value_heads: 3 does not divide"),
         ({"head_dim": 7}, "is 7; it must be even"),
-        ({"head_dim": 258}, "is 258; it must be even and from 2 to 256"),
-        ({"rope_scaling": {"rope_type": "dynamic"}}, 'rope_type: RoPE scaling "dynamic"'),
+        ({"head_dim": 514}, "is 514; it must be even and from 2 to 512"),
+        ({"rope_scaling": {"rope_type": "axial"}}, 'rope_type: RoPE scaling "axial"'),
         ({"rope_scaling": {"type": "llama3"}}, 'rope_scaling: the key "factor" is missing'),
         ({"partial_rotary_factor": 0.5}, "partial rotation is not supported"),
         ({"rope_parameters": {"full_attention": {}}}, "by layer type are not supported"),

@@ -64,7 +64,7 @@ def test_a_bit_flipped_in_one_layer_is_found_and_replayed(
         ("tiny-qwen3-moe", "block", 1, "experts_down"),
         ("tiny-gpt-oss", "integer", 1, "routing"),
         ("tiny-qwen3.5-moe", "ordered", 0, "delta_rule"),
-        ("tiny-qwen3.5", "block", 0, "convolution"),
+        ("tiny-qwen3.5", "ordered", 0, "convolution"),
     ],
 )
 def test_a_flip_in_experts_or_in_a_delta_layer_is_found_and_replayed(
