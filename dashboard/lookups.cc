@@ -149,8 +149,8 @@ Paged<v1::Run> LookUpRuns(const Request& request) {
 Paged<v1::Finding> LookUpFindings(const Request& request) {
   const std::string show = request.query.Choice("show", {"open", "failing", "all"});
   const auto read = [&](Store& store, int64_t limit) {
-    std::vector<v1::Finding> all = Briefly(store.findings().NewestFindings(show == "all"));
-    std::ranges::stable_sort(all, std::greater(), Urgency);
+    std::vector<v1::Finding> all =
+        ByUrgency(Briefly(store.findings().NewestFindings(show == "all")));
     const auto before = std::ranges::find(all, request.query.Text("before"), &v1::Finding::id);
     if (before != all.end()) all.erase(all.begin(), before + 1);
     if (show == "failing") std::erase_if(all, std::not_fn(&v1::Finding::fails));

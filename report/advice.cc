@@ -90,9 +90,11 @@ std::string NextStep(const v1::Finding& finding) {
 }
 
 bool IsPlainWord(std::string_view text) {
-  return !text.empty() && text.front() != '-' && std::ranges::all_of(text, [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-_.:@+").find(c) != std::string_view::npos;
-  });
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("-_.:@+").find(c) != std::string_view::npos;
+  };
+  return !text.empty() && text.front() != '-' && std::ranges::all_of(text, is_plain);
 }
 
 }  // namespace reprofarm

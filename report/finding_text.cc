@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <map>
 
 #include "base/format/hex.h"
 #include "base/format/printable.h"
@@ -79,6 +80,16 @@ std::string FindingStatusText(const v1::Finding& finding) {
   if (finding.has_closed()) return "closed";
   if (finding.has_waiver()) return Cat("waived until ", TimeText(finding.waiver().until()));
   return finding.fails() ? "fails" : "warning";
+}
+
+std::vector<v1::Finding> ByUrgency(std::vector<v1::Finding> findings) {
+  std::multimap<std::pair<bool, bool>, v1::Finding*> ranked;
+  for (v1::Finding& it : findings)
+    ranked.emplace(std::pair(it.has_closed(), it.has_closed() || !it.fails()), &it);
+  std::vector<v1::Finding> sorted;
+  sorted.reserve(findings.size());
+  for (const auto& [rank, finding] : ranked) sorted.push_back(std::move(*finding));
+  return sorted;
 }
 
 std::string RecurrenceText(const v1::Finding& finding) {

@@ -14,11 +14,9 @@ std::string CasesText(const v1::Finding& finding);
 // "fails", "warning", "waived until ..." or "closed".
 std::string FindingStatusText(const v1::Finding& finding);
 
-// Lists put the highest first: failing findings, then the other open ones, then closed ones.
-inline int Urgency(const v1::Finding& finding) {
-  if (finding.has_closed()) return 0;
-  return finding.fails() ? 2 : 1;
-}
+// Puts the failing findings first, then the other open ones, then the closed ones, each in the
+// order that they had.
+std::vector<v1::Finding> ByUrgency(std::vector<v1::Finding> findings);
 
 // Such as "Wrong: a in 2 of 9 executions.", with a part for each device.
 std::string RecurrenceText(const v1::Finding& finding);

@@ -14,11 +14,9 @@ namespace {
 
 std::string FormatFindings(const v1::FindingList& list) {
   if (list.findings().empty()) return "No findings.\n";
-  std::vector<v1::Finding> findings(list.findings().begin(), list.findings().end());
-  std::ranges::stable_sort(findings, std::greater(), Urgency);
   std::vector<std::vector<std::string>> rows = {
       {"finding", "kind", "devices", "first seen", "last seen", "state", "cases"}};
-  for (const v1::Finding& finding : findings) {
+  for (const v1::Finding& finding : ByUrgency({list.findings().begin(), list.findings().end()})) {
     rows.push_back({finding.id(), Word(finding.kind()),
                     finding.devices().empty() ? "-" : ListSome(finding.devices(), 3),
                     TimeText(finding.first_seen()), TimeText(finding.last_seen()),

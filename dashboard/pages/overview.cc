@@ -17,18 +17,19 @@ constexpr int kMostFindings = 8;
 
 bool IsRunning(const v1::Run& run) { return run.state() == v1::RUN_STATE_RUNNING; }
 
+std::string OpenFindingsText(const v1::Overview& overview) {
+  const int64_t open = overview.findings_size();
+  const int64_t failing = std::ranges::count_if(overview.findings(), &v1::Finding::fails);
+  const std::string start = Cat(Count(open, "finding"), open == 1 ? " is" : " are", " open");
+  if (failing == open) return start + '.';
+  if (failing == 0) return Cat(start, ", and ", open == 1 ? "fails" : "fail", " no run.");
+  return Cat(start, ", of which ", failing, failing == 1 ? " fails" : " fail", " runs.");
+}
+
 // Why the verdict is what it is, a sentence for each cause.
 std::vector<std::string> Reasons(const v1::Overview& overview) {
   std::vector<std::string> reasons;
-  const int64_t open = overview.findings_size();
-  const int64_t failing = std::ranges::count_if(overview.findings(), &v1::Finding::fails);
-  if (open > 0) {
-    const std::string others =
-        failing == 0 ? (open == 1 ? ", and fails no run" : ", and fail no run")
-                     : Cat(", of which ", failing, failing == 1 ? " fails" : " fail", " runs");
-    reasons.push_back(Cat(Count(open, "finding"), open == 1 ? " is" : " are", " open",
-                          failing == open ? "" : others, '.'));
-  }
+  if (!overview.findings().empty()) reasons.push_back(OpenFindingsText(overview));
   if (!overview.excused().empty()) {
     reasons.push_back(Cat(
         "In service under a waiver or with a proved fault: ", ListSome(overview.excused()), '.'));

@@ -86,15 +86,16 @@ class History {
 
   void WorkThrough(int64_t run) {
     bool has_ended = false;
+    // Returns whether the run has ended.
     const auto audit_if_just_ended = [&] {
       if (has_ended || world_.store().runs().DescribeRun(run).state() == v1::RUN_STATE_RUNNING)
-        return;
+        return has_ended;
       has_ended = true;
       auditor_.NoteDeliveries(world_);
       auditor_.CheckEndedRun(run, world_.store());
+      return true;
     };
-    audit_if_just_ended();
-    for (int idle = 0; !has_ended; audit_if_just_ended()) {
+    for (int idle = 0; !audit_if_just_ended();) {
       const bool has_worked = world_.Step(/*kill_chance=*/0.02);
       audit_if_just_ended();
       if (world_.Chance(0.01)) world_.RestartCoordinator();
