@@ -40,14 +40,14 @@ def largest_magnitude(vectors: Floats) -> Floats:
     return largest
 
 
-def by_norm(vectors: Floats) -> tuple[Integers, Floats]:
+def by_norm(vectors: Floats, block_size: int = BLOCK) -> tuple[Integers, Floats]:
     """Rounds each vector along the last axis, which has length 1 in the scales."""
     v, finite = zero_unless_finite(vectors)
     _, above = np.frexp(largest_magnitude(v))
     e = (above - 1) - 10
     u = np.ceil(np.abs(v) * np.ldexp(f32(1), -e)).astype(np.int64)
     squares = np.ones(e.shape, np.int64)
-    for block in blocks(v.shape[-1], BLOCK):
+    for block in blocks(v.shape[-1], block_size):
         squares = np.maximum(squares, np.square(u[..., block]).sum(-1, keepdims=True))
     norm = np.sqrt(squares.astype(f32))
     integers = whole(v, (NORM / norm) * np.ldexp(f32(1), -e))
@@ -96,7 +96,9 @@ def lanes(terms: Floats) -> Floats:
 
 def scores(q: Floats, keys: Floats, scale: np.float32, cap: float | None) -> Floats:
     """[token, position], as exponents of 2."""
-    (q_integers, q_scales), (key_integers, key_scales) = by_norm(q), by_norm(keys)
+    (q_integers, q_scales), (key_integers, key_scales) = (
+        by_norm(vectors, q.shape[1]) for vectors in (q, keys)
+    )
     scaled: Floats = (q_integers @ key_integers.T).astype(f32) * key_scales.T
     if cap is None:
         return scaled * (q_scales * (scale * LOG2_E))
@@ -104,7 +106,13 @@ def scores(q: Floats, keys: Floats, scale: np.float32, cap: float | None) -> Flo
 
 
 def attend_head(
-    q: Floats, keys: Floats, values: Floats, seen: Flags, scale: np.float32, cap: float | None
+    q: Floats,
+    keys: Floats,
+    values: Floats,
+    seen: Flags,
+    scale: np.float32,
+    cap: float | None,
+    sink: np.float32 | None,
 ) -> Floats:
     """`seen` is [token, position]: whether the query sees that key."""
     all_scores = scores(q, keys, scale, cap)
@@ -113,6 +121,9 @@ def attend_head(
 
     top: Floats = np.full((len(q), 1), -np.inf, f32)
     weight, total = np.zeros_like(top), np.zeros_like(q)
+    if sink is not None:
+        top[:] = np.ceil(sink * LOG2_E)
+        weight = exp2((sink * LOG2_E) - top)
     spoiled = np.zeros(top.shape, bool)
     for block in blocks(len(keys), KEY_BLOCK):
         rows = seen[:, block].any(axis=1)
@@ -145,13 +156,14 @@ def attention(
     scale: np.float32,
     window: int | None,
     cap: float | None,
+    sinks: Floats | None = None,
 ) -> Floats:
     """`q` is [token, H, D]. `keys` and `values` are [position, G, D], from position 0."""
     age = np.array(positions)[:, None] - np.arange(len(keys))
     seen = age >= 0 if window is None else (age >= 0) & (age < window)
     group = q.shape[1] // keys.shape[1]
     heads = [
-        attend_head(q[:, h], keys[:, h // group], values[:, h // group], seen, scale, cap)
-        for h in range(q.shape[1])
+        attend_head(q[:, h], keys[:, h // group], values[:, h // group], seen, scale, cap, sink)
+        for h, sink in enumerate([None] * q.shape[1] if sinks is None else sinks)
     ]
     return np.stack(heads, axis=1)

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from .decoders import Attention, Product, inverse_root
-from .elementary import Floats
+from .decoders import Attention, Product
+from .elementary import Floats, inverse_root
 from .operations import attention, gelu, layernorm, product, rmsnorm, silu, softcap
 from .ordered import product_digest
 from .seeded import generated
@@ -55,5 +55,5 @@ def attention_digest(
 ) -> str:
     qkv = generated((rows, heads + 2 * keys, size), "f32", 0, 0, 1, PATTERNS[values][0])
     q, k, v = np.split(qkv, [heads, heads + keys], axis=1)
-    out = attend(q, k, v, range(rows), inverse_root(size), None, None)
+    out = attend(q, k, v, range(rows), inverse_root(size), None, None, None)
     return product_digest(out if kind == "attention" else out[-1])

@@ -21,6 +21,15 @@ def hex32(text: str) -> np.float32:
     return f32(float.fromhex(text))
 
 
+def root(value: float) -> np.float32:
+    result: np.float32 = np.sqrt(f32(value))
+    return result
+
+
+def inverse_root(value: float) -> np.float32:
+    return f32(1) / root(value)
+
+
 def sum_rounded_to_odd(a: Doubles, b: Doubles) -> Doubles:
     """Truncated, with its last bit set if inexact. A sum that is not finite stays as it is."""
     total = a + b

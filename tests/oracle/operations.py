@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .elementary import Floats, exp, f32, fma32, hex32, larger, pairwise, tanh
+from .elementary import Floats, exp, f32, fma32, hex32, larger, log64, pairwise, tanh
 
 SEGMENT, LANES, BLOCK = 128, 256, 64
 
@@ -23,11 +23,12 @@ def product(x: Floats, w: Floats, bias: Floats | None = None) -> Floats:
 
 
 def rmsnorm(x: Floats, gain: Floats, epsilon: float) -> Floats:
-    lanes = np.zeros((len(x), LANES), f32)
-    for start in range(0, x.shape[1], LANES):
-        chunk = x[:, start : start + LANES]
-        lanes[:, : chunk.shape[1]] = fma32(chunk, chunk, lanes[:, : chunk.shape[1]])
-    mean: Floats = pairwise(lanes) / f32(x.shape[1])
+    """Normalises along the last axis."""
+    lanes = np.zeros((*x.shape[:-1], LANES), f32)
+    for start in range(0, x.shape[-1], LANES):
+        chunk = x[..., start : start + LANES]
+        lanes[..., : chunk.shape[-1]] = fma32(chunk, chunk, lanes[..., : chunk.shape[-1]])
+    mean: Floats = pairwise(lanes) / f32(x.shape[-1])
     inverse: Floats = f32(1) / np.sqrt(mean + f32(epsilon))
     return (x * inverse) * gain
 
@@ -75,6 +76,7 @@ def attention(
     scale: np.float32,
     window: int | None,
     cap: float | None,
+    sinks: Floats | None = None,
 ) -> Floats:
     """`q` is [token, H, D]. `keys` and `values` are [position, G, D], from position 0."""
     keys, values = (np.repeat(t, q.shape[1] // t.shape[1], axis=1) for t in (keys, values))
@@ -82,6 +84,8 @@ def attention(
     seen = age >= 0 if window is None else (age >= 0) & (age < window)
     top: Floats = np.full((*q.shape[:2], 1), -np.inf, f32)
     weight, total = np.zeros_like(top), np.zeros_like(q)
+    if sinks is not None:
+        top[:], weight[:] = sinks[:, None], 1
     for start in range(0, len(keys), BLOCK):
         block = slice(start, start + BLOCK)
         rows = seen[:, 0, block].any(axis=1)
@@ -103,6 +107,15 @@ def silu(x: Floats) -> Floats:
 def gelu(x: Floats) -> Floats:
     slope = fma32(x * x, hex32("0x1.2444f2p-4"), hex32("0x1.988454p0"))
     return x / (f32(1) + exp(-(x * slope)))
+
+
+def sigmoid(x: Floats) -> Floats:
+    return f32(1) / (f32(1) + exp(-x))
+
+
+def softplus(x: Floats) -> Floats:
+    logs = [log64(1 + float(e)) for e in exp(np.minimum(x, f32(20))).flat]
+    return np.where(x > 20, x, np.array(logs, f32).reshape(x.shape))
 
 
 def softcap(x: Floats, cap: float | None) -> Floats:

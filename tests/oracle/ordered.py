@@ -1,7 +1,7 @@
-"""`ordered` version 1 in NumPy, written from docs/numerics.md alone.
+"""`ordered` version 1 in NumPy, written from docs/numerics.md and docs/decoder.md alone.
 
-It shares no code with the kernels, so equal digests show that the page is complete. Loops follow
-the page's order, and arrays span only outputs that do not depend on each other.
+It shares no code with the kernels, so equal digests show that the pages are complete. Loops follow
+their order, and arrays span only outputs that do not depend on each other.
 
 This module gives the digests. The arithmetic is in the modules that it imports.
 """
@@ -12,8 +12,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .config import Json, read_config
+from .config import read_config
 from .decoders import DECODERS, Attention, Product, Weights
+from .defaults import Json
 from .elementary import Floats
 from .operations import argmax, attention, product
 from .seeded import mix
@@ -39,7 +40,8 @@ def generate(
     attend: Attention = attention,
 ) -> tuple[list[int], str]:
     """The new tokens and the sequence's digest. `config` is the content of a config.json."""
-    decoder = DECODERS[config["model_type"]](read_config(config), weights, linear, attend)
+    read = read_config(config)
+    decoder = DECODERS[read.family](read, weights, linear, attend)
     digest = hashlib.sha256()
     tokens: list[int] = []
     for _ in range(new_tokens):

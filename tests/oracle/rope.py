@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .config import Json
-from .elementary import Floats, cos_sin, f32, fma32, hex32, log, power
+from .defaults import Json
+from .elementary import Floats, cos_sin, f32, fma32, hex32, log, power, root
 
 TURN = hex32("0x1.921fb6p2")
 
@@ -36,11 +36,20 @@ def yarn(settings: Json, f: np.float32, i: int, size: int) -> np.float32:
     return ((f / factor) * b) + (f * (f32(1) - b))
 
 
-def frequency(settings: Json, i: int, size: int) -> np.float32:
-    f = f32(1) / power(f32(settings["rope_theta"]), f32(2 * i) / f32(size))
+def frequency(settings: Json, i: int, size: int, length: int) -> np.float32:
+    period = power(f32(settings["rope_theta"]), f32(2 * i) / f32(size))
+    f = f32(1) / period
     match settings["rope_type"]:
-        case "default":
+        case "default" | "dynamic":
             return f
+        case "longrope":
+            is_long = length > settings["original_max_position_embeddings"]
+            return f32(1) / (
+                f32(settings["long_factor" if is_long else "short_factor"][i]) * period
+            )
+        case "proportional":
+            turns = i < int(size * settings["partial_rotary_factor"] / 2)
+            return f / f32(settings.get("factor", 1)) if turns else f32(0)
         case "linear":
             return f / f32(settings["factor"])
         case "llama3":
@@ -51,22 +60,35 @@ def frequency(settings: Json, i: int, size: int) -> np.float32:
             raise ValueError(f"unknown RoPE type {other}")
 
 
+def longrope_amplitude(settings: Json) -> np.float32:
+    context = f32(settings["original_max_position_embeddings"])
+    factor = f32(settings.get("factor") or f32(settings["max_position_embeddings"]) / context)
+    return root(float(f32(1) + (log(factor) / log(context)))) if factor > 1 else f32(1)
+
+
 def amplitude(settings: Json) -> np.float32:
     def m(w: float) -> np.float32:
         return ((f32(0.1) * f32(w)) * log(f32(settings["factor"]))) + f32(1)
 
-    if settings["rope_type"] != "yarn":
+    if settings["rope_type"] not in ("yarn", "longrope"):
         return f32(1)
     if settings.get("attention_factor") is not None:
         return f32(settings["attention_factor"])
+    if settings["rope_type"] == "longrope":
+        return longrope_amplitude(settings)
     if settings.get("mscale") and settings.get("mscale_all_dim"):
         return m(settings["mscale"]) / m(settings["mscale_all_dim"])
     return m(1)
 
 
 class Rope:
-    def __init__(self, settings: Json, size: int) -> None:
-        self.frequencies = [frequency(settings, i, size) for i in range(size // 2)]
+    def __init__(self, settings: Json, size: int, length: int, pairs_neighbours: bool) -> None:
+        """`length` is that of the sequence's prompt."""
+        if settings["rope_type"] != "proportional":
+            size = int(size * settings["partial_rotary_factor"])
+        self.frequencies = [frequency(settings, i, size, length) for i in range(size // 2)]
+        self.firsts = slice(0, size, 2) if pairs_neighbours else slice(size // 2)
+        self.seconds = slice(1, size, 2) if pairs_neighbours else slice(size // 2, size)
         self.amplitude = amplitude(settings)
 
     def apply(self, heads: Floats, positions: range) -> Floats:
@@ -74,5 +96,6 @@ class Rope:
         units = [[cos_sin(float(f32(p) * f)) for f in self.frequencies] for p in positions]
         table = np.array(units, f32) * self.amplitude
         c, s = table[:, None, :, 0], table[:, None, :, 1]
-        u, v = np.split(heads, 2, axis=-1)
-        return np.concatenate([fma32(u, c, -(v * s)), fma32(v, c, u * s)], axis=-1)
+        u, v, out = heads[..., self.firsts], heads[..., self.seconds], heads.copy()
+        out[..., self.firsts], out[..., self.seconds] = fma32(u, c, -(v * s)), fma32(v, c, u * s)
+        return out

@@ -1,19 +1,18 @@
-"""Generated inputs: the generator, and the tensors of a seeded model."""
+"""Generated inputs: the generator, and the weights of a seeded model."""
 
 import math
-from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .config import Config, Json, read_config
+from .config import read_config
 from .decoders import Weights
+from .defaults import Json
 from .elementary import Floats, f32
+from .tensors import tensors
 
 Words: TypeAlias = NDArray[np.uint64]
-# A model's tensors by name and shape, in the order that numbers them.
-Tensors: TypeAlias = Iterator[tuple[str, tuple[int, ...]]]
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 FRACTION_MASKS = {"f32": 0x7FFFFF, "f16": 0x7FE000, "bf16": 0x7F0000}
@@ -54,60 +53,6 @@ def generated(
     return values.reshape(shape)
 
 
-def module(name: str, *shape: int, bias: bool = False) -> Tensors:
-    yield f"{name}.weight", shape
-    if bias:
-        yield f"{name}.bias", shape[:1]
-
-
-def gpt2_tensors(config: Config) -> Tensors:
-    hidden, wide = config.hidden, config.feed_forward
-    yield from module("transformer.wte", config.settings["vocab_size"], hidden)
-    yield from module("transformer.wpe", config.settings["n_positions"], hidden)
-    for index in range(config.layers):
-        name = f"transformer.h.{index}"
-        yield from module(f"{name}.ln_1", hidden, bias=True)
-        yield from module(f"{name}.attn.c_attn", 3 * hidden, hidden, bias=True)
-        yield from module(f"{name}.attn.c_proj", hidden, hidden, bias=True)
-        yield from module(f"{name}.ln_2", hidden, bias=True)
-        yield from module(f"{name}.mlp.c_fc", wide, hidden, bias=True)
-        yield from module(f"{name}.mlp.c_proj", hidden, wide, bias=True)
-    yield from module("transformer.ln_f", hidden, bias=True)
-
-
-def llama_tensors(config: Config) -> Tensors:
-    """For every family but GPT-2. Of their seeded shapes, only Qwen2's have biases."""
-    hidden, wide, family = config.hidden, config.feed_forward, config.family
-    queries, keys = config.heads * config.head_size, config.key_heads * config.head_size
-    yield from module("model.embed_tokens", config.settings["vocab_size"], hidden)
-    for index in range(config.layers):
-        name = f"model.layers.{index}"
-        yield from module(f"{name}.input_layernorm", hidden)
-        for which, rows in (("q", queries), ("k", keys), ("v", keys)):
-            yield from module(
-                f"{name}.self_attn.{which}_proj", rows, hidden, bias=family == "qwen2"
-            )
-        if family == "qwen3":
-            yield from module(f"{name}.self_attn.q_norm", config.head_size)
-            yield from module(f"{name}.self_attn.k_norm", config.head_size)
-        yield from module(f"{name}.self_attn.o_proj", hidden, queries)
-        yield from module(f"{name}.post_attention_layernorm", hidden)
-        if family == "gemma2":
-            yield from module(f"{name}.pre_feedforward_layernorm", hidden)
-        yield from module(f"{name}.mlp.gate_proj", wide, hidden)
-        yield from module(f"{name}.mlp.up_proj", wide, hidden)
-        yield from module(f"{name}.mlp.down_proj", hidden, wide)
-        if family == "gemma2":
-            yield from module(f"{name}.post_feedforward_layernorm", hidden)
-    yield from module("model.norm", hidden)
-
-
-def tensors(config: Config) -> Tensors:
-    yield from gpt2_tensors(config) if config.family == "gpt2" else llama_tensors(config)
-    if not config.settings["tie_word_embeddings"]:
-        yield from module("lm_head", config.settings["vocab_size"], config.hidden)
-
-
 def seeded_weights(config: Json, seed: int) -> Weights:
     """As a checkpoint would store them, so a GPT-2 layer's matrices are transposed to [K,N]."""
     weights: Weights = {}
@@ -117,5 +62,7 @@ def seeded_weights(config: Json, seed: int) -> Weights:
         else:
             exponent = -2 if name.endswith(".bias") else 1
         values = generated(shape, "bf16", seed, number, exponent)
+        if name in weights:
+            values = np.concatenate([weights[name], values])
         weights[name] = values.T if name.startswith("transformer.h.") else values
     return weights

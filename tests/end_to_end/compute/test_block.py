@@ -10,7 +10,8 @@ from harness.binary import FAIL, ROOT, generate, refusal
 from harness.checkpoints import CONFIG, random_weights, write_checkpoint
 from harness.products import awkward, multiply
 from oracle import block, ordered
-from oracle.decoders import inverse_root
+from oracle.checkpoint import read_checkpoint
+from oracle.elementary import inverse_root
 from oracle.seeded import seeded_weights
 
 BLOCK = ["--arithmetic", "block"]
@@ -93,6 +94,13 @@ def test_gaussian_inputs_are_close_to_binary64(device, outlier, tmp_path):
 @pytest.mark.parametrize("shape", [name for name in SHAPES if name.startswith("tiny")])
 def test_each_family_equals_the_second_implementation(device, shape):
     assert by_binary(f"seeded:{shape}", PROMPTS, NEW_TOKENS, device) == seeded_by_oracle(shape)
+
+
+# These have sinks, a head of more than 256 elements, and a gated delta layer. All have experts.
+@pytest.mark.parametrize("name", ["gpt-oss", "gemma4-experts", "qwen3.5-moe"])
+def test_a_stored_family_equals_the_second_implementation(device, name):
+    folder, prompts = ROOT / "tests" / "data" / "families" / name, [list(range(45)) * 3]
+    assert by_binary(folder, prompts, 2, device) == by_oracle(*read_checkpoint(folder), prompts, 2)
 
 
 # Gemma 2 has a window in every other layer, and a cap.

@@ -8,8 +8,8 @@ import pytest
 from harness.binary import INCOMPLETE, ROOT, generate, run
 from harness.checkpoints import CONFIG, random_weights, write_checkpoint
 from oracle import ordered
+from oracle.checkpoint import read_checkpoint
 from oracle.seeded import seeded_weights
-from safetensors import deserialize
 from safetensors.numpy import load_file
 
 SHAPES = json.loads((ROOT / "model" / "config" / "shapes.json").read_text())
@@ -63,29 +63,17 @@ def expected_of_shape(shape):
     return ordered.generate(SHAPES[shape], seeded_weights(SHAPES[shape], 0), LONG_PROMPT, 2)
 
 
-@pytest.mark.parametrize("family", ["mistral", "qwen2", "qwen3", "gemma2", "gpt2"])
+@pytest.mark.parametrize("family", ["mistral", "qwen2", "qwen3", "gemma2", "gpt2", "qwen3.5-moe"])
 def test_each_seeded_family_equals_the_second_implementation(device, family):
     sequences = generate(f"seeded:tiny-{family}", [LONG_PROMPT], 2, device)
     assert outputs(sequences) == [expected_of_shape(f"tiny-{family}")]
 
 
-def widened(tensor):
-    if tensor["dtype"] == "BF16":
-        values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-    else:
-        values = np.frombuffer(tensor["data"], {"F16": "<f2", "F32": "<f4"}[tensor["dtype"]])
-    return values.astype(np.float32).reshape(tensor["shape"])
-
-
 @functools.cache
-def prompt_and_expected_of_checkpoint(folder):
-    config = json.loads((folder / "config.json").read_text())
-    weights = {
-        name: widened(tensor)
-        for file in folder.glob("model*.safetensors")
-        for name, tensor in deserialize(file.read_bytes())
-    }
-    prompt = [token % config["vocab_size"] for token in LONG_PROMPT]
+def prompt_and_expected_of_checkpoint(folder, length=None):
+    config, weights = read_checkpoint(folder)
+    vocabulary = config.get("text_config", config)["vocab_size"]
+    prompt = [token % vocabulary for token in LONG_PROMPT[:length]]
     return prompt, ordered.generate(config, weights, prompt, 2)
 
 
@@ -93,6 +81,14 @@ def prompt_and_expected_of_checkpoint(folder):
 def test_each_stored_family_equals_the_second_implementation(device, name):
     prompt, expected = prompt_and_expected_of_checkpoint(FAMILIES / name)
     assert outputs(generate(FAMILIES / name, [prompt], 2, device)) == [expected]
+
+
+# The original context is 64. With two steps, these prompts feed the model 64 and 66 tokens.
+@pytest.mark.parametrize("length", [63, 65])
+def test_longrope_equals_the_second_implementation_on_each_side_of_its_threshold(device, length):
+    folder = FAMILIES / "phi4-longrope"
+    prompt, expected = prompt_and_expected_of_checkpoint(folder, length)
+    assert outputs(generate(folder, [prompt], 2, device)) == [expected]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from harness.binary import FAIL, ROOT, generate, refusal
 from harness.products import awkward, multiply
 from oracle import integer, ordered
+from oracle.checkpoint import read_checkpoint
 from oracle.seeded import seeded_weights
 
 INTEGER = ["--arithmetic", "integer"]
@@ -55,6 +56,15 @@ def test_a_model_equals_the_second_implementation_in_every_variation(device, sha
     for flags in [[], ["--batch", 1], ["--prefill-chunk", 2], ["--no-cache"]]:
         sequences = generate(f"seeded:{shape}", prompts, 2, device, INTEGER + flags)
         assert [(sequence["tokens"], sequence["digest"]) for sequence in sequences] == expected
+
+
+# These have sinks, a head of more than 256 elements, and a gated delta layer. All have experts.
+@pytest.mark.parametrize("name", ["gpt-oss", "gemma4-experts", "qwen3.5-moe"])
+def test_a_stored_family_equals_the_second_implementation(device, name):
+    folder, prompt = ROOT / "tests" / "data" / "families" / name, list(range(23))
+    expected = ordered.generate(*read_checkpoint(folder), prompt, 2, linear=integer.product)
+    (sequence,) = generate(folder, [prompt], 2, device, INTEGER)
+    assert (sequence["tokens"], sequence["digest"]) == expected
 
 
 def test_a_real_checkpoint_has_one_digest_and_the_tokens_of_ordered(device, real_weights):
