@@ -101,15 +101,6 @@ struct ExpertSum {
   REPROFARM_HOST_DEVICE void Store(float sum, float& result) const {
     result = Canonical(adds ? result + sum : sum);
   }
-
-  REPROFARM_HOST_DEVICE void Compute(int64_t token, int64_t column) const {
-    float sum = 0.0F;
-    for (int64_t j = 0; j < choices.PerToken(); ++j) {
-      sum = Fma(y.Row(token)[(j * out.columns) + column],
-                choices.Weight((token * choices.PerToken()) + j), sum);
-    }
-    Store(sum, out.Row(token)[column]);
-  }
 };
 
 // Kernels that compute an ExpertProduct without telling the host the choices. The type of the

@@ -36,7 +36,11 @@ void Perform(Backend& backend, const Arithmetic& arithmetic, Multiplier& multipl
                  [&](const ExpertProduct& it) { multiplier.MultiplyExperts(it, scratch); },
                  [&](const ExpertSum& it) { backend.SumExperts(it); },
                  [&](const Convolution& it) { backend.Convolve(it); },
-                 [&](const DeltaRule& it) { backend.ApplyDeltaRule(it); }},
+                 [&](const DeltaRule& it) { backend.ApplyDeltaRule(it); },
+                 [&](const TokenDraw& it) {
+                   const int32_t token = backend.Sample(it.logits, {&it.draw, 1}).front();
+                   UploadArray(backend, {static_cast<float>(token)}, it.out.data);
+                 }},
       operation);
 }
 

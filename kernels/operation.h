@@ -37,9 +37,16 @@ struct Attention {
   Matrix out;
 };
 
+// Samples from one row of logits. The one element of `out` is the token, as a float.
+struct TokenDraw {
+  Matrix logits;
+  Draw draw;
+  Matrix out;
+};
+
 using Operation =
     std::variant<Product, Lookup, Normalization, ElementwiseOperation, HeadPreparation, Attention,
-                 Routing, ExpertProduct, ExpertSum, Convolution, DeltaRule>;
+                 Routing, ExpertProduct, ExpertSum, Convolution, DeltaRule, TokenDraw>;
 
 // Returns the matrix that the operation writes. For a product, that is y.
 Matrix OutputOf(Operation operation);

@@ -15,9 +15,6 @@ inline constexpr int64_t kMaxRecordBytes = int64_t{8} << 20;
 // The most elements that the coordinator recomputes for one mismatch.
 inline constexpr int kMaxRecordedSpots = 16;
 
-// In a sampled case, the last operation of a step. Its one element is the token, as a float.
-inline constexpr auto kSamplingOperation = "sampling";
-
 struct DifferingElement {
   const v1::Piece* piece;  // The piece in the first sighting.
   int64_t offset;          // In elements.

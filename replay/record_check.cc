@@ -185,6 +185,15 @@ int64_t CheckDeltaRule(const v1::OperationRecord& record) {
   return state.columns();
 }
 
+void CheckDraw(const v1::OperationRecord& record) {
+  const v1::OperationRecord::Draw& draw = record.draw();
+  Require(record.x().rows() == 1 && record.x().columns() <= kMaxSampledTokens,
+          "a shape is out of range");
+  Require(IsFinite(draw.temperature()) && draw.temperature() > 0 && draw.top_k() >= 0 &&
+              draw.top_p() > 0 && draw.top_p() <= 1,
+          "a setting of its draw is out of range");
+}
+
 // Whether a record of this kind may have the values that its output had before.
 bool ReadsOutput(v1::RecordKind kind) {
   return kind == v1::RECORD_KIND_ADD || kind == v1::RECORD_KIND_TIMES_ACTIVATED ||
@@ -223,6 +232,9 @@ int64_t CheckKind(const v1::OperationRecord& record) {
       return CheckConvolution(record);
     case v1::RECORD_KIND_DELTA_RULE:
       return CheckDeltaRule(record);
+    case v1::RECORD_KIND_DRAW:
+      CheckDraw(record);
+      return 1;
     default:
       Require(record.kind() > 0 && v1::RecordKind_IsValid(record.kind()), "its kind is unknown");
       return columns;

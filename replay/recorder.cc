@@ -120,6 +120,16 @@ class Recorder : OperandReader {
     SetFloats(StateBefore(rule, row, head), heads.key_size, *record_.mutable_keys());
   }
 
+  void operator()(const TokenDraw& it) {
+    KeepPlacesThatFit(it.logits.columns);
+    record_.set_kind(v1::RECORD_KIND_DRAW);
+    record_.mutable_draw()->set_noise_key(it.draw.noise_key);
+    record_.mutable_draw()->set_top_k(it.draw.top_k);
+    record_.mutable_draw()->set_temperature(it.draw.temperature);
+    record_.mutable_draw()->set_top_p(it.draw.top_p);
+    ReadRows(it.logits.AsTensor(), {0}, *record_.mutable_x());
+  }
+
   void operator()(const Lookup& lookup) {
     record_.set_kind(v1::RECORD_KIND_LOOKUP);
     KeepPlacesThatFit(lookup.out.columns);

@@ -50,8 +50,10 @@ class Restorer {
         return RestoreConvolution();
       case v1::RECORD_KIND_DELTA_RULE:
         return RestoreDeltaRule();
+      case v1::RECORD_KIND_DRAW:
+        return RestoreDraw();
       default:
-        static_assert(v1::RecordKind_ARRAYSIZE == 18,
+        static_assert(v1::RecordKind_ARRAYSIZE == 19,
                       "handle the new kind here and in CheckRecord");
         throw BadInput("the operation's record is of an unknown kind");
     }
@@ -164,6 +166,13 @@ class Restorer {
             .sequences = 1,
             .states = MatrixOf(record_.keys()).data,
             .out = runner_.NewMatrix(1, head.value_size)};
+  }
+
+  TokenDraw RestoreDraw() {
+    const v1::OperationRecord::Draw& draw = record_.draw();
+    return {MatrixOf(record_.x()),
+            {draw.noise_key(), draw.top_k(), draw.temperature(), draw.top_p()},
+            runner_.NewMatrix(1, 1)};
   }
 
   Lookup RestoreLookup() {

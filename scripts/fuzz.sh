@@ -36,7 +36,7 @@ for target in "${targets[@]}"; do
   mkdir -p "build-fuzz/corpus/$target"
   if ! REPROFARM_FUZZ_TARGET=$target build-fuzz/fuzz_readers \
     "build-fuzz/corpus/$target" -seed_inputs="${seeds%,}" -dict="tests/fuzz/dictionaries/$target.txt" \
-    -max_total_time="$seconds" -max_len=4096 -timeout=10 -rss_limit_mb=2048 \
+    -max_total_time="$seconds" -max_len=16384 -timeout=10 -rss_limit_mb=2048 \
     -artifact_prefix="build-fuzz/failures/$target-" >"$log" 2>&1; then
     tail -n 60 "$log" >&2
     exit 1

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "kernels/memory.h"
@@ -13,18 +14,24 @@
 
 namespace reprofarm {
 
-// In each call, `id` names the row of logits that the token was drawn from.
+// One draw, as generation reports it.
+struct SampledStep {
+  TokenId id;  // The token whose logits these are.
+  Matrix logits;
+  Draw draw;
+};
+
 class TokenTracer {
  public:
-  TokenTracer(Backend& backend, int64_t ordinal, int64_t vocabulary)
-      : backend_(backend), ordinal_(ordinal), vocabulary_(vocabulary), output_(backend, 1, 1) {}
+  TokenTracer(Backend& backend, int64_t ordinal, std::string_view arithmetic)
+      : backend_(backend), ordinal_(ordinal), arithmetic_(arithmetic), output_(backend, 1, 1) {}
 
-  // Shows the token to `hook`, and returns the token that the hook left in its place.
-  int32_t Show(const TraceHook& hook, TokenId id, int32_t token) const;
+  // Shows the draw to the tracer, and returns the token that the tracer left in its place.
+  int32_t Show(const Tracer& tracer, const SampledStep& step, int32_t token) const;
 
   // Remembers each draw the first time. For a later one that gives another token from logits with
-  // the same fingerprint, it returns both tokens.
-  std::optional<v1::Kept> Compare(TokenId id, uint64_t fingerprint, int32_t token);
+  // the same fingerprint, it returns both tokens and the draw's record.
+  std::optional<v1::Kept> Compare(const SampledStep& step, uint64_t fingerprint, int32_t token);
 
  private:
   struct FirstDraw {
@@ -32,11 +39,11 @@ class TokenTracer {
     int32_t token;
   };
 
-  TracePoint PointOf(const TokenId& id) const;
+  TracePoint PointOf(const SampledStep& step) const;
 
   Backend& backend_;
   int64_t ordinal_;
-  int64_t vocabulary_;
+  std::string arithmetic_;
   DeviceMatrix output_;
   std::map<std::pair<int32_t, int32_t>, FirstDraw> first_draws_;
 };

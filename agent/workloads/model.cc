@@ -56,7 +56,7 @@ class ModelWorkload final : public TracedWorkload {
     }
     if (spec.has_sampling())
       token_tracer_.emplace(model.backend(), Decoder::OrdinalBound(model.config()),
-                            model.config().vocabulary);
+                            model.arithmetic().name);
     MakeRoom(model, request_);
     if (is_repeated) capture_.emplace(model.backend());
   }
@@ -88,9 +88,11 @@ class ModelWorkload final : public TracedWorkload {
     };
     if (capture_ && token_tracer_) {
       request.on_token = [&, drill_token = request.on_token](int64_t sequence, int64_t step,
+                                                             const Matrix& logits, const Draw& draw,
                                                              int32_t& token) {
-        if (drill_token) drill_token(sequence, step, token);
-        tally.AddKept(token_tracer_->Compare(IdOf(sequence, step), last_fingerprint, token));
+        if (drill_token) drill_token(sequence, step, logits, draw, token);
+        tally.AddKept(
+            token_tracer_->Compare({IdOf(sequence, step), logits, draw}, last_fingerprint, token));
       };
     }
     const Generation generation = Generate(model_, request);
@@ -151,18 +153,20 @@ class ModelWorkload final : public TracedWorkload {
     };
     request.tracer.before = tracer.before;
     if (drill.is_aimed() && !tracer.before) request.tracer.before = [](const TracePoint&) {};
-    if (!drill.is_aimed() && !tracer.after) return request;
-    const std::string_view last = Decoder::LastOperation(model_.config());
-    request.tracer.after = [&, last, after = tracer.after](const TracePoint& point) {
-      drill.Corrupt(backend, point);
-      if (!after) return;
-      if (point.operation == last) drill.Corrupt(backend, point.output);
-      after(point);
-    };
-    if (!token_tracer_) return request;
-    request.on_token = [this, after = request.tracer.after](int64_t sequence, int64_t step,
-                                                            int32_t& token) {
-      token = token_tracer_->Show(after, IdOf(sequence, step), token);
+    if (drill.is_aimed() || tracer.after) {
+      const std::string_view last = Decoder::LastOperation(model_.config());
+      request.tracer.after = [&, last, after = tracer.after](const TracePoint& point) {
+        drill.Corrupt(backend, point);
+        if (!after) return;
+        if (point.operation == last) drill.Corrupt(backend, point.output);
+        after(point);
+      };
+    }
+    if (!token_tracer_ || !request.tracer) return request;
+    request.on_token = [this, both = request.tracer](int64_t sequence, int64_t step,
+                                                     const Matrix& logits, const Draw& draw,
+                                                     int32_t& token) {
+      token = token_tracer_->Show(both, {IdOf(sequence, step), logits, draw}, token);
     };
     return request;
   }

@@ -69,7 +69,6 @@ void DescribeTexts(const v1::Transcript& suspect, const v1::Transcript& peer,
 // Why the records cannot be used; empty if they can.
 std::string WhyNoRuling(const v1::Case& spec, const internal::Diagnosis& diagnosis) {
   const v1::OperationRecord& record = diagnosis.suspect().record();
-  if (diagnosis.explanation().operation() == kSamplingOperation) return sentences::kSamplingDiffers;
   if (!diagnosis.suspect().has_record() || !diagnosis.peer().has_record())
     return sentences::kRecordMissing;
   try {

@@ -30,4 +30,16 @@ void Route(const Routing& routing, int64_t token) {
     routing.Store(token, routing.Chosen(), routing.Candidates(), Sigmoid(logits.back()));
 }
 
+void SumExperts(const ExpertSum& job, int64_t token) {
+  const int64_t choices = job.choices.PerToken();
+  for (int64_t column = 0; column < job.out.columns; ++column) {
+    float sum = 0.0F;
+    for (int64_t j = 0; j < choices; ++j) {
+      sum = Fma(job.y.Row(token)[(j * job.out.columns) + column],
+                job.choices.Weight((token * choices) + j), sum);
+    }
+    job.Store(sum, job.out.Row(token)[column]);
+  }
+}
+
 }  // namespace reprofarm::reference

@@ -29,6 +29,7 @@ void PrepareHeads(const AttentionInput& input, const HeadSteps& steps, int64_t r
 void AttendHead(const AttentionInput& input, int64_t row, int64_t head, float* out);
 
 void Route(const Routing& routing, int64_t token);
+void SumExperts(const ExpertSum& job, int64_t token);
 // Updates the history, once all outputs are computed.
 void Remember(const Convolution& convolution);
 // Takes one value head through the rows of one of the pass's sequences.

@@ -105,9 +105,7 @@ void ReferenceBackend::Route(const Routing& routing) {
 }
 
 void ReferenceBackend::SumExperts(const ExpertSum& sum) {
-  ForEach(sum.out.rows, [&](int64_t token) {
-    for (int64_t column = 0; column < sum.out.columns; ++column) sum.Compute(token, column);
-  });
+  ForEach(sum.out.rows, [&](int64_t token) { reference::SumExperts(sum, token); });
 }
 
 void ReferenceBackend::Convolve(const Convolution& convolution) {

@@ -102,7 +102,9 @@ class BatchDecoder {
       request_.on_logits(index, std::ssize(generation_.sequences[index].tokens),
                          logits.Rows(row, 1));
     }
-    std::vector<int32_t> tokens = Choose(stepping, logits);
+    const std::vector<Draw> draws = DrawsOf(stepping);
+    std::vector<int32_t> tokens =
+        draws.empty() ? backend_.Argmax(logits) : backend_.Sample(logits, draws);
     const std::vector<uint64_t> fingerprints = backend_.FingerprintRows(logits.AsTensor());
     for (int64_t row = 0; row < logits.rows; ++row) {
       Sequence& sequence = *stepping[row];
@@ -116,7 +118,9 @@ class BatchDecoder {
         throw Error(ErrorKind::kNonFinite, "the logits of prompt ", sequence.index + 1, " at step ",
                     made.tokens.size() + 1, " hold an infinity or a NaN");
       }
-      if (request_.on_token) request_.on_token(sequence.index, std::ssize(made.tokens), token);
+      if (request_.on_token && !draws.empty())
+        request_.on_token(sequence.index, std::ssize(made.tokens), logits.Rows(row, 1), draws[row],
+                          token);
       // The token will index device memory, so a faulty one must be caught here.
       if (token < 0 || token >= logits.columns) {
         throw Error(ErrorKind::kDevice, "the device chose token ", token, " of ", logits.columns);
@@ -134,13 +138,14 @@ class BatchDecoder {
     }
   }
 
-  std::vector<int32_t> Choose(const std::vector<Sequence*>& stepping, const Matrix& logits) {
-    if (request_.sampling.IsGreedy()) return backend_.Argmax(logits);
+  // Greedy decoding has none.
+  std::vector<Draw> DrawsOf(const std::vector<Sequence*>& stepping) const {
+    if (request_.sampling.IsGreedy()) return {};
     std::vector<Draw> draws;
     draws.reserve(stepping.size());
     for (Sequence* sequence : stepping)
       draws.push_back(sequence->sampler.DrawAfter(sequence->tokens));
-    return backend_.Sample(logits, draws);
+    return draws;
   }
 
   Backend& backend_;

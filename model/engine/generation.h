@@ -28,12 +28,14 @@ struct GenerationRequest {
   Progress progress = NoProgress;
   // These hooks are optional. `on_logits` gets the row from which a sequence's next token will be
   // chosen, and `on_fingerprint` gets the same row once it has been fingerprinted. `on_token` then
-  // gets the chosen token, and may replace it.
+  // gets a token that was sampled from it, and may replace that.
   Tracer tracer;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits)> on_logits;
   std::function<void(int64_t sequence, int64_t step, const Matrix& logits, uint64_t fingerprint)>
       on_fingerprint;
-  std::function<void(int64_t sequence, int64_t step, int32_t& token)> on_token;
+  std::function<void(int64_t sequence, int64_t step, const Matrix& logits, const Draw& draw,
+                     int32_t& token)>
+      on_token;
 };
 
 struct GeneratedSequence {

@@ -30,9 +30,6 @@ inline constexpr auto kFromCapturedMismatch =
 // These say why there is no ruling.
 inline constexpr auto kCannotComputeCommand =
     "The coordinator cannot compute a command's outputs, so it makes no ruling.";
-inline constexpr auto kSamplingDiffers =
-    "Sampling differs: the sides had equal logits at this step, and drew different tokens from "
-    "them. The coordinator does not have the logits, so it makes no ruling.";
 inline constexpr auto kRecordMissing =
     "The operation's inputs were too large to send, or a side failed to, so nothing was computed "
     "again.";

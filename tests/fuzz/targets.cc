@@ -155,6 +155,9 @@ void FeedPrompts(const Path& folder, std::string_view input) {
   const Path path = Put(folder / "input.txt", input);
   IsTaken([&] { read({.path = path, .field = "prompt"}); });
   IsTaken([&] { read({.path = path, .field = "question", .limit = 2}); });
+  IsTaken([&] { read({.path = path, .field = "a.0.b", .is_chat = true}); });
+  // With no suffix, the contents decide the format.
+  IsTaken([&] { read({.path = Put(folder / "input.gz", input)}); });
   read({.path = path});
 }
 

@@ -198,9 +198,11 @@ class ExpertsTest : public BackendTest {
   std::unique_ptr<Backend> without_wgmma_;
 };
 
-// These have one token, a few that are not sorted, and enough for each size of tile.
+// These have one token in narrow and in wide tiles, a few that are not sorted, and enough for each
+// size of tile.
 TEST_P(ExpertsTest, EachChoiceHasTheBitsOfAProductForEveryKindOfTile) {
   Compare({.tokens = 1, .experts = 4, .chosen = 3, .hidden = 1100, .width = 21}, 1);
+  Compare({.tokens = 1, .experts = 2, .chosen = 32, .hidden = 500, .width = 9}, 6);
   Compare({.tokens = 10, .experts = 80, .chosen = 2, .hidden = 40, .width = 17}, 2);
   Compare({.tokens = 11, .experts = 7, .chosen = 2, .hidden = 300, .width = 35}, 3);
   Compare({.tokens = 50, .experts = 3, .chosen = 2, .hidden = 130, .width = 9}, 4);

@@ -128,23 +128,35 @@ void BlockDispatch::Launch(const Product& product, void* scratch, const Queue& q
   if (!is_fused) Apply(product.y, product.then, queue);
 }
 
-void BlockDispatch::LaunchExperts(const ExpertProduct& product, const ExpertTiles::Order& order,
-                                  void* rounded, void* sorted, const Queue& queue) const {
+const BlockKernel& BlockDispatch::ChooseForExperts(const ExpertProduct& product) const {
   const Choices& choices = product.choices;
-  const BlockKernel* kernel = &expert_kernels_.front();
   if (ExpertTiles::AreWorthSorting(choices)) {
-    kernel = &*std::find_if(
+    return *std::find_if(
         expert_kernels_.begin() + 1, expert_kernels_.end() - 1,
         [&](const BlockKernel& it) { return choices.Count() <= it.rows * choices.experts; });
   }
+  // Each tile waits for memory once more, so wide ones are better if they keep nearly all of the
+  // GPU busy.
+  constexpr double kBusyEnough = 0.85;
+  const BlockKernel& wide = expert_kernels_[1];
+  const int64_t tiles = choices.Count() * ColumnPatches(wide, product.ByChoice(product.y));
+  const double busy =
+      static_cast<double>(tiles) / static_cast<double>(RoundUp(tiles, wide.resident_patches));
+  return busy >= kBusyEnough ? wide : expert_kernels_.front();
+}
+
+void BlockDispatch::LaunchExperts(const ExpertProduct& product, const ExpertTiles::Order& order,
+                                  void* rounded, void* sorted, const Queue& queue) const {
+  const Choices& choices = product.choices;
+  const BlockKernel& kernel = ChooseForExperts(product);
   const Matrix x = product.XByRow();
   if (!product.x_is_rounded) RoundBlocks(x, {}, rounded, queue);
-  const ExpertTiles tiles = CutIntoTiles(product, order, kernel->rows, queue);
+  const ExpertTiles tiles = CutIntoTiles(product, order, kernel.rows, queue);
   const Matrix y = product.ByChoice(product.y);
   BlockJob job{.product = {.x = x, .w = product.w.first, .bias = product.bias, .y = y},
                .x = RoundedX(rounded, x),
                .row_patches = tiles.most,
-               .column_patches = ColumnPatches(*kernel, y),
+               .column_patches = ColumnPatches(kernel, y),
                .experts = tiles,
                .has_settled_choices = product.has_settled_choices && !tiles.is_sorted};
   if (tiles.is_sorted) {
@@ -152,8 +164,8 @@ void BlockDispatch::LaunchExperts(const ExpertProduct& product, const ExpertTile
                               .columns = x.columns});
     SortRoundedRows(tiles, RoundedX(rounded, x), job.x, queue);
   }
-  SizeRing(*kernel, tiles.is_sorted ? kernel->rows : kSwizzledRows, job);
-  LaunchJob(*kernel, job, queue);
+  SizeRing(kernel, tiles.is_sorted ? kernel.rows : kSwizzledRows, job);
+  LaunchJob(kernel, job, queue);
 }
 
 }  // namespace reprofarm::cuda

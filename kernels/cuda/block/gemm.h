@@ -47,7 +47,7 @@ inline constexpr int kMaxRingSlots = 24;
 
 std::vector<BlockKernel> BlockMmaKernels();    // For any GPU.
 std::vector<BlockKernel> BlockWgmmaKernels();  // Only for a GPU that RunsWgmma.
-// The same for experts: one for unsorted choices, and then those for sorted ones by tile size.
+// The same for experts: a narrow one for unsorted choices alone, and then the others by tile size.
 std::vector<BlockKernel> ExpertMmaKernels();
 std::vector<BlockKernel> ExpertWgmmaKernels();
 
@@ -70,6 +70,7 @@ class BlockDispatch {
 
  private:
   double Estimate(const BlockKernel& kernel, const Product& product) const;
+  const BlockKernel& ChooseForExperts(const ExpertProduct& product) const;
 
   bool can_overlap_;
   std::vector<BlockKernel> kernels_;

@@ -1,6 +1,6 @@
 // Chooses each token's experts, and adds up their outputs.
+#include "kernels/cuda/ptx/basic.cuh"
 #include "kernels/cuda/ptx/warp.cuh"
-#include "kernels/cuda/rows/elements.cuh"
 #include "kernels/cuda/runtime/ops.h"
 
 namespace reprofarm::cuda {
@@ -44,6 +44,34 @@ __global__ void __launch_bounds__(kMaxExperts) RouteTokens(const Routing routing
     routing.Store(blockIdx.x, routing.Chosen(), expert, Sigmoid(logit));
 }
 
+constexpr int kSumThreads = 128;
+
+// The grid is (token, group of columns). A thread loads several choices before it adds any.
+__global__ void __launch_bounds__(kSumThreads) AddUpChoices(const ExpertSum job) {
+  constexpr int kBatch = 8;
+  const int choices = static_cast<int>(job.choices.PerToken());
+  const int64_t column = blockIdx.y * kSumThreads + threadIdx.x;
+  AllowNextKernel();
+  WaitForPreviousKernel();
+  if (column >= job.out.columns) return;
+  float result = job.adds ? job.out.Row(blockIdx.x)[column] : 0.0F;
+  float sum = 0.0F;
+  for (int first = 0; first < choices; first += kBatch) {
+    float2 terms[kBatch];
+#pragma unroll
+    for (int b = 0; b < kBatch; ++b) {
+      const int j = min(first + b, choices - 1);
+      terms[b] = {job.y.Row(blockIdx.x)[j * job.out.columns + column],
+                  job.choices.Weight(int64_t{blockIdx.x} * choices + j)};
+    }
+#pragma unroll
+    for (int b = 0; b < kBatch; ++b)
+      sum = first + b < choices ? Fma(terms[b].x, terms[b].y, sum) : sum;
+  }
+  job.Store(sum, result);
+  job.out.Row(blockIdx.x)[column] = result;
+}
+
 }  // namespace
 
 void Route(const Routing& routing, const Queue& queue) {
@@ -52,8 +80,8 @@ void Route(const Routing& routing, const Queue& queue) {
 }
 
 void SumExperts(const ExpertSum& sum, const Queue& queue) {
-  ForEachElement(sum.out.rows, sum.out.columns, queue,
-                 [sum] __device__(int64_t token, int64_t i) { sum.Compute(token, i); });
+  Launch(queue, AddUpChoices,
+         {dim3(sum.out.rows, CeilDiv(sum.out.columns, kSumThreads)), kSumThreads}, sum);
 }
 
 }  // namespace reprofarm::cuda

@@ -40,21 +40,22 @@ def test_each_setting_makes_another_case_and_a_temperature_of_0_none(farm):
     assert len(farm.run(suite="".join(tables))["cases"]) == 6
 
 
-def test_a_wrong_draw_from_right_logits_is_named_with_its_step(farm, device):
-    farm.start_agent("a", device=device)
-    farm.start_agent("b")
+def test_a_wrong_draw_from_right_logits_is_ruled_on_and_replayed(farm, device, tmp_path):
+    farm.start_agent("healthy")
     farm.start_agent("faulty", "--inject", WRONG_DRAW, device=device)
     suite = SAMPLED.replace('"one"', '"o"')
-    (finding,) = farm.run(suite=suite, expect=FAIL)["findings"]
+    (finding,) = farm.run("--bundles", tmp_path, suite=suite, expect=FAIL)["findings"]
     assert finding["devices"] == ["faulty"]
     found, text = explain(farm, finding)
     assert (found["operation"], found["sequence"], found["step"]) == ("sampling", 2, 2)
-    assert "Sampling differs" in finding["explanation"]["summary"]
+    assert found["ruling"] == "suspect_is_wrong"
     assert "prompt 2, step 2, operation sampling" in text
-    assert "Sampling differs" in text
     split, (element,) = found["first_token"], found["elements"]
     assert split["suspect_token"] == element["suspect"]["number"] != split["peer_token"]
     assert split["suspect_margin"] == split["peer_margin"] > 0
+    replay = ["replay", tmp_path / f"{finding['id']}.bundle", "--device", device]
+    run(*replay)
+    run(*replay, "--inject", WRONG_DRAW, expect=FAIL)
 
 
 def test_wrong_logits_in_a_sampled_case_are_still_traced_to_their_operation(farm):
@@ -91,6 +92,7 @@ def test_a_worker_keeps_a_draw_that_differs_between_repeats(script):
     kept = outcome(2, outcome(1, bytes(32)).problem.found_hash).kept
     assert (kept.later.operation, kept.later.pieces[0].position) == ("sampling", 5)
     assert kept.later.pieces[0].values != kept.first.pieces[0].values
+    assert kept.record.draw.temperature == 1
 
 
 @pytest.mark.parametrize(
