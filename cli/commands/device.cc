@@ -30,8 +30,7 @@ constexpr std::array<Verb, 4> kVerbs = {
 class ForEachDeviceCommand : public FarmCommand {
  protected:
   void DeclareChoice(Flags& flags) {
-    choice_.DeclareNames(flags, "DEVICE", "Its name or its id");
-    choice_.DeclareNames(flags, "--device", "A further device; repeatable");
+    choice_.DeclareNames(flags, "DEVICE", "The name or the id of each");
     choice_.DeclareLabels(flags);
     choice_.DeclareFinding(flags);
   }

@@ -95,6 +95,7 @@ void RefuseUnknownWords(const CLI::App& root) {
 Flags::Flag Flags::Flag::Required() const { return Flag(option_->required()); }
 
 Flags::Flag Flags::Flag::Repeatable() const {
+  if (option_->get_positional()) option_->allow_extra_args();
   return Flag(option_->multi_option_policy(CLI::MultiOptionPolicy::TakeAll));
 }
 

@@ -109,7 +109,7 @@ class ConfigReader {
 
   void ReadScales(ModelConfig& config) const {
     if (family_.scales_embedding) config.embedding_scale = Sqrt(static_cast<float>(config.hidden));
-    if (family_.caps_logits && settings_.FindUnlessNull("final_logit_softcapping"))
+    if (settings_.CapsLogits())
       config.logit_cap = settings_.FloatOr("final_logit_softcapping", kLeastSetting, 0);
     if (!family_.has_multipliers) return;
     config.embedding_scale = settings_.FloatOr("embedding_multiplier", kLeastSetting, 1);

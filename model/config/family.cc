@@ -227,7 +227,7 @@ constexpr auto kFamilies = std::to_array<Family>({
 
 constexpr auto kWrappers = std::to_array<Wrapper>({
     {"mistral3", "mistral", true},
-    {"gemma3", "gemma3_text", true},
+    {"gemma3", "gemma3_text", true, /*ignores_logit_cap=*/true},
     {"gemma4", "gemma4_text", true},
     {"qwen3_5", "qwen3_5_text", false},
     {"qwen3_5_moe", "qwen3_5_moe_text", false},

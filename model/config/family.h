@@ -97,6 +97,7 @@ struct Wrapper {
   std::string_view type;
   std::string_view text_type;  // Unless text_config names another.
   bool ties_embeddings;        // Unless its config says.
+  bool ignores_logit_cap = false;
 };
 
 std::span<const Wrapper> Wrappers();

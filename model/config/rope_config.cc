@@ -97,16 +97,19 @@ class RopeReader {
   // transformers 4 writes rope_scaling, which leaves out local layers. 5 writes rope_parameters,
   // with a part for each type of layer where they differ.
   std::optional<JsonValue> FindInner() const {
-    std::optional<JsonValue> inner = settings_.Find("rope_scaling");
-    if (!inner || inner->Members().empty() || is_local_) inner = settings_.Find("rope_parameters");
+    std::optional<JsonValue> scaling = settings_.Find("rope_scaling");
+    if (scaling && scaling->Members().empty()) scaling.reset();
+    const std::optional<JsonValue> inner =
+        scaling && !is_local_ ? scaling : settings_.Find("rope_parameters");
     if (!inner) return inner;
-    for (const auto& [key, value] : inner->Members()) {
-      if (!value.IsObject()) continue;
-      if (settings_.family().local_theta_key.empty())
-        throw value.Bad("RoPE settings by layer type are not supported for this family");
-      return inner->Find(is_local_ ? "sliding_attention" : "full_attention");
-    }
-    return is_local_ ? std::nullopt : inner;
+    const bool is_by_type = inner->Find("sliding_attention") || inner->Find("full_attention");
+    const bool has_local_layers = !settings_.family().local_theta_key.empty();
+    if (is_by_type && !has_local_layers)
+      throw inner->Bad("RoPE settings by layer type are not supported for this family");
+    if (is_by_type) return inner->Find(is_local_ ? "sliding_attention" : "full_attention");
+    if (has_local_layers && (is_local_ || !scaling) && !inner->Members().empty())
+      throw inner->Bad("this family needs a part for full_attention and one for sliding_attention");
+    return inner;
   }
 
   std::optional<JsonValue> FindInInner(std::string_view key) const {

@@ -42,7 +42,8 @@ const Family* FindFamily(const JsonValue& file) {
 }  // namespace
 
 ModelSettings::ModelSettings(const JsonValue& file)
-    : stated_(TextConfig(file)),
+    : wrapper_(FindWrapper(file)),
+      stated_(TextConfig(file)),
       wrapper_ties_(WrapperTies(file)),
       family_(FindFamily(file)),
       defaults_(JsonValue::Parse(family_->defaults, Cat("the defaults of ", family_->type))) {}
@@ -78,6 +79,11 @@ float ModelSettings::FloatOr(std::string_view key, double low, float fallback) c
 
 bool ModelSettings::TiesEmbeddings() const {
   return wrapper_ties_ ? *wrapper_ties_ : Flag(kTieKey);
+}
+
+bool ModelSettings::CapsLogits() const {
+  return family_->caps_logits && (wrapper_ == nullptr || !wrapper_->ignores_logit_cap) &&
+         FindUnlessNull("final_logit_softcapping");
 }
 
 }  // namespace reprofarm

@@ -37,8 +37,10 @@ class ModelSettings {
   int64_t CountOr(std::string_view key, int64_t high, int64_t fallback) const;
   float FloatOr(std::string_view key, double low, float fallback) const;
   bool TiesEmbeddings() const;
+  bool CapsLogits() const;
 
  private:
+  const Wrapper* wrapper_;  // Null for a text model.
   JsonValue stated_;
   std::optional<bool> wrapper_ties_;
   const Family* family_;

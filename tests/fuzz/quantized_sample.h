@@ -1,4 +1,4 @@
-// Opens a file in the form that tests/oracle/make_quantized.py writes.
+// Opens a file in the form that tests/fixtures/make_quantized.py writes.
 #pragma once
 
 #include <fstream>

@@ -1,4 +1,5 @@
-// Holds each format to what its own library decodes, as tests/oracle/make_quantized.py recorded it.
+// Holds each format to what its own library decodes, as tests/fixtures/make_quantized.py recorded
+// it.
 #include <numeric>
 
 #include "tests/fuzz/quantized_sample.h"

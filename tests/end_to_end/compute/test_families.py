@@ -1,4 +1,4 @@
-"""Each model family, on checkpoints that transformers wrote (tests/oracle/make_families.py)."""
+"""Each model family, on checkpoints that transformers wrote (tests/fixtures/make_families.py)."""
 
 import json
 import shutil
@@ -125,8 +125,18 @@ def test_the_config_reads_the_same_as_transformers_4_wrote_it(name, restyled):
     assert digest(folder) == digest(FAMILIES / name)
 
 
+def test_gemma3s_wrapper_leaves_out_a_cap_on_logits_as_in_transformers(restyled):
+    text = json.loads((FAMILIES / "gemma3" / "config.json").read_text())["text_config"]
+    capped = restyled("gemma3", text_config=text | {"final_logit_softcapping": 2})
+    assert digest(capped) == digest(FAMILIES / "gemma3")
+
+
 def test_gemma4_reads_the_same_without_its_settings_for_each_layer(restyled):
-    published = {"per_layer_config": ABSENT, "global_head_dim": 264, "num_global_key_value_heads": 1}
+    published = {
+        "per_layer_config": ABSENT,
+        "global_head_dim": 264,
+        "num_global_key_value_heads": 1,
+    }
     assert digest(restyled("gemma4-experts", **published)) == digest(FAMILIES / "gemma4-experts")
 
 
@@ -167,7 +177,17 @@ def test_experts_read_the_same_stacked_or_one_by_one(restyled):
 def test_a_sequence_may_not_grow_across_the_length_where_its_rope_changes():
     def command(name, prompt, new):
         tokens = ",".join(["1"] * prompt)
-        return ["generate", "--model", FAMILIES / name, "--device", "cpu", "--tokens", tokens, "--new-tokens", new]
+        return [
+            "generate",
+            "--model",
+            FAMILIES / name,
+            "--device",
+            "cpu",
+            "--tokens",
+            tokens,
+            "--new-tokens",
+            new,
+        ]
 
     run(*command("phi4-longrope", 60, 5))
     assert "ask for at most 5 new tokens" in refusal(*command("phi4-longrope", 60, 6))
@@ -178,14 +198,33 @@ def test_a_sequence_may_not_grow_across_the_length_where_its_rope_changes():
 @pytest.mark.parametrize(
     ("name", "settings", "cause"),
     [
-        ("mixtral", {"num_experts_per_tok": 5}, "num_experts_per_tok: must be an integer from 1 to 4"),
+        (
+            "mixtral",
+            {"num_experts_per_tok": 5},
+            "num_experts_per_tok: must be an integer from 1 to 4",
+        ),
         ("qwen3.5-moe", {"shared_expert_intermediate_size": 12}, "that of the other experts, 10"),
         ("qwen3.5-moe", {"linear_key_head_dim": 6}, "must be a multiple of 4"),
         ("qwen3-moe", {"layer_types": ["linear_attention"] * 2}, "layers are not supported"),
         ("gemma4-experts", {"num_kv_shared_layers": 1}, "no earlier layer of its kind"),
-        ("gemma4-experts", {"per_layer_config": {"1": {"hidden_size": 8}}}, "cannot differ by layer"),
+        (
+            "gemma4-experts",
+            {"per_layer_config": {"1": {"hidden_size": 8}}},
+            "cannot differ by layer",
+        ),
         ("gemma4-experts", {"use_bidirectional_attention": "all"}, "only causal decoders"),
         ("phi4-longrope", {"head_dim": 16}, "lists 3 factors, but a head rotates 6 pairs"),
+        (
+            "olmo3",
+            {"rope_scaling": {"rope_type": "linear", "factor": np.nan}},
+            "rope_scaling.factor",
+        ),
+        (
+            "llama2",
+            {"rope_scaling": {"rope_type": "linear", "factor": np.inf}},
+            "rope_scaling.factor",
+        ),
+        ("olmo3", {"rope_parameters": {"rope_theta": 9}}, "needs a part for full_attention"),
         ("granite", {"partial_rotary_factor": 0.5}, "partial rotation is not supported"),
         ("mistral3", {"text_config": {"model_type": "ministral3"}}, '"ministral3" models are not'),
     ],

@@ -48,7 +48,7 @@ def test_nodes_and_labels_choose_devices_and_leave_a_quarantined_one_alone(farm)
 
     drain = ["device", "drain", "--reason", "x", *farm.credentials("operator")]
     assert "node=typo" in refusal(*drain, "--node", "a", "--node", "typo")
-    assert '"typo"' in refusal(*drain, "a0", "--device", "typo")
+    assert '"typo"' in refusal(*drain, "a0", "typo")
     assert "name a DEVICE" in refusal(*drain)
     assert states(farm) == before
 
@@ -124,7 +124,7 @@ def test_retiring_closes_a_cards_findings_until_it_comes_back(farm):
     assert "finding 1-1 proved c wrong" in refusal("device", "return", "c", *operator)
     assert open_findings(farm) == []
     farm.decide("device", "drain", "a")
-    run("device", "return", "--device", "a", "--device", "c", *operator, expect=BAD_INPUT)
+    run("device", "return", "a", "c", *operator, expect=BAD_INPUT)
     assert states(farm) == {"a": "in_service", "b": "in_service"}
     farm.decide("device", "quarantine", "c")
     assert open_findings(farm) == ["1-1"]
