@@ -56,7 +56,8 @@ void Run(const std::vector<std::string>& arguments) {
   backend->SetThreads(3);
   if (arguments.size() == 2) return PrintProduct(*backend, SafetensorsFile(arguments[1]));
   PrintOperations(*backend, std::cout);
-  for (const char* shape : {"tiny", "tiny-gemma2", "tiny-gpt2", "tiny-qwen3"}) {
+  for (const char* shape : {"tiny", "tiny-gemma2", "tiny-gpt2", "tiny-qwen3", "tiny-gemma4",
+                            "tiny-glm4", "tiny-gpt-oss", "tiny-qwen3.5-moe"}) {
     PrintModel(*backend, Cat("seeded:", shape));
   }
 }
