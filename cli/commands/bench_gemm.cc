@@ -165,10 +165,11 @@ class BenchGemmCommand final : public Command {
       const NamedModel model = OpenNamedModel({.name = name, .needs_weights = false});
       const ModelConfig& config = model.description->config();
       const int64_t hidden = config.hidden;
+      const int64_t width = config.experts.count > 0 ? config.experts.width : config.feed_forward;
       shapes.insert(shapes.end(), {{config.heads.QkvColumns(), hidden},
                                    {hidden, config.heads.queries * config.heads.size},
-                                   {config.UpColumns(config.feed_forward), hidden},
-                                   {hidden, config.feed_forward},
+                                   {config.UpColumns(width), hidden},
+                                   {hidden, width},
                                    {config.vocabulary, hidden}});
     }
     for (const int64_t n : models_.empty() ? n_ : std::vector<int64_t>()) {
