@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from fixtures import transformers_reference as reference
 from harness.binary import BINARY, generate
 from harness.downloads import GPT2, SMOLLM2, download_checkpoint
-from oracle import transformers_reference as reference
 from safetensors.numpy import load_file
 
 CHAT = "<|im_start|>user\nSay hi.<|im_end|>\n<|im_start|>assistant\n"

@@ -67,9 +67,9 @@ def test_a_cut_download_is_made_whole(hub, model, tmp_path):
 
 
 def test_a_model_that_is_refused_costs_no_weights(hub, tmp_path):
-    hub.add("org/other", write_checkpoint(tmp_path / "other", CONFIG | {"model_type": "phi3"}))
+    hub.add("org/other", write_checkpoint(tmp_path / "other", CONFIG | {"model_type": "falcon"}))
     for _ in range(2):
-        assert '"phi3" models are not supported' in refusal(
+        assert '"falcon" models are not supported' in refusal(
             "generate", "--model", "org/other", *DECODE
         )
     assert not hub.downloads(WEIGHTS)
