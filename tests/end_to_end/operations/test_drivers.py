@@ -188,12 +188,13 @@ def test_the_service_has_the_device_files_made_before_the_agent_starts(tmp_path)
 def test_a_users_program_has_a_real_gpu_to_itself(farm, gpu):
     source = """
 query = ["nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"]
-held = subprocess.check_output([*query, "-i", os.environ["REPROFARM_DEVICE"]])
-pathlib.Path("held").write_bytes(held)
+if node == "g":
+    held = subprocess.check_output([*query, "-i", os.environ["REPROFARM_DEVICE"]])
+    pathlib.Path("held").write_bytes(held)
 (out / "result").write_text("done")
 """
     start(farm, "g", source, device=gpu)
-    start(farm, "c", '(out / "result").write_text("done")')
+    start(farm, "c", source)
     for suite in (ONE_CASE, SUITE, ONE_CASE):
         assert farm.run(suite=suite)["coverage"]["retried"] == []
     assert (farm.folder / "g" / "held").read_text().strip() == ""
