@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "kernels/buffer_divider.h"
@@ -52,7 +53,8 @@ void Multiplier::MultiplyExpertsInTurn(const ExpertProduct& product, void* scrat
   const auto expert_of = [&](int32_t choice) { return choices.Expert(choice); };
   std::vector<int32_t> order(choices.Count());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, expert_of);
+  std::ranges::sort(order, {},
+                    [&](int32_t choice) { return std::pair(expert_of(choice), choice); });
 
   const SortedRows sorted(*this, product.w.first, choices.Count(), scratch);
   std::vector<int32_t> indices(order.size());

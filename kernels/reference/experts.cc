@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -13,7 +14,10 @@ void Route(const Routing& routing, int64_t token) {
     std::ranges::fill(logits, FloatFromBits(kCanonicalNanBits));
   std::vector<int> order(routing.Candidates());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](int a, int b) { return logits[a] > logits[b]; });
+  // Of equal logits, or of NaNs, the lower expert comes first.
+  std::ranges::sort(order, [&](int a, int b) {
+    return std::islessgreater(logits[a], logits[b]) ? logits[a] > logits[b] : a < b;
+  });
 
   std::vector<float> terms(order.size());
   const int counted = routing.renormalizes ? routing.Chosen() : routing.Candidates();

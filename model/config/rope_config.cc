@@ -99,7 +99,7 @@ class RopeReader {
   std::optional<JsonValue> FindInner() const {
     std::optional<JsonValue> scaling = settings_.Find("rope_scaling");
     if (scaling && scaling->Members().empty()) scaling.reset();
-    const std::optional<JsonValue> inner =
+    std::optional<JsonValue> inner =
         scaling && !is_local_ ? scaling : settings_.Find("rope_parameters");
     if (!inner) return inner;
     const bool is_by_type = inner->Find("sliding_attention") || inner->Find("full_attention");

@@ -179,8 +179,10 @@ class FastBlockTest : public BackendTest {
 };
 
 TEST_P(FastBlockTest, EqualsTheReferenceOnRaggedShapesAndAwkwardValues) {
+  constexpr uint64_t kSeeds = 120;
   std::vector<Operands> all;
-  for (uint64_t seed = 0; seed < 120; ++seed) all.push_back(RaggedOperands(seed));
+  all.reserve(kSeeds);
+  for (uint64_t seed = 0; seed < kSeeds; ++seed) all.push_back(RaggedOperands(seed));
   Compare(all);
 }
 
@@ -198,6 +200,7 @@ TEST_P(FastBlockTest, EqualsTheReferenceWhereSumsAreAtTheirBound) {
   constexpr int64_t kRows = 128;
   const std::vector<std::vector<float>> blocks = TightBlocks();
   std::vector<std::pair<int64_t, size_t>> by_sum;
+  by_sum.reserve(blocks.size());
   for (size_t i = 0; i < blocks.size(); ++i)
     by_sum.emplace_back(-SumOfSquares(reference::RoundByNorm(blocks[i]).integers), i);
   std::ranges::sort(by_sum);
