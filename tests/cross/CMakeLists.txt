@@ -27,7 +27,8 @@ add_custom_command(
   VERBATIM)
 
 set(others base/format/hex.cc base/format/printable.cc base/format/quantities.cc base/json_reader.cc
-  base/system/files.cc model/checkpoint/safetensors.cc model/checkpoint/seeded.cc)
+  base/system/files.cc model/checkpoint/row_reader.cc model/checkpoint/safetensors.cc
+  model/checkpoint/seeded.cc model/checkpoint/tensor_index.cc)
 list(TRANSFORM others PREPEND "${REPROFARM_ROOT}/")
 
 add_executable(print_results ${sources} ${others} libraries_absent.cc
