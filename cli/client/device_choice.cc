@@ -4,14 +4,10 @@
 
 #include "base/error.h"
 #include "base/format/printable.h"
+#include "proto/labels.h"
 
 namespace reprofarm {
 namespace {
-
-bool HasLabel(const v1::Device& device, const std::string& key, const std::string& value) {
-  const auto label = device.labels().find(key);
-  return label != device.labels().end() && label->second == value;
-}
 
 std::vector<std::string> BlamedBy(FarmClient& client, const std::string& id) {
   v1::FindingRequest request;
@@ -90,7 +86,7 @@ std::set<std::string> DeviceChoice::ResolveIds(FarmClient& client) const {
 bool DeviceChoice::Matches(const v1::Device& device) const {
   return !labels_.empty() && std::ranges::all_of(labels_, [&](const auto& entry) {
     return std::ranges::any_of(entry.second, [&](const std::string& value) {
-      return HasLabel(device, entry.first, value);
+      return HasLabel(device.labels(), entry.first, value);
     });
   });
 }
@@ -98,7 +94,9 @@ bool DeviceChoice::Matches(const v1::Device& device) const {
 void DeviceChoice::CheckLabels(const v1::DeviceList& all) const {
   for (const auto& entry : labels_) {
     for (const std::string& value : entry.second) {
-      const auto has_it = [&](const v1::Device& it) { return HasLabel(it, entry.first, value); };
+      const auto has_it = [&](const v1::Device& it) {
+        return HasLabel(it.labels(), entry.first, value);
+      };
       if (std::ranges::any_of(all.devices(), has_it)) continue;
       throw Error(ErrorKind::kNotFound, "no device has the label ", entry.first, '=', value,
                   "; `reprofarm devices` lists the labels that the agents were given");

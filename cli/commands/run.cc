@@ -8,6 +8,7 @@
 #include "cli/client/submission.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/report_flags.h"
+#include "proto/labels.h"
 
 namespace reprofarm {
 namespace {
@@ -58,13 +59,9 @@ class RunCommand final : public Command {
   static void TakeChosen(const std::vector<DeviceChoice::Chosen>& chosen,
                          v1::SubmitRunRequest& request) {
     for (const auto& [device, is_named] : chosen) {
-      const auto& labels = device.labels();
-      const bool is_selected = std::ranges::all_of(request.suite().select(), [&](const auto& it) {
-        return labels.contains(it.first) && labels.at(it.first) == it.second;
-      });
       const bool is_gone =
           device.state() == v1::DEVICE_STATE_RETIRED || (device.once() && !device.connected());
-      if (!is_named && (!is_selected || is_gone)) continue;
+      if (!is_named && (!Selects(request.suite(), device.labels()) || is_gone)) continue;
       if (is_named || (device.state() == v1::DEVICE_STATE_IN_SERVICE && !device.is_expired())) {
         request.add_only(device.name());
       } else {

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
+#include "proto/labels.h"
 #include "report/finding_text.h"
 #include "report/json.h"
 
@@ -53,7 +54,8 @@ Roster ChooseRoster(Store& store, const v1::SubmitRunRequest& request, Duration 
   const v1::Suite& suite = request.suite();
   Roster roster;
   for (StoredDevice& device : store.devices().Devices()) {
-    if (device.state == v1::DEVICE_STATE_RETIRED || !Selects(suite, device.hello)) continue;
+    if (device.state == v1::DEVICE_STATE_RETIRED || !Selects(suite, device.hello.labels()))
+      continue;
     const bool is_in_service = device.state == v1::DEVICE_STATE_IN_SERVICE;
     if (is_in_service && IsAround(device, suite, expiry, now)) {
       roster.devices.push_back(std::move(device));
@@ -78,12 +80,6 @@ Roster ChooseRoster(Store& store, const v1::SubmitRunRequest& request, Duration 
                    " tasks; split the suite, or the fleet with `select`");
   }
   return roster;
-}
-
-bool Selects(const v1::Suite& suite, const v1::Hello& hello) {
-  return std::ranges::all_of(suite.select(), [&](const auto& label) {
-    return hello.labels().contains(label.first) && hello.labels().at(label.first) == label.second;
-  });
 }
 
 bool MayWork(const StoredRun& run, const StoredDevice& device) {

@@ -19,8 +19,6 @@ struct Roster {
 // A device that has been gone for `expiry` is left off.
 Roster ChooseRoster(Store& store, const v1::SubmitRunRequest& request, Duration expiry, Time now);
 
-bool Selects(const v1::Suite& suite, const v1::Hello& hello);
-
 // A quarantined device works only where it is named.
 bool MayWork(const StoredRun& run, const StoredDevice& device);
 

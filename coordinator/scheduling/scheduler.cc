@@ -22,6 +22,7 @@
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
 #include "proto/environment.h"
+#include "proto/labels.h"
 #include "proto/suite_check.h"
 
 namespace reprofarm {
@@ -173,7 +174,7 @@ void Scheduler::Admit(const StoredDevice& device) {
   for (auto& [id, run] : open_) {
     if (!MayWork(run.stored, device)) continue;
     if (store_.tasks().IsOnRoster(id, device.id) ||
-        (Selects(run.stored.request.suite(), device.hello) && IsAdmitting(run))) {
+        (Selects(run.stored.request.suite(), device.hello.labels()) && IsAdmitting(run))) {
       Enlist(run, device);
     }
   }
