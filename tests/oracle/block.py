@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .elementary import Floats, f32, fma32, hex32, larger, pairwise
-from .operations import softcap
+from .operations import seen_keys, softcap
 
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -159,8 +159,7 @@ def attention(
     sinks: Floats | None = None,
 ) -> Floats:
     """`q` is [token, H, D]. `keys` and `values` are [position, G, D], from position 0."""
-    age = np.array(positions)[:, None] - np.arange(len(keys))
-    seen = age >= 0 if window is None else (age >= 0) & (age < window)
+    seen = seen_keys(positions, len(keys), window)
     group = q.shape[1] // keys.shape[1]
     heads = [
         attend_head(q[:, h], keys[:, h // group], values[:, h // group], seen, scale, cap, sink)

@@ -68,6 +68,12 @@ def attend_block(
     return [block_max, pairwise(e), block_sum]
 
 
+def seen_keys(positions: range, keys: int, window: int | None) -> NDArray[np.bool_]:
+    """Whether the query at each position sees each key."""
+    age: NDArray[np.int64] = np.array(positions)[:, None] - np.arange(keys)
+    return age >= 0 if window is None else (age >= 0) & (age < window)
+
+
 def attention(
     q: Floats,
     keys: Floats,
@@ -80,8 +86,7 @@ def attention(
 ) -> Floats:
     """`q` is [token, H, D]. `keys` and `values` are [position, G, D], from position 0."""
     keys, values = (np.repeat(t, q.shape[1] // t.shape[1], axis=1) for t in (keys, values))
-    age = np.array(positions)[:, None, None] - np.arange(len(keys))
-    seen = age >= 0 if window is None else (age >= 0) & (age < window)
+    seen = seen_keys(positions, len(keys), window)[:, None]
     top: Floats = np.full((*q.shape[:2], 1), -np.inf, f32)
     weight, total = np.zeros_like(top), np.zeros_like(q)
     if sinks is not None:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from harness.binary import FAIL, ROOT, generate, refusal
 from harness.checkpoints import CONFIG, random_weights, write_checkpoint
-from harness.products import awkward, multiply
+from harness.products import multiply
 from oracle import block, ordered
 from oracle.checkpoint import read_checkpoint
 from oracle.elementary import inverse_root
@@ -68,15 +68,6 @@ def test_the_worked_attention_is_right(device, farm):
     suite = "[[operation]]\nkind = 'attention'\nrows = 2\ncolumns = 2\narithmetic = 'block'"
     (case,) = farm.run(suite=suite)["cases"]
     assert case["approvable"] == ordered.product_digest(out)
-
-
-@pytest.mark.parametrize("k", [0, 1, 257, 600])
-def test_awkward_values_equal_the_second_implementation(device, k, tmp_path):
-    random = np.random.default_rng(k)
-    x, w = awkward(random, 65, k), awkward(random, 99, k)
-    for tensors in [{"x": x, "w": w}, {"x": x, "w": w, "bias": random.random(99, np.float32)}]:
-        expected = block.product(*tensors.values())
-        assert multiply(tensors, "block", device, tmp_path).tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("outlier", [1, 1000])

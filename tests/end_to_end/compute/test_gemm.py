@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from harness.binary import ROOT, refusal, run, run_json
 from harness.checkpoints import lay_out, pack, save
-from oracle import ordered
+from harness.products import awkward, multiply
+from oracle import block, integer, ordered
 from safetensors.numpy import load_file
 
 VECTORS = ROOT / "tests" / "data" / "vectors"
@@ -17,6 +18,17 @@ def test_vectors_give_their_known_digests(device, digest, name, tmp_path):
     out = tmp_path / "y.safetensors"
     assert run_json("gemm", VECTORS / name, "--device", device, "--out", out)["digest"] == digest
     assert hashlib.sha256(load_file(out)["y"].tobytes()).hexdigest() == digest
+
+
+@pytest.mark.parametrize("k", [0, 1, 257, 600])
+@pytest.mark.parametrize("arithmetic", ["block", "integer"])
+def test_awkward_values_equal_the_second_implementation(device, arithmetic, k, tmp_path):
+    product = {"block": block.product, "integer": integer.product}[arithmetic]
+    random = np.random.default_rng(k)
+    x, w = awkward(random, 65, k), awkward(random, 99, k)
+    for tensors in [{"x": x, "w": w}, {"x": x, "w": w, "bias": random.random(99, np.float32)}]:
+        expected = product(*tensors.values())
+        assert multiply(tensors, arithmetic, device, tmp_path).tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(3, 5, 0), (0, 5, 3), (3, 0, 5), (65, 33, 257)])

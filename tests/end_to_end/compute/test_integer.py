@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from harness.binary import FAIL, ROOT, generate, refusal
-from harness.products import awkward, multiply
+from harness.products import multiply
 from oracle import integer, ordered
 from oracle.checkpoint import read_checkpoint
 from oracle.seeded import seeded_weights
@@ -20,15 +20,6 @@ k = 300
 arithmetic = "{}"
 soak = "300ms"
 """
-
-
-@pytest.mark.parametrize("k", [0, 1, 257])
-def test_awkward_values_equal_the_second_implementation(device, k, tmp_path):
-    random = np.random.default_rng(k)
-    x, w = awkward(random, 65, k), awkward(random, 99, k)
-    for tensors in [{"x": x, "w": w}, {"x": x, "w": w, "bias": random.random(99, np.float32)}]:
-        expected = integer.product(*tensors.values())
-        assert multiply(tensors, "integer", device, tmp_path).tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("outlier", [1, 1000])
