@@ -222,9 +222,9 @@ class Supervisor {
       LogWarning(running_.name, ": ", outcome.problem().reason());
     } else {
       LogInfo(running_.name, ": ", OutcomeText(outcome));
-    }
-    if (outcome.has_drill_hits() && outcome.drill_hits() == 0 && !outcome.has_probe()) {
-      LogWarning("fire drill: \"", options_.worker.drill, "\" hit nothing in ", running_.name);
+      if (outcome.has_drill_hits() && outcome.drill_hits() == 0 && !outcome.has_probe()) {
+        LogWarning("fire drill: \"", options_.worker.drill, "\" hit nothing in ", running_.name);
+      }
     }
     SendResult(SpoolOutcome(std::move(outcome)), is_ready);
   }

@@ -20,11 +20,13 @@ void AddConditions(const RosterDevice& witness, v1::Device& device) {
   }
 }
 
+// A task that did not finish may have lost the count of its hits, so it shows no drill to be idle.
 bool HasIdleDrill(const RosterDevice& witness) {
   bool has_drill = false;
   for (const CaseWork& work : witness.cases) {
     for (const Attempt& attempt : work.attempts) {
       if (attempt.outcome.drill_hits() > 0) return false;
+      if (attempt.outcome.has_problem()) continue;
       has_drill = has_drill || (attempt.outcome.has_drill_hits() && work.carried_from == 0);
     }
   }

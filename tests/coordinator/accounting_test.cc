@@ -151,6 +151,15 @@ TEST_F(AccountingTest, ADrillThatHitNothingIsNamed) {
   EXPECT_THAT(CoverageText(Report(run)), HasSubstr("The drill on a hit nothing."));
 }
 
+TEST_F(AccountingTest, ADrillIsNotCalledIdleForATaskThatDidNotFinish) {
+  const int64_t run = SubmitFor({"a"}, SuiteOf(1));
+  v1::Outcome outcome = Trouble(v1::PROBLEM_KIND_INTERRUPTED);
+  outcome.set_drill_hits(0);
+  WorkOff(agent(0), outcome);
+  EXPECT_EQ(Status(run), "incomplete");
+  EXPECT_THAT(Report(run).idle_drills(), IsEmpty());
+}
+
 TEST_F(AccountingTest, AProvedFaultIsAnnouncedAndRerunWhileItsDeviceHasWorkLeft) {
   const int64_t run = Submit(SuiteOf(3));
   Deliver(agent(2), AskForWork(agent(2)), Answers("AB"));

@@ -12,12 +12,13 @@ import pytest
 from harness.binary import FAIL, PASS, wait_for
 from harness.farm import children, finish, kinds
 from harness.network import Relay
+from harness.scripted import message_type
 
 FAULTS = int(os.environ.get("REPROFARM_FAULTS", "14"))
 SEED = int(os.environ.get("REPROFARM_SEED", "1"))
 LEASE_SECONDS = 2
 SUITE = f"[[gemm]]\nm = 48\nn = 512\nk = 1024\nseed = {list(range(100, 160))}\nrepeats = 10"
-RESULT_IN_A_LOG = re.compile(r"(?<!dropping )gemm \d+x")
+RESULT_IN_A_LOG = re.compile(r"\] gemm \d+x")
 
 
 class Chaos:
@@ -129,8 +130,12 @@ def test_no_result_is_lost_or_counted_twice_and_the_verdict_is_the_same(unstarte
     assert farm.query("SELECT count(*) FROM runs") == [(runs,)]
     done = "SELECT count(*) FROM tasks WHERE run = runs.id AND tasks.state = 1"
     assert farm.query(f"SELECT id FROM runs WHERE tasks_done != ({done})") == []
-    # An agent logs a result just before it spools it, so a death can cost only that one.
-    stored = "SELECT name, count(*) FROM results JOIN tasks ON task = tasks.id"
-    for name, count in farm.query(f"{stored} JOIN devices ON device = devices.id GROUP BY name"):
+    stored = "SELECT name, outcome FROM results JOIN tasks ON task = tasks.id"
+    results = farm.query(f"{stored} JOIN devices ON device = devices.id")
+    for name in chaos.agents:
+        outcomes = [message_type("Outcome").FromString(it) for by, it in results if by == name]
         computed = chaos.computed[name] + chaos.count_logged(name)
-        assert computed - chaos.deaths[name] <= count <= computed, name
+        # An agent logs a result just before it spools it, so a death can cost only that one.
+        assert len(outcomes) >= computed - chaos.deaths[name], name
+        # What it sends while a task still runs is partial, and is not logged.
+        assert sum(not it.is_partial for it in outcomes) <= computed, name

@@ -231,6 +231,16 @@ def test_a_drill_counts_its_hits_and_warns_of_none(script, tmp_path, drill, spec
     assert ("hit nothing" in script.farm.log("agent")) == (hits == 0)
 
 
+def test_a_task_whose_worker_was_killed_does_not_call_its_drill_idle(script):
+    _, worker = script.start_agent("--inject", "flip")
+    os.kill(worker, signal.SIGSTOP)
+    script.give(gemm())
+    script.next(lambda it: it.heartbeat.HasField("lease"))
+    os.kill(worker, signal.SIGKILL)
+    assert script.next_result().problem.kind == INTERRUPTED
+    assert "hit nothing" not in script.farm.log("agent")
+
+
 @pytest.mark.parametrize(
     ("aim", "has_hit"),
     # In the last layer, nothing reads what is computed for a prompt's first token.
