@@ -20,7 +20,8 @@ void AddConditions(const RosterDevice& witness, v1::Device& device) {
   }
 }
 
-// A task that did not finish may have lost the count of its hits, so it shows no drill to be idle.
+// Whether the device finished a task under a drill, and the drill never hit. A task that did not
+// finish may have lost its count of hits, so its zero proves nothing.
 bool HasIdleDrill(const RosterDevice& witness) {
   bool has_drill = false;
   for (const CaseWork& work : witness.cases) {

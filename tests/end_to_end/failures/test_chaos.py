@@ -137,5 +137,6 @@ def test_no_result_is_lost_or_counted_twice_and_the_verdict_is_the_same(unstarte
         computed = chaos.computed[name] + chaos.count_logged(name)
         # An agent logs a result just before it spools it, so a death can cost only that one.
         assert len(outcomes) >= computed - chaos.deaths[name], name
-        # What it sends while a task still runs is partial, and is not logged.
+        # A partial result is not logged. Only a death leaves one that no later result replaces.
+        assert len(outcomes) <= computed + chaos.deaths[name], name
         assert sum(not it.is_partial for it in outcomes) <= computed, name
