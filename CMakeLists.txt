@@ -15,6 +15,7 @@ file(GLOB REPROFARM_EMBEDDED_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_D
   coordinator/scheduling/known_answers.txt
   dashboard/assets/*
   dashboard/templates/*
+  deploy/suites/cublas.toml
   deploy/suites/nightly.toml
   deploy/suites/quick.toml
   deploy/suites/soak.toml

@@ -237,6 +237,14 @@ Paged<v1::DeviceRun> LookUpDeviceRuns(const Request& request) {
       &v1::DeviceRun::run);
 }
 
+std::vector<v1::DeviceRun> LookUpRecentDeviceRuns(const Request& request) {
+  constexpr int64_t kRecentRuns = 400;
+  return request.reader.Ask([&](Store& store) {
+    return store.history().DeviceRuns(store.devices().GetDevice(request.arguments.at(0)).id,
+                                      {.limit = kRecentRuns});
+  });
+}
+
 Paged<v1::CaseRun> LookUpCaseRuns(const Request& request) {
   const Digest id = CaseIdOf(request.arguments.at(0));
   return PageOfRuns(

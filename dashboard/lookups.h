@@ -55,6 +55,8 @@ v1::Report LookUpReport(const Request& request);
 FindingDetail LookUpFinding(const Request& request);
 DeviceDetail LookUpDevice(const Request& request);
 Paged<v1::DeviceRun> LookUpDeviceRuns(const Request& request);
+// The device's last few hundred runs, whatever page is asked for.
+std::vector<v1::DeviceRun> LookUpRecentDeviceRuns(const Request& request);
 Paged<v1::CaseRun> LookUpCaseRuns(const Request& request);
 // The request's first argument is the device, and its second is the case.
 Paged<v1::DeviceCaseRun> LookUpDeviceCaseRuns(const Request& request);

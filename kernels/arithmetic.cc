@@ -28,10 +28,46 @@ KvCache ScaledCacheShape(const Backend& backend, const Heads& heads, int64_t slo
 
 constexpr AttentionMethod kOrderedAttention = {OrderedCacheShape, &DeviceOperations::Attend};
 
+// With no type, the operands are FP32. Some generations keep only 14 bits of an FP8 sum.
+constexpr ExactRange ExactRangeOf(std::optional<TensorType> type) {
+  if (!type) return {.operand_bits = 24, .sum_bits = 24};
+  return {.operand_bits = FieldsOf(*type).fraction + 1,
+          .sum_bits = ElementBytes(*type) == 1 ? 14 : 24};
+}
+
+template <TensorType kType>
+constexpr Arithmetic OnTensorCores(std::string_view name) {
+  return {.name = name,
+          .version = 1,
+          .same_bits = BitPromise::kOnOneArchitecture,
+          .tensor_type = kType,
+          .exact = ExactRangeOf(kType),
+          .open_multiplier = [](Backend& backend) { return OpenTensorMultiplier(backend, kType); },
+          .attention = kOrderedAttention};
+}
+
+template <TensorType kType>
+std::unique_ptr<Multiplier> OpenEncodingMultiplier(Backend& backend) {
+  return OpenVendorTensorMultiplier(backend, kType);
+}
+
+constexpr Arithmetic ByVendor(std::string_view name, std::optional<TensorType> type,
+                              std::unique_ptr<Multiplier> (*open_multiplier)(Backend&)) {
+  return {.name = name,
+          .version = 1,
+          .same_bits = BitPromise::kOnOnePlatform,
+          .tensor_type = type,
+          .exact = ExactRangeOf(type),
+          .open_multiplier = open_multiplier,
+          .attention = kOrderedAttention,
+          .recomputed_as = kDefaultArithmetic};
+}
+
 constexpr std::array kArithmetics = {
     Arithmetic{.name = kDefaultArithmetic,
                .version = 1,
                .same_bits = BitPromise::kEverywhere,
+               .exact = ExactRangeOf(std::nullopt),
                .open_multiplier = OpenOrderedMultiplier,
                .attention = kOrderedAttention},
     Arithmetic{.name = "integer",
@@ -45,25 +81,17 @@ constexpr std::array kArithmetics = {
                .same_bits = BitPromise::kEverywhere,
                .open_multiplier = OpenBlockMultiplier,
                .attention = {ScaledCacheShape, &DeviceOperations::BlockAttend}},
-    Arithmetic{.name = "vendor-bf16",
-               .version = 1,
-               .same_bits = BitPromise::kOnOnePlatform,
-               .needs_gpu = true,
-               .open_multiplier = OpenVendorBf16Multiplier,
-               .attention = kOrderedAttention,
-               .recomputed_as = kDefaultArithmetic},
-    Arithmetic{.name = "vendor-fp32",
-               .version = 1,
-               .same_bits = BitPromise::kOnOnePlatform,
-               .open_multiplier = OpenVendorFp32Multiplier,
-               .attention = kOrderedAttention,
-               .recomputed_as = kDefaultArithmetic},
-    Arithmetic{.name = "layercast",
-               .version = 1,
-               .same_bits = BitPromise::kOnOnePlatform,
-               .open_multiplier = OpenLayerCastMultiplier,
-               .attention = kOrderedAttention,
-               .recomputed_as = kDefaultArithmetic},
+    OnTensorCores<TensorType::kBf16>("tensor-bf16"),
+    OnTensorCores<TensorType::kF16>("tensor-f16"),
+    OnTensorCores<TensorType::kTf32>("tensor-tf32"),
+    OnTensorCores<TensorType::kE4m3>("tensor-e4m3"),
+    OnTensorCores<TensorType::kE5m2>("tensor-e5m2"),
+    ByVendor("vendor-bf16", TensorType::kBf16, OpenVendorBf16Multiplier),
+    ByVendor("vendor-f16", TensorType::kF16, OpenEncodingMultiplier<TensorType::kF16>),
+    ByVendor("vendor-tf32", TensorType::kTf32, OpenEncodingMultiplier<TensorType::kTf32>),
+    ByVendor("vendor-fp8", TensorType::kE4m3, OpenEncodingMultiplier<TensorType::kE4m3>),
+    ByVendor("vendor-fp32", std::nullopt, OpenVendorFp32Multiplier),
+    ByVendor("layercast", std::nullopt, OpenLayerCastMultiplier),
 };
 
 }  // namespace
@@ -89,9 +117,15 @@ bool IsReproducible(std::string_view name) {
   return arithmetic != nullptr && arithmetic->same_bits == BitPromise::kEverywhere;
 }
 
+bool IsVendors(std::string_view name) {
+  const Arithmetic* arithmetic = FindArithmetic(name);
+  return arithmetic == nullptr || arithmetic->same_bits == BitPromise::kOnOnePlatform;
+}
+
 std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view name) {
   const Arithmetic* arithmetic = FindArithmetic(name);
-  if (arithmetic == nullptr || (arithmetic->needs_gpu && !backend.info().is_gpu)) {
+  if (arithmetic == nullptr ||
+      (arithmetic->tensor_type && IsVendors(name) && !backend.info().is_gpu)) {
     throw Error(ErrorKind::kNotFound, backend.info().id, " has no arithmetic \"", name, '"',
                 arithmetic == nullptr ? "" : "; it needs a GPU");
   }

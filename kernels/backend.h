@@ -8,10 +8,13 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "kernels/device_memory.h"
 #include "kernels/device_operations.h"
 #include "kernels/device_timer.h"
+#include "kernels/screens/screens.h"
+#include "kernels/tensor_cores/tensor_cores.h"
 
 namespace reprofarm {
 
@@ -22,6 +25,7 @@ struct DeviceInfo {
   bool is_gpu = false;
   std::string pci_address;  // A GPU's: "00000000:3B:00.0". MIG slices of one card share it.
   std::map<std::string, std::string> environment;
+  int64_t memory_bytes = 0;  // The memory of its own; 0 if it computes in the host's.
 };
 
 class Backend : public DeviceMemory, public DeviceOperations, public DeviceTimer {
@@ -39,6 +43,14 @@ class Backend : public DeviceMemory, public DeviceOperations, public DeviceTimer
 
   // Null on a device that gains nothing by hiding the choice of experts from the host.
   virtual GroupedProducts* grouped_products() { return nullptr; }
+
+  // Null on a CPU that emulates none.
+  virtual TensorCores* tensor_cores() = 0;
+  // Gives a CPU back end the tensor cores of a GPU architecture. Throws ErrorKind::kBadInput on a
+  // GPU, and for an architecture that has no model.
+  virtual void Emulate(std::string_view architecture) = 0;
+
+  virtual Screens& screens() = 0;
 
   // The cudaStream_t that operations run on, for vendor libraries; null on a CPU.
   virtual void* NativeStream() { return nullptr; }

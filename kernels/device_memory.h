@@ -43,6 +43,8 @@ class DeviceMemory {
   void LimitMemory(int64_t bytes) { memory_limit_ = bytes; }
   // The bytes that can still be allocated, within the limit and leaving the device a reserve.
   int64_t FreeBytes() const;
+  // What the device has free, whatever the limit, less a reserve for its other needs.
+  virtual int64_t SpareBytes() const = 0;
   // Returns the peak total size of all buffers since the last call.
   int64_t TakePeakBytes();
 
@@ -57,8 +59,6 @@ class DeviceMemory {
   };
 
   virtual RawMemory AllocateRaw(int64_t bytes) = 0;
-  // What the device has free, less a reserve for its other needs.
-  virtual int64_t SpareBytes() const = 0;
 
  private:
   int64_t memory_limit_ = std::numeric_limits<int64_t>::max();

@@ -45,7 +45,7 @@ class Multiplier {
   // each expert's rows multiplied in turn, so that work cannot be recorded.
   int64_t ExpertScratchBytes(const ExpertStack& prepared, int64_t choices) const;
   void MultiplyExperts(const ExpertProduct& product, void* scratch);
-  bool RoutesOnDevice() const {
+  virtual bool RoutesOnDevice() const {
     return backend_.grouped_products() != nullptr && Library().empty();
   }
 
@@ -73,5 +73,6 @@ std::unique_ptr<Multiplier> OpenMultiplier(Backend& backend, std::string_view na
 std::unique_ptr<Multiplier> OpenOrderedMultiplier(Backend& backend);
 std::unique_ptr<Multiplier> OpenIntegerMultiplier(Backend& backend);
 std::unique_ptr<Multiplier> OpenBlockMultiplier(Backend& backend);
+std::unique_ptr<Multiplier> OpenTensorMultiplier(Backend& backend, TensorType type);
 
 }  // namespace reprofarm

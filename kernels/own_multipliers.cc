@@ -1,11 +1,11 @@
-// The multipliers of `ordered`, `integer` and `block`, which call the back end's own kernels.
+// The multipliers of our own arithmetics, which call the back end's kernels.
 #include "kernels/math/integer.h"
 #include "kernels/multiplier.h"
 
 namespace reprofarm {
 namespace {
 
-class OrderedMultiplier final : public Multiplier {
+class OrderedMultiplier : public Multiplier {
  public:
   using Multiplier::Multiplier;
 
@@ -75,7 +75,40 @@ class BlockMultiplier final : public Multiplier {
   }
 };
 
+// Like `ordered`, it keeps the weights as they are stored. Each product rounds them anew.
+class TensorMultiplier final : public OrderedMultiplier {
+ public:
+  TensorMultiplier(Backend& backend, TensorCores& cores, TensorType type)
+      : OrderedMultiplier(backend), cores_(cores), type_(type) {}
+
+  bool RoutesOnDevice() const override { return false; }
+
+  int64_t ScratchBytes(const Tensor& prepared, int64_t rows) const override {
+    return cores_.ScratchBytes(type_, rows, prepared);
+  }
+
+  void Multiply(const Product& product, void* scratch) override {
+    cores_.Multiply(type_, product, scratch);
+    backend().Apply(product.y, product.then);
+  }
+
+ private:
+  TensorCores& cores_;
+  TensorType type_;
+};
+
 }  // namespace
+
+std::unique_ptr<Multiplier> OpenTensorMultiplier(Backend& backend, TensorType type) {
+  TensorCores* cores = backend.tensor_cores();
+  if (cores == nullptr) {
+    throw Error(ErrorKind::kNotFound, backend.info().id,
+                " has no tensor cores; use a GPU, or name ",
+                "an architecture with --emulate, such as sm_90");
+  }
+  cores->Require(type);
+  return std::make_unique<TensorMultiplier>(backend, *cores, type);
+}
 
 std::unique_ptr<Multiplier> OpenBlockMultiplier(Backend& backend) {
   return std::make_unique<BlockMultiplier>(backend);

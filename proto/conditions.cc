@@ -24,7 +24,18 @@ void MergeConditions(v1::Conditions& all, const v1::Conditions& more) {
   if (more.has_uncorrected_errors()) {
     all.set_uncorrected_errors(before.uncorrected_errors() + more.uncorrected_errors());
   }
+  if (before.has_power_watts())
+    all.set_power_watts(std::max(all.power_watts(), before.power_watts()));
+  for (auto* xids : {all.mutable_xids(), all.mutable_program_xids()}) {
+    const std::set<int64_t> distinct(xids->begin(), xids->end());
+    xids->Assign(distinct.begin(), distinct.end());
+  }
   AddDistinct(*all.mutable_throttle_reasons(), {});
+}
+
+bool ReportsAFault(const v1::Conditions& conditions) {
+  return !conditions.xids().empty() || conditions.uncorrected_errors() > 0 ||
+         conditions.remap_pending() || conditions.remap_failed();
 }
 
 void AddDistinct(google::protobuf::RepeatedPtrField<std::string>& all,

@@ -9,6 +9,9 @@ namespace reprofarm {
 // reasons.
 void MergeConditions(v1::Conditions& all, const v1::Conditions& more);
 
+// Whether the card itself reported something that is a finding.
+bool ReportsAFault(const v1::Conditions& conditions);
+
 // Adds the strings of `more` to `all`, and leaves `all` sorted and free of duplicates.
 void AddDistinct(google::protobuf::RepeatedPtrField<std::string>& all,
                  const google::protobuf::RepeatedPtrField<std::string>& more);

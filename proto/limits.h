@@ -20,6 +20,8 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 inline constexpr int64_t kMaxNewTokens = int64_t{1} << 20;
 inline constexpr int64_t kMaxRepeats = 1'000'000;
 inline constexpr int64_t kMaxSoakMilliseconds = int64_t{30} * 86'400'000;
+// A soak is cut into slices that may be as short as a minute, and each begins with work.
+inline constexpr int64_t kMaxPulseMilliseconds = 30'000;
 inline constexpr int64_t kMaxThreads = 1024;
 inline constexpr int64_t kMaxSuiteVariations = 10'000;  // Over all cases.
 inline constexpr int64_t kMaxSuiteTokens = 2'000'000;   // Over all prompts.

@@ -21,6 +21,19 @@ void CheckAgreement(const v1::SuiteCase& suite_case) {
 
 }  // namespace
 
+void CheckFreshSeed(const v1::SuiteCase& suite_case) {
+  v1::Case spec = suite_case.spec();
+  SetSeed(0, spec);
+  if (UsesLibrary(spec) && spec.gemm().values() != v1::DISTRIBUTION_EXACT) {
+    throw BadInput("the coordinator cannot recompute ", spec.arithmetic(),
+                   R"(, so a fresh seed needs values = "exact")");
+  }
+  if (DiffersByArchitecture(spec) && suite_case.agree() == v1::AGREEMENT_EVERYWHERE) {
+    throw BadInput("each architecture has its own answer to ", CaseName(spec),
+                   R"(, so with a fresh seed leave "agree" out)");
+  }
+}
+
 void CheckSuite(const v1::Suite& suite) {
   constexpr int64_t kTenYearsInMilliseconds = int64_t{3650} * 86'400'000;
   CheckName("the suite's name", suite.name());
@@ -34,7 +47,8 @@ void CheckSuite(const v1::Suite& suite) {
   if (!(share >= 0) || share > 1) throw BadInput("allow_missing must be from 0% to 100%");
   if (suite.cases().empty())
     throw BadInput(
-        "the suite has no cases; add a [[gemm]], an [[operation]], a [[model]] or a [[command]]");
+        "the suite has no cases; add a [[gemm]], an [[operation]], a [[model]], a [[command]], a "
+        "[[screen]] or a [[memory]]");
   for (const int kind : suite.fail_on())
     CheckRange("a kind in fail_on", kind, 1, v1::FindingKind_MAX);
 
@@ -43,12 +57,14 @@ void CheckSuite(const v1::Suite& suite) {
   int64_t tokens = 0;
   for (const v1::SuiteCase& suite_case : suite.cases()) {
     CheckCase(suite_case.spec());
-    if (!ids.insert(CaseId(suite_case.spec())).second) {
+    if (suite_case.fresh_seed()) CheckFreshSeed(suite_case);
+    if (!ids.insert(LastingId(suite_case)).second) {
       throw BadInput(CaseName(suite_case.spec()), " is in the suite twice");
     }
     CheckAgreement(suite_case);
     CheckRange("repeats", suite_case.repeats(), 1, kMaxRepeats);
     CheckRange("soak, in milliseconds,", suite_case.soak_ms(), 0, kMaxSoakMilliseconds);
+    CheckRange("pulse, in milliseconds,", suite_case.pulse_ms(), 0, kMaxPulseMilliseconds);
     CheckRange("a case's number of variations", suite_case.variations_size(), 1,
                kMaxSuiteVariations);
     for (const v1::Variation& variation : suite_case.variations()) {

@@ -67,14 +67,36 @@ std::vector<uint32_t> ReadPlaces(Backend& backend, const Matrix& output,
 std::vector<uint32_t> Recompute(const v1::OperationRecord& record) {
   const v1::OperationRecord narrow = KeepNeededRows(record);
   ReferenceBackend backend;
+  MatchTensorCores(record, backend);
   OperationRunner runner(backend, ArithmeticNamed(record.arithmetic()).recomputed_as);
   const Operation operation = Restore(narrow, runner);
   runner.Run(operation);
   return ReadPlaces(backend, OutputOf(operation), narrow);
 }
 
-bool HasPromisedBits(const v1::OperationRecord& record) {
-  return record.kind() != v1::RECORD_KIND_PRODUCT || IsReproducible(record.arithmetic());
+bool HasPromisedBits(const v1::Case& spec, const v1::OperationRecord& record) {
+  if (record.kind() != v1::RECORD_KIND_PRODUCT) return true;
+  if (DiffersByArchitecture(spec)) return HasConfirmedRule(spec, record.architecture());
+  return !IsVendors(record.arithmetic());
+}
+
+std::optional<TensorRule> RuleOfRecord(const v1::OperationRecord& record,
+                                       std::string_view architecture) {
+  const std::optional<TensorType> type = ArithmeticNamed(record.arithmetic()).tensor_type;
+  const std::optional<GpuGeneration> generation = GenerationOf(architecture);
+  return type && generation ? generation->RuleFor(*type) : std::nullopt;
+}
+
+void MatchTensorCores(const v1::OperationRecord& record, Backend& backend) {
+  const std::optional<GpuGeneration> generation = GenerationOf(record.architecture());
+  if (!generation) return;
+  const DeviceInfo& device = backend.info();
+  if (!device.is_gpu) return backend.Emulate(generation->architecture);
+  if (RuleOfRecord(record, device.architecture) == RuleOfRecord(record, record.architecture()))
+    return;
+  throw BadInput("the operation ran on the tensor cores of ", generation->architecture,
+                 ", and those of ", device.architecture,
+                 " give other bits; use such a card, or a CPU");
 }
 
 }  // namespace reprofarm

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "kernels/operation_runner.h"
+#include "kernels/tensor_cores/generations.h"
 #include "proto/probe.pb.h"
 
 namespace reprofarm {
@@ -37,7 +39,15 @@ std::vector<uint32_t> ReadPlaces(Backend& backend, const Matrix& output,
 // that `recomputed_as` names.
 std::vector<uint32_t> Recompute(const v1::OperationRecord& record);
 
-// Whether the arithmetic promises exactly the bits that Recompute gives.
-bool HasPromisedBits(const v1::OperationRecord& record);
+// Whether the case's arithmetic promises exactly the bits that Recompute gives.
+bool HasPromisedBits(const v1::Case& spec, const v1::OperationRecord& record);
+
+// The rule by which an architecture's tensor cores multiply in the record's arithmetic, if any.
+std::optional<TensorRule> RuleOfRecord(const v1::OperationRecord& record,
+                                       std::string_view architecture);
+
+// Makes a CPU emulate the tensor cores that the record is from, if it is from any. Throws
+// ErrorKind::kBadInput on a GPU whose tensor cores follow another rule.
+void MatchTensorCores(const v1::OperationRecord& record, Backend& backend);
 
 }  // namespace reprofarm

@@ -246,6 +246,11 @@ int64_t CheckKind(const v1::OperationRecord& record) {
 void CheckRecord(const v1::OperationRecord& record) {
   static_assert(kMaxRecordBytes <= kMaxIntegerDepth);
   Require(FindArithmetic(record.arithmetic()) != nullptr, "its arithmetic is unknown");
+  const Arithmetic& arithmetic = ArithmeticNamed(record.arithmetic());
+  Require(arithmetic.same_bits == BitPromise::kOnOneArchitecture
+              ? RuleOfRecord(record, record.architecture()).has_value()
+              : record.architecture().empty(),
+          "its architecture does not suit its arithmetic");
   Require(!record.places().empty() && record.places_size() <= kMaxRecordedSpots,
           "it has no places, or too many");
   CheckOperand(record.x(), record.x().rows(), record.x().columns(),

@@ -285,6 +285,8 @@ std::optional<v1::OperationRecord> RecordOperation(Backend& backend, const Opera
   if (elements.empty()) return std::nullopt;
   v1::OperationRecord record;
   record.set_arithmetic(arithmetic);
+  if (ArithmeticNamed(arithmetic).same_bits == BitPromise::kOnOneArchitecture)
+    record.set_architecture(backend.tensor_cores()->Architecture());
   const int64_t columns = OutputOf(operation).columns;
   for (const int64_t element : elements) {
     v1::Place& place = *record.add_places();

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.h"
+#include "kernels/arithmetic.h"
 
 namespace reprofarm {
 namespace {
@@ -50,6 +51,12 @@ std::string QuarantineAdvice(const v1::Finding& finding) {
 std::string NextStepBesideExplanation(const v1::Finding& finding) {
   if (!finding.command().empty()) return AdviceForCommand(finding);
   const bool blames = !finding.devices().empty();
+  if (finding.topic() == v1::TOPIC_CARD_REPORTS)
+    return "Read the node's kernel log; a reset completes a pending remap. " +
+           QuarantineAdvice(finding);
+  if (IsAboutALibrary(finding) && std::ranges::any_of(finding.sides(), &v1::Side::known_answer))
+    return "If the nightly suite passes there, suspect the library or the driver, and not the "
+           "card.";
   switch (finding.kind()) {
     case v1::FINDING_KIND_DEVICE_ERROR:
       return "Read its agent's log, and look for Xid errors in the node's kernel log.";
@@ -65,7 +72,7 @@ std::string NextStepBesideExplanation(const v1::Finding& finding) {
       break;
   }
   if (finding.explanation().has_bundle() &&
-      finding.explanation().ruling() == v1::RULING_UNDECIDED) {
+      finding.explanation().ruling() == v1::RULING_UNDECIDED && IsAboutALibrary(finding)) {
     return "For equal bits, use ordered, integer or block arithmetic.";
   }
   if (!blames) return "Run the case on another card too.";
@@ -87,6 +94,11 @@ std::string NextStep(const v1::Finding& finding) {
   if (finding.explanation().elements().empty() || step.find(explain) != std::string::npos)
     return step;
   return Cat(step, ' ', explain, "` shows the elements that differ.");
+}
+
+bool IsAboutALibrary(const v1::Finding& finding) {
+  return finding.topic() == v1::TOPIC_OUTPUTS && finding.units().empty() &&
+         std::ranges::all_of(finding.arithmetics(), IsVendors);
 }
 
 bool IsPlainWord(std::string_view text) {

@@ -15,4 +15,7 @@ std::string NextStepBesideExplanation(const v1::Finding& finding);
 // Whether the text is one word to a shell, and is no flag.
 bool IsPlainWord(std::string_view text);
 
+// Whether the finding is about outputs that only a vendor's library or a user's program computed.
+bool IsAboutALibrary(const v1::Finding& finding);
+
 }  // namespace reprofarm

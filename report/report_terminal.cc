@@ -100,7 +100,7 @@ std::string FormatCoverage(const v1::Coverage& coverage) {
     uncut += Cat("Open fault on ", Printable(GapText(gap)), '\n');
   return Cat(uncut, gaps("Not expected of ", coverage.not_expected()),
              gaps("Carried over for ", coverage.recent()), gaps("Retried on ", coverage.retried()),
-             gaps("Missing on ", coverage.missing()),
+             gaps("Limited on ", coverage.limited()), gaps("Missing on ", coverage.missing()),
              gaps("Not checked on ", coverage.unwitnessed()),
              FormatSome(coverage.shortfalls(), [](const std::string& shortfall) {
                return Cat("Too little evidence: ", Printable(shortfall), '\n');

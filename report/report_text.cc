@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
+#include "proto/environment.h"
 #include "report/blame.h"
+#include "report/sentences/hardware.h"
 
 namespace reprofarm {
 namespace {
@@ -39,6 +41,29 @@ std::string NamesText(std::string_view lead, const GapList& gaps) {
   std::set<std::string> names;
   for (const v1::Gap& gap : gaps) names.insert(gap.device());
   return names.empty() ? "" : Cat(lead, ListSome(names), '.');
+}
+
+// Describes the GPU whose screens and sweep covered the least of it.
+std::string LeastReachText(const v1::Report& report) {
+  std::unordered_set<std::string_view> gpus;
+  for (const v1::Device& it : report.devices()) {
+    if (IsGpu(it.architecture())) gpus.insert(it.name());
+  }
+  const auto shares = [](const v1::Reach& it) {
+    const auto share = [](int64_t part, int64_t whole) {
+      return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+    };
+    return std::pair(share(it.screens().sms_reached(), it.screens().sms()),
+                     share(it.sweep().swept_bytes(), it.sweep().memory_bytes()));
+  };
+  const v1::Reach* least = nullptr;
+  for (const v1::Reach& it : report.coverage().reach()) {
+    if (gpus.contains(it.device()) && (least == nullptr || shares(it) < shares(*least)))
+      least = &it;
+  }
+  if (least == nullptr) return "";
+  return Cat(gpus.size() == 1 ? " Reached on " : " The least was reached on ", least->device(),
+             ": ", sentences::ReachText(*least), '.');
 }
 
 bool Differs(const v1::Drift& drift) {
@@ -88,6 +113,12 @@ std::string TroubleText(const v1::Conditions& conditions) {
     parts.push_back(Cat(conditions.corrected_errors(), " corrected and ",
                         conditions.uncorrected_errors(), " uncorrected ECC errors"));
   }
+  v1::Conditions others = conditions;
+  others.clear_uncorrected_errors();
+  std::ranges::move(sentences::ReportedFaults(others), std::back_inserter(parts));
+  if (!conditions.program_xids().empty())
+    parts.push_back(
+        Cat("Xid ", Join(conditions.program_xids(), ", "), ", which a program can cause"));
   if (!conditions.throttle_reasons().empty()) {
     parts.push_back(Cat("throttled by ", Join(conditions.throttle_reasons(), ", ")));
   }
@@ -123,6 +154,8 @@ std::string CoverageText(const v1::Report& report) {
              alone.empty() ? ""
                            : Cat(" Results on ", Count(std::ssize(alone), "device"),
                                  " had no second witness, and were not checked."),
+             LeastReachText(report),
+             NamesText(" Checked less than usual: ", report.coverage().limited()),
              NamesText(" Left out: ", report.coverage().left_out()),
              NamesText(" With an open, proved fault: ", report.coverage().open_faults()),
              report.idle_drills().empty()
@@ -151,6 +184,7 @@ std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& c
           {{"open_faults", "Open faults"}, &coverage.open_faults()},
           {{"left_out", "Left out"}, &coverage.left_out()},
           {{"unwitnessed", "Not checked"}, &coverage.unwitnessed()},
+          {{"limited", "Limited"}, &coverage.limited()},
           {{"recent", "Carried over"}, &coverage.recent()},
           {{"retried", "Retried"}, &coverage.retried()},
           {{"not_expected", "Not expected"}, &coverage.not_expected()}};
@@ -203,7 +237,7 @@ DriftTable TabulateDrift(const v1::Report& report) {
   table.heading = {"case",      "compared",      "prompts",  "tokens differ",
                    "from step", "logits differ", "from step"};
   const bool is_of_interest = std::ranges::any_of(report.drift(), [](const v1::Drift& drift) {
-    return Differs(drift) || !IsReproducible(drift.arithmetic());
+    return Differs(drift) || IsVendors(drift.arithmetic());
   });
   if (!is_of_interest) return table;
   std::map<bool, int> shown;

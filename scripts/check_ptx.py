@@ -2,7 +2,9 @@
 
 It reads the PTX that a build with REPROFARM_KEEP_PTX left, for each architecture that was built.
 Every floating-point instruction must be on a short list, so one that a later GPU adds is refused.
-Only the kernels of `block` may use FP16 tensor cores, because its sums are exact (docs/block.md).
+The kernels of `block` may use FP16 tensor cores, because its sums are exact (docs/block.md). Those
+of `tensor-*` and of the screens promise their bits on one architecture only. They may use every
+type, and the screens also the approximate instructions.
 
     python scripts/check_ptx.py build/ptx
 """
@@ -39,12 +41,21 @@ BLOCK_TENSOR_INSTRUCTION = re.compile(
 )
 
 
-def is_block_kernel(file: Path) -> bool:
-    return ("cuda", "block") in pairwise(file.parent.parts)
+def is_in(folder: str, file: Path) -> bool:
+    return ("cuda", folder) in pairwise(file.parent.parts)
+
+
+def is_allowed_in_its_folder(instruction: str, file: Path) -> bool:
+    if is_in("block", file):
+        return bool(BLOCK_TENSOR_INSTRUCTION.fullmatch(instruction))
+    if is_in("screens", file) and ".approx." in instruction:
+        return True
+    is_product = instruction.startswith(("mma.", "wgmma."))
+    return is_product and (is_in("tensor", file) or is_in("screens", file))
 
 
 def objection(instruction: str, file: Path) -> str | None:
-    if is_block_kernel(file) and BLOCK_TENSOR_INSTRUCTION.fullmatch(instruction):
+    if is_allowed_in_its_folder(instruction, file):
         return None
     opcode, *modifiers = instruction.split(".")
     if not any(FLOAT_TYPE.fullmatch(modifier) for modifier in modifiers):

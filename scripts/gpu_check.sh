@@ -4,7 +4,7 @@
 #   scripts/gpu_check.sh [STEP...]     (default: all of them)
 #
 # kernels, sanitize, jit and sweep build kernels/ here, and need only CMake, nvcc and GoogleTest.
-# product, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
+# product, suites, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
 # elsewhere; product needs the Python packages in tests/requirements.txt. With no network, name a
 # Llama checkpoint's folder in REPROFARM_CHECKPOINT. floor builds kernels/, runs the binary and needs
 # torch; experts needs transformers too. Results go to REPROFARM_RESULTS (default: build-results).
@@ -49,7 +49,17 @@ run_drift() {
   "$REPROFARM_BINARY" local "$results/drift.toml" --device cuda:0 --device cpu || (($? == 3))
 }
 
-all_steps=(kernels sanitize jit product bench drift sweep floor experts)
+# Runs nightly and five minutes of soak on the lone card, and records its power meanwhile.
+run_suites() (
+  nvidia-smi --id=0 --query-gpu=timestamp,power.draw,power.limit --format=csv --loop-ms=250 \
+    >"$results/power.csv" &
+  trap 'kill $!' EXIT
+  time "$REPROFARM_BINARY" local nightly --device cuda:0 --json >"$results/nightly.json"
+  "$REPROFARM_BINARY" local soak --soak 5m --device cuda:0 --json >"$results/soak.json"
+  echo "wrote $results/power.csv, nightly.json and soak.json"
+)
+
+all_steps=(kernels sanitize jit product suites bench drift sweep floor experts)
 steps=("$@")
 ((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
@@ -67,7 +77,7 @@ for step in "${steps[@]}"; do
       build_kernels build-kernels "$native"
       for tool in memcheck racecheck synccheck; do
         run_kernel_tests build-kernels \
-          '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*:*KindOfTile*cuda*:*/RoutingTest*cuda*:*/DeltaTest*cuda*:*BatchMates*cuda*' \
+          '*AtItsEdges*:*/AttentionTest*cuda*:*/RowOpsTest*cuda*:*Packed*cuda*:*Conversions*cuda*:*KindOfTile*cuda*:*/RoutingTest*cuda*:*/DeltaTest*cuda*:*BatchMates*cuda*:*/ScreensTest*cuda*' \
           compute-sanitizer --tool "$tool" --error-exitcode 1
       done
       ;;
@@ -82,6 +92,7 @@ for step in "${steps[@]}"; do
       "$python" -m pytest -q -m gpu tests/end_to_end
       CUDA_FORCE_PTX_JIT=1 "$REPROFARM_BINARY" local --device cuda:0
       ;;
+    suites) run_suites ;;
     bench)
       bench gemm gemm --m 1,2,4,8,16,32,64,65,128,512,4096 \
         --arithmetic ordered,integer,block,vendor-bf16,vendor-fp32 --model seeded:llama-3.2-3b \

@@ -29,6 +29,10 @@ add_tests(coordinator coordinator USES cli EXCEPT many_nights/.* threads/.*)
 add_tests(history coordinator/many_nights USES cli PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 # It is apart so that ThreadSanitizer needs no more built than the coordinator.
 add_tests(threads coordinator/threads USES coordinator)
+add_library(stand_in_nvml SHARED harness/stand_in_nvml.cc)
+set_target_properties(stand_in_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+add_dependencies(agent_test stand_in_nvml)
+target_compile_definitions(agent_test PRIVATE REPROFARM_STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")
 target_compile_definitions(fuzz_test PRIVATE REPROFARM_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_test(NAME KernelsAreAProjectOfTheirOwn

@@ -4,32 +4,31 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
-#include <map>
-#include <sstream>
 #include <thread>
 #include <utility>
 
 #include "base/format/suggest.h"
+#include "proto/locations.h"
 
 namespace reprofarm {
 namespace {
 
 void DisableCoreDump() { prctl(PR_SET_DUMPABLE, 0); }
 
-void FlipBit(Backend& backend, float* element, int64_t bit) {
-  uint32_t bits = 0;
-  backend.Download(element, std::as_writable_bytes(std::span(&bits, 1)));
-  bits ^= uint32_t{1} << bit;
-  backend.Upload(std::as_bytes(std::span(&bits, 1)), element);
+template <typename Word>
+void ChangeWord(Backend& backend, void* address, Word kept, Word flipped) {
+  Word word = 0;
+  backend.Download(address, std::as_writable_bytes(std::span(&word, 1)));
+  word = (word & kept) ^ flipped;
+  backend.Upload(std::as_bytes(std::span(&word, 1)), address);
 }
 
 }  // namespace
 
 const std::vector<std::string>& Drill::Names() {
-  static const std::vector<std::string> kNames = {"flip",  "intermittent", "hang",
-                                                  "crash", "stray",        "slow"};
+  static const std::vector<std::string> kNames = {"flip", "intermittent", "zero",  "memory",
+                                                  "hang", "crash",        "stray", "slow"};
   return kNames;
 }
 
@@ -37,37 +36,7 @@ Drill::Drill(const std::string& text) : name_(text.substr(0, text.find(':'))) {
   if (!text.empty() && std::ranges::count(Names(), name_) == 0) {
     throw BadInput("unknown fault \"", name_, '"', Suggest(name_, Names()));
   }
-  if (name_ == text) return;
-  if (name_ != "flip" && name_ != "intermittent") throw BadInput("only a flip can be aimed");
-  aim_ = ParseAim(text.substr(name_.size() + 1));
-}
-
-Drill::Aim Drill::ParseAim(const std::string& text) {
-  Aim aim;
-  const std::map<std::string, int64_t*> numbers = {{"layer", &aim.layer},
-                                                   {"position", &aim.position},
-                                                   {"column", &aim.column},
-                                                   {"bit", &aim.bit}};
-  std::istringstream settings(text);
-  bool is_sound = true;
-  for (std::string setting; is_sound && std::getline(settings, setting, ',');) {
-    const std::string key = setting.substr(0, setting.find('='));
-    const std::string value = setting.substr(std::min(key.size() + 1, setting.size()));
-    if (key == "operation") {
-      aim.operation = value;
-    } else if (const auto number = numbers.find(key); number != numbers.end()) {
-      const auto [end, status] =
-          std::from_chars(value.data(), value.data() + value.size(), *number->second);
-      is_sound = status == std::errc() && *end == '\0' && *number->second >= 0;
-    } else {
-      is_sound = false;
-    }
-  }
-  if (!is_sound || aim.operation.empty() || aim.bit > 31) {
-    throw BadInput("aim a flip like this: ",
-                   "flip:layer=1,operation=down,position=2,column=17,bit=20");
-  }
-  return aim;
+  if (name_ != text) aim_ = DrillAim::Parse(name_, text.substr(name_.size() + 1));
 }
 
 void Drill::BeginTask(Backend& backend, int attempt) const {
@@ -78,16 +47,26 @@ void Drill::BeginTask(Backend& backend, int attempt) const {
   backend.FingerprintRows(Tensor::RowMajor(nullptr, DType::kF32, 1, kColumns));
 }
 
-void Drill::BeginExecution() {
+void Drill::BeginExecution(std::string_view unit) {
   constexpr int64_t kIntermittentPeriod = 4;
   if (name_ == "crash") {
     DisableCoreDump();
     std::abort();
   }
   while (name_ == "hang") pause();
-  corrupting_ =
-      name_ == "flip" || (name_ == "intermittent" && executions_ % kIntermittentPeriod == 1);
   ++executions_;
+  const bool is_screen = !unit.empty() && unit != kMemoryUnit;
+  corrupting_ = name_ == "memory" ? unit == kMemoryUnit
+                                  : name_ == "flip" || name_ == "intermittent" || name_ == "zero";
+  if (aim_.IsAtScreens() && (!is_screen || (!aim_.unit.empty() && aim_.unit != unit)))
+    corrupting_ = false;
+  if (!corrupting_) return;
+  ++executions_in_aim_;
+  if (aim_.every > 0) {
+    corrupting_ = executions_in_aim_ % aim_.every == 0;
+  } else if (name_ == "intermittent") {
+    corrupting_ = executions_in_aim_ % kIntermittentPeriod == 2;
+  }
 }
 
 void Drill::Delay() const {
@@ -109,36 +88,58 @@ void Drill::NoteHit() const {
 }
 
 void Drill::Corrupt(const std::function<void()>& flip) const {
-  if (!corrupting_ || aim_) return;
+  if (!DisturbsEveryOutput()) return;
   NoteHit();
   flip();
 }
 
-// Flips the lowest bit of every row's first element, so that the fault is the same in any batch.
+void Drill::Spoil(Backend& backend, float* element, int64_t bit) const {
+  NoteHit();
+  name_ == "zero" ? ChangeWord<uint32_t>(backend, element, 0, 0)
+                  : ChangeWord<uint32_t>(backend, element, ~0U, 1U << bit);
+}
+
+// It takes the lowest bit of every row's first element, so that the fault is the same in any batch.
 void Drill::Corrupt(Backend& backend, const Matrix& output) const {
-  for (int64_t row = 0; corrupting_ && !aim_ && row < output.rows; ++row) {
+  for (int64_t row = 0; DisturbsEveryOutput() && row < output.rows; ++row)
+    Spoil(backend, output.Row(row), 0);
+}
+
+ScreenFault Drill::PlantedFault() const {
+  if (!DisturbsEveryOutput()) return {};
+  NoteHit();
+  return {.effect = name_ == "zero" ? ScreenFault::Effect::kZero : ScreenFault::Effect::kFlip,
+          .sm = static_cast<int>(aim_.sm),
+          .band = static_cast<int>(aim_.band)};
+}
+
+void Drill::Corrupt(Backend& backend, std::span<const PatternRun> runs) const {
+  for (const PatternRun& run : runs) {
+    const int64_t i = (aim_.offset / int64_t{sizeof(uint64_t)}) - run.first;
+    if (!DisturbsEveryOutput() || i < 0 || i >= run.count) continue;
     NoteHit();
-    FlipBit(backend, output.Row(row), 0);
+    name_ == "zero"
+        ? ChangeWord<uint64_t>(backend, run.words + i, 0, 0)
+        : ChangeWord<uint64_t>(backend, run.words + i, ~uint64_t{0}, uint64_t{1} << aim_.bit);
   }
 }
 
 // The bit is high enough to survive the final rounding.
 SelfCheck Drill::PlantedFlip() const {
   constexpr int kBit = 30;
-  if (!corrupting_ || aim_) return {};
+  if (!DisturbsEveryOutput()) return {};
   NoteHit();
   return {.flip_m = 0, .flip_n = 0, .flip_bit = kBit};
 }
 
 void Drill::Corrupt(Backend& backend, const TracePoint& point) const {
-  if (!corrupting_ || !aim_ || point.layer != aim_->layer || point.operation != aim_->operation ||
-      aim_->column >= point.output.columns) {
+  if (!corrupting_ || !is_aimed() || point.layer != aim_.layer ||
+      point.operation != aim_.operation || aim_.column >= point.output.columns) {
     return;
   }
   for (int64_t row = 0; row < std::ssize(point.tokens); ++row) {
-    if (point.tokens[row].position != aim_->position) continue;
-    NoteHit();
-    FlipBit(backend, point.output.Row(row) + aim_->column, aim_->bit);
+    if (point.tokens[row].position == aim_.position)
+      Spoil(backend, point.output.Row(row) + aim_.column, aim_.bit);
   }
 }
 

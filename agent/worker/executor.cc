@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "agent/probes/texts.h"
@@ -59,7 +60,7 @@ v1::Outcome Executor::Run(const v1::Task& task) {
   earlier_drill_hits_ = options_.drill.hits();
   std::unique_ptr<Workload> workload;
   try {
-    workload = MakeWorkload(task, outcome);
+    workload = MakeWorkload(task, monitor, outcome);
     if (workload != nullptr) Execute(*workload, task, monitor, outcome);
   } catch (const CommandFailure& failure) {
     SetProblem(outcome, failure.problem_kind(), failure.what());
@@ -76,7 +77,7 @@ v1::Outcome Executor::Run(const v1::Task& task) {
   Complete(workload.get(), task, outcome);
   workload.reset();
   if (outcome.has_problem() || outcome.inputs_changed()) model_.reset();
-  if (outcome.problem().kind() != v1::PROBLEM_KIND_FAILED) monitor.Finish(outcome);
+  monitor.Finish(outcome);
   return outcome;
 }
 
@@ -85,6 +86,7 @@ void Executor::Complete(const Workload* workload, const v1::Task& task,
   if (workload != nullptr) {
     outcome.set_library(Printable(workload->Library(), kMaxReasonBytes));
     outcome.set_threads(workload->Threads(backend_));
+    workload->AddReach(outcome);
   }
   if (options_.drill.is_on()) outcome.set_drill_hits(options_.drill.hits() - earlier_drill_hits_);
   if (!KindOf(task.spec()).HasTranscript(task.spec())) {
@@ -93,7 +95,8 @@ void Executor::Complete(const Workload* workload, const v1::Task& task,
   }
 }
 
-std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outcome& outcome) {
+std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, CardMonitor& monitor,
+                                                 v1::Outcome& outcome) {
   CheckCase(task.spec());
   backend_.SetThreads(std::min<int>(task.variation().threads(), kMaxThreads));
   if (task.spec().workload_case() != v1::Case::kModel) model_.reset();
@@ -107,6 +110,11 @@ std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, v1::Outco
     case v1::Case::kCommand:
       return MakeCommandWorkload(options_.device, task.spec().command(), options_.programs,
                                  options_.scratch, options_.progress);
+    case v1::Case::kScreen:
+      return MakeScreenWorkload(backend_, task.spec().screen());
+    case v1::Case::kMemory:
+      return MakeMemoryWorkload(backend_, task.spec().memory(),
+                                [&monitor] { return monitor.SeesOthers(); });
     case v1::Case::WORKLOAD_NOT_SET:
       break;
   }
@@ -131,16 +139,25 @@ void Executor::Execute(Workload& workload, const v1::Task& task, CardMonitor& mo
   });
   *outcome.mutable_timing() = Repeat(workload, task.repeats(), options_.drill, tally, monitor);
 
+  Soak(workload, task, monitor, tally);
+  if (workload.HoldsInputs() && workload.InputDigest() != outcome.input_digest()) {
+    tally.NoteChangedInputs();
+  }
+  workload.CheckReach();
+}
+
+void Executor::Soak(Workload& workload, const v1::Task& task, CardMonitor& monitor, Tally& tally) {
   const Duration soak(task.soak_ms());
   const SteadyClock::time_point start = SteadyClock::now();
   for (Duration done{}; done < soak && !tally.IsFull();
        done = std::chrono::floor<Duration>(SteadyClock::now() - start)) {
     options_.progress("soaking", done.count(), soak.count());
+    if (task.pulse_ms() > 0 && done.count() / task.pulse_ms() % 2 == 1) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
     workload.Soak(options_.drill, tally);
     monitor.Sample();
-  }
-  if (workload.HoldsInputs() && workload.InputDigest() != outcome.input_digest()) {
-    tally.NoteChangedInputs();
   }
 }
 

@@ -24,11 +24,11 @@ class Executor {
     Progress progress = NoProgress;
     // Receives the partial outcome whenever it has news, as Tally defines that.
     std::function<void(v1::Outcome)> so_far = [](const v1::Outcome&) {};
-    const NvidiaCard* card = nullptr;
+    std::shared_ptr<NvidiaCard> card;
     bool is_slice = false;  // Whether the device is a slice of a MIG card.
   };
 
-  // The back end and the card must outlive this.
+  // The back end must outlive this.
   Executor(Backend& backend, Options options) : backend_(backend), options_(std::move(options)) {}
 
   // Runs the task, and reports any failure as a problem in the outcome. After PROBLEM_KIND_FAILED,
@@ -37,9 +37,11 @@ class Executor {
 
  private:
   // Returns null, and sets the outcome's problem, if this node's copy of the model differs.
-  std::unique_ptr<Workload> MakeWorkload(const v1::Task& task, v1::Outcome& outcome);
+  std::unique_ptr<Workload> MakeWorkload(const v1::Task& task, CardMonitor& monitor,
+                                         v1::Outcome& outcome);
   void Execute(Workload& workload, const v1::Task& task, CardMonitor& monitor,
                v1::Outcome& outcome);
+  void Soak(Workload& workload, const v1::Task& task, CardMonitor& monitor, Tally& tally);
   // Adds what the workload and the drill know, and drops what the task may not send.
   void Complete(const Workload* workload, const v1::Task& task, v1::Outcome& outcome) const;
   // Opens the model that the case pins as `model_`, or else records in the outcome what was found.

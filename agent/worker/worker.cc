@@ -72,6 +72,7 @@ std::vector<std::string> WorkerOptions::Arguments() const {
   for (const std::string& root : model_roots) arguments.push_back(Cat("--models=", root));
   for (const std::string& pattern : pull_patterns) arguments.push_back(Cat("--pull=", pattern));
   if (memory_limit > 0) arguments.push_back(Cat("--memory-limit=", memory_limit));
+  if (!emulated.empty()) arguments.push_back(Cat("--emulate=", emulated));
   if (!drill.empty()) arguments.push_back(Cat("--inject=", drill));
   return arguments;
 }
@@ -80,9 +81,10 @@ WorkerExit RunWorker(const WorkerOptions& options) {
   MessageSocket supervisor{Descriptor(ChildProcess::kChannelDescriptor)};
   internal::WorkerMessage reply;
   std::unique_ptr<Backend> backend;
-  std::unique_ptr<NvidiaCard> card;
+  std::shared_ptr<NvidiaCard> card;
   try {
     backend = OpenOnlyBackend(options.device);
+    if (!options.emulated.empty()) backend->Emulate(options.emulated);
     card = NvidiaCard::Open(backend->info().pci_address, backend->info().id);
     *reply.mutable_opened() = Describe(backend->info(), card.get());
   } catch (const Error& error) {
@@ -107,7 +109,7 @@ WorkerExit RunWorker(const WorkerOptions& options) {
                              .drill = Drill(options.drill),
                              .progress = ReportTo(supervisor),
                              .so_far = std::bind_front(SendSoFar, std::ref(supervisor)),
-                             .card = card.get(),
+                             .card = card,
                              .is_slice = IsMigSlice(reply.opened().environment())};
   auto executor = std::make_unique<Executor>(*backend, settings);
   for (v1::Task task;;) {

@@ -17,6 +17,7 @@ struct WorkerOptions {
   std::string programs;      // An internal::Programs, in protobuf's text format.
   std::string scratch;       // Each device has a folder here for the programs' outputs.
   int64_t memory_limit = 0;  // In bytes; none if 0.
+  std::string emulated;      // The architecture whose tensor cores a CPU emulates, if any.
   std::string drill;
 
   // The command line that runs a worker with these options.

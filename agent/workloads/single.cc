@@ -65,6 +65,8 @@ class SingleWorkload final : public TracedWorkload {
         inputs_(MakeInputs(backend, spec_, uploads)),
         checks_itself_(inputs_.runner.multiplier().ChecksItself()),
         round_(std::make_unique<Round>(backend, inputs_.operation, 1, 0)) {
+    if (task.wants_sample() && spec_.has_gemm())
+      sampled_ = Sample(spec_.gemm()).Elements(spec_.gemm());
     if (IsRepeated(task)) capture_.emplace(backend, spec_.arithmetic());
   }
 
@@ -129,23 +131,29 @@ class SingleWorkload final : public TracedWorkload {
   }
 
  private:
-  // Hashes y. It searches y for a NaN only if the inputs are a user's own tensors.
+  // Hashes y, and its sample from the same copy. It searches y for a NaN only if the inputs are a
+  // user's own tensors.
   Digest DigestOf(const Matrix& y) {
     constexpr int64_t kElementsPerDownload = int64_t{16} << 20;
     const bool has_user_tensors = !spec_.gemm().tensors().empty();
     Sha256 hash;
+    std::vector<float> sample;
     for (int64_t first = 0; first < y.Elements(); first += kElementsPerDownload) {
       const int64_t count = std::min(kElementsPerDownload, y.Elements() - first);
       const std::vector<float> values = Download(backend_, {y.data + first, 1, count});
       hash.Add(BytesOf(values));
       has_seen_nan_ = has_seen_nan_ || (has_user_tensors && HoldsNan("F32", BytesOf(values)));
+      while (sample.size() < sampled_.size() && sampled_[sample.size()] < first + count)
+        sample.push_back(values[sampled_[sample.size()] - first]);
     }
-    return hash.Finish();
+    const Digest digest = hash.Finish();
+    samples_[digest] = sample.empty() ? "" : Sha256::Of(BytesOf(sample));
+    return digest;
   }
 
   void AddDigest(Tally& tally, const Digest& digest) const {
     if (has_seen_nan_) tally.AddNanOutput("y");
-    tally.AddDigest(digest);
+    tally.AddDigest(digest, samples_.at(digest));
   }
 
   SelfCheck FlipOf(const Drill& drill) const {
@@ -211,7 +219,9 @@ class SingleWorkload final : public TracedWorkload {
   bool checks_itself_;
   std::unique_ptr<Round> round_;
   std::optional<OutputCapture> capture_;
-  double microseconds_ = 0;  // Of the last execution.
+  std::vector<int64_t> sampled_;      // The indices of the sample's elements, if one is wanted.
+  std::map<Digest, Digest> samples_;  // The digest of the sample of each output, by its digest.
+  double microseconds_ = 0;           // Of the last execution.
   bool has_failed_ = false;
   bool has_seen_nan_ = false;
 

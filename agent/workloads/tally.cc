@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/locations.h"
+
 namespace reprofarm {
 
 bool HasMismatch(const v1::Outcome& outcome) {
@@ -9,11 +11,12 @@ bool HasMismatch(const v1::Outcome& outcome) {
          outcome.inputs_changed();
 }
 
-void Tally::AddDigest(const Digest& digest) {
+void Tally::AddDigest(const Digest& digest, const Digest& sample) {
   auto& digests = *outcome_.mutable_digests();
   const auto found = std::ranges::find(digests, digest, &v1::DigestCount::digest);
   v1::DigestCount& entry = found != digests.end() ? *found : *digests.Add();
   entry.set_digest(digest);
+  entry.set_sample(sample);
   entry.set_count(entry.count() + 1);
   entry.count() == 1 ? Announce() : AnnounceCountsIfDue();
 }
@@ -39,6 +42,10 @@ void Tally::AddSelfCheck(bool passed, uint64_t stream) {
   if (checks.failures() == 0) checks.set_failing_stream(stream);
   checks.set_failures(checks.failures() + 1);
   checks.failures() == 1 ? Announce() : AnnounceCountsIfDue();
+}
+
+void Tally::AddLocations(const v1::Locations& locations) {
+  if (MergeLocations(*outcome_.mutable_locations(), locations)) counts_due_ = {};
 }
 
 void Tally::NoteChangedInputs() {

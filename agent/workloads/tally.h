@@ -28,11 +28,14 @@ class Tally {
   void AddTranscript(v1::Transcript transcript);
   void AddNanOutput(const std::string& name);
 
-  void AddDigest(const Digest& digest);
+  // `sample` is as in DigestCount.
+  void AddDigest(const Digest& digest, const Digest& sample = "");
   // Keeps only the first captured mismatch.
   void AddKept(std::optional<v1::Kept> kept);
   // `stream` is the generator stream of that launch's x.
-  void AddSelfCheck(bool passed, uint64_t stream);
+  void AddSelfCheck(bool passed, uint64_t stream = 0);
+  // Call it before AddSelfCheck for the same launch.
+  void AddLocations(const v1::Locations& locations);
   void NoteChangedInputs();
 
   // Whether there are so many different digests that more would only make the message longer.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "agent/probes/output_chunker.h"
@@ -39,6 +40,22 @@ class Workload {
   virtual void Soak(Drill& drill, Tally& tally) { Execute(drill, tally); }
   // Runs the case as the task's probe asks, which probe.proto describes.
   virtual v1::ProbeResult Probe(Backend& backend, const v1::Task& task, Drill& drill) = 0;
+
+  // Says how much of the device the executions so far have covered.
+  virtual void AddReach(v1::Outcome& /*outcome*/) const {}
+  // Throws ErrorKind::kNotFound if that is too little for the task to count.
+  virtual void CheckReach() const {}
+};
+
+// A screen or a sweep. It makes its inputs as it goes, and has no operation to trace.
+class UnitWorkload : public Workload {
+ public:
+  std::string Library() const final { return ""; }
+  Digest InputDigest() final { return Sha256::Of(""); }
+  bool HoldsInputs() const final { return false; }
+  v1::ProbeResult Probe(Backend& /*backend*/, const v1::Task& /*task*/, Drill& /*drill*/) final {
+    throw BadInput("a screen or a sweep takes no probe");
+  }
 };
 
 // A workload that runs on a back end, so that its operations can be traced.
@@ -64,5 +81,9 @@ std::unique_ptr<Workload> MakeSingleWorkload(Backend& backend, const v1::Task& t
                                              const Path& uploads);
 std::unique_ptr<Workload> MakeModelWorkload(DeviceModel& model, const v1::Task& task,
                                             const Progress& progress);
+std::unique_ptr<Workload> MakeScreenWorkload(Backend& backend, const v1::ScreenCase& screen);
+// `sees_others` tells whether another process is on the device at that moment.
+std::unique_ptr<Workload> MakeMemoryWorkload(Backend& backend, const v1::MemoryCase& memory,
+                                             std::function<bool()> sees_others);
 
 }  // namespace reprofarm

@@ -61,7 +61,8 @@ v1::Report Follow(FarmClient& client, v1::Run run, const std::string& key, const
 }  // namespace
 
 void SuiteFlags::Declare(Flags& flags) {
-  flags.Text("SUITE", "FILE", "A suite in TOML, or quick (the default), nightly or soak", file_);
+  flags.Text("SUITE", "FILE", "A suite in TOML, or quick (the default), nightly, soak or cublas",
+             file_);
   flags.Texts("--models", "DIR", "Look here for the suite's models, before the hub cache",
               model_roots_);
   flags.Time("--timeout", "The run's deadline", timeout_).Default("2h");

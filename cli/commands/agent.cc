@@ -92,6 +92,7 @@ class AgentCommand final : public Command {
                  options_.shares_gpu);
     flags.Switch("--once", "Wait for work, do it and its follow-ups, and leave", once_);
     flags.Time("--wait", "How long --once waits", wait_).Default("30s");
+    DeclareEmulate(flags, options_.worker.emulated);
     DeclareCostCap(flags, options_.cost_cap);
     flags.Time("--task-timeout",
                "When a task with no progress counts as hung (default: grows with its cost)",
@@ -106,6 +107,8 @@ class AgentCommand final : public Command {
     SetUpLog(options_.name.empty() ? options_.worker.device : options_.name,
              quiet_ ? Severity::kWarning : Severity::kInfo);
     if (wait_ && !once_) throw BadInput("--wait needs --once");
+    if (!options_.worker.emulated.empty() && !options_.worker.device.starts_with("cpu"))
+      throw BadInput("--emulate needs --device cpu");
     for (const std::string& root : options_.worker.model_roots) {
       if (!std::filesystem::is_directory(root))
         throw BadInput("--models: ", root, " is not a folder");

@@ -51,14 +51,13 @@ class GemmCommand final : public Command {
     if (!output_.empty()) WriteSafetensors(output_, "y", shape, y);
 
     const std::string digest = Hex(Sha256::Of(BytesOf(y)));
-    std::cout << (json_ ? JsonText(nlohmann::ordered_json{
-                              {"digest", digest},
-                              {"m", shape[0]},
-                              {"n", shape[1]},
-                              {"k", file.k()},
-                              {"arithmetic", device_.arithmetic()},
-                              {"architecture", backend->info().architecture}})
-                        : Cat(digest, "  ", Printable(input_), '\n'));
+    nlohmann::ordered_json result{{"digest", digest},
+                                  {"m", shape[0]},
+                                  {"n", shape[1]},
+                                  {"k", file.k()},
+                                  {"arithmetic", device_.arithmetic()}};
+    DescribeArchitecture(*backend, result);
+    std::cout << (json_ ? JsonText(result) : Cat(digest, "  ", Printable(input_), '\n'));
     return ExitCode::kPass;
   }
 

@@ -58,8 +58,7 @@ class Replay {
                                        .tokens = {&token, 1}});
   }
 
-  // A vendor's product has no defined bits, so it fails only if it repeats all of the suspect's
-  // bits.
+  // A product with no promised bits fails only if it repeats all of the suspect's.
   std::string CheckElements() const {
     const std::vector<uint32_t> bits = ReadPlaces(runner_.backend(), output_, bundle_.record());
     bool are_all_the_suspects = true;
@@ -67,7 +66,8 @@ class Replay {
       const v1::Element& element = bundle_.explanation().elements(i);
       const v1::Value value = kBinary32.ValueOf(bits[i]);
       are_all_the_suspects = are_all_the_suspects && value.bits() == element.suspect().bits();
-      if (!HasPromisedBits(bundle_.record()) || value.bits() == element.reference().bits())
+      if (!HasPromisedBits(bundle_.spec(), bundle_.record()) ||
+          value.bits() == element.reference().bits())
         continue;
       return Cat("element ", element.row(), ", ", element.column(), " is ", ValueText(value),
                  ", and must be ", ValueText(element.reference()));
@@ -110,6 +110,7 @@ class ReplayCommand final : public Command {
     const v1::Bundle bundle = ReadBundle(file_);
     const StopSignal stop;
     const std::unique_ptr<Backend> backend = device_.Open();
+    MatchTensorCores(bundle.record(), *backend);
     if (!json_) PrintContents(bundle);
     Replay replay(*backend, bundle, drill_);
     const auto start = SteadyClock::now();

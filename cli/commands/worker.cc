@@ -21,6 +21,7 @@ class WorkerCommand final : public Command {
     flags.Text("--programs", "TEXT", "", options_.programs);
     flags.Text("--scratch", "DIR", "", options_.scratch).Required();
     DeclareMemoryLimit(flags, options_.memory_limit);
+    flags.Text("--emulate", "ARCHITECTURE", "", options_.emulated);
     flags.Text("--inject", "FAULT", "", options_.drill);
   }
 

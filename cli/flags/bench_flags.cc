@@ -14,7 +14,7 @@ void BenchFlags::Declare(Flags& flags) {
   device_.Declare(flags);
   flags
       .Add("--arithmetic", "NAME,...",
-           "Compare the first with the others (default: all that the device has)",
+           "Compare the first with the others (default: those that are built for speed)",
            [this](const std::string& text) {
              std::istringstream names(text);
              for (std::string name; std::getline(names, name, ',');) {
@@ -27,7 +27,9 @@ void BenchFlags::Declare(Flags& flags) {
 
 std::vector<std::string> BenchFlags::ArithmeticsOn(Backend& backend) const {
   std::vector<std::string> usable;
-  for (const std::string& name : arithmetics_.empty() ? ArithmeticNames() : arithmetics_) {
+  // The others test hardware, and round their weights on every call.
+  const std::vector<std::string> built_for_speed = {"ordered", "integer", "block", "vendor-bf16", "vendor-fp32", "layercast"};
+  for (const std::string& name : arithmetics_.empty() ? built_for_speed : arithmetics_) {
     try {
       OpenMultiplier(backend, name);
       usable.push_back(name);

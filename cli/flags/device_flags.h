@@ -1,7 +1,9 @@
-// --device, --threads, --memory-limit and --arithmetic, for the commands that compute with no farm.
+// --device, --threads, --memory-limit, --arithmetic and --emulate, for the commands that compute
+// with no farm.
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
@@ -23,10 +25,17 @@ class DeviceFlags {
   int64_t threads_ = 0;
   int64_t memory_limit_ = 0;
   std::string arithmetic_;
+  std::string emulated_;
 };
 
 // Declares --memory-limit. `bytes` is unchanged if the flag is not given.
 void DeclareMemoryLimit(Flags& flags, int64_t& bytes);
+
+// Declares --emulate. `architecture` is unchanged if the flag is not given.
+void DeclareEmulate(Flags& flags, std::string& architecture);
+
+// Adds the device's architecture to a command's JSON, and the one that it emulates or null.
+void DescribeArchitecture(const Backend& backend, nlohmann::ordered_json& result);
 
 // --cost-cap, for the commands that start agents.
 void DeclareCostCap(Flags& flags, std::optional<double>& cap);

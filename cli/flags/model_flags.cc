@@ -33,7 +33,7 @@ void PromptedModel::WarnIfStreamed() const {
 
 void PromptedModel::Describe(double microseconds, nlohmann::ordered_json& result) const {
   result["arithmetic"] = model->arithmetic().name;
-  result["architecture"] = backend->info().architecture;
+  DescribeArchitecture(*backend, result);
   result["streamed_layers"] = model->StreamedLayers();
   result["microseconds"] = microseconds;
 }

@@ -1,11 +1,14 @@
 #include "cli/suite/suite_cases.h"
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
+#include <cmath>
 #include <functional>
 
 #include "agent/workloads/product_file.h"
 #include "base/format/printable.h"
+#include "kernels/screens/units.h"
 #include "model/checkpoint/file_hash.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
@@ -45,6 +48,14 @@ Enum ReadWord(const TomlValue& value) {
   return value.Blame([&] { return FromWord<Enum>(word); });
 }
 
+void MultiplyBySeeds(std::vector<v1::Case>& cases, const TomlValue& table) {
+  MultiplyOut<v1::Case>(cases, table, "seed", [&](v1::Case& spec, const TomlValue& value) {
+    if (value.IsString() && value.String() != "fresh")
+      throw value.Bad(R"("seed" must be a whole number or "fresh")");
+    SetSeed(value.IsString() ? kFreshSeed : value.Integer(0, INT64_MAX), spec);
+  });
+}
+
 // Expands the cases by the keys of generated inputs. `part` selects the case's workload.
 template <typename Workload>
 void MultiplyByInputs(std::vector<v1::Case>& cases, const TomlValue& table,
@@ -52,9 +63,7 @@ void MultiplyByInputs(std::vector<v1::Case>& cases, const TomlValue& table,
   MultiplyOut<v1::Case>(cases, table, "values", [&](v1::Case& spec, const TomlValue& value) {
     (spec.*part)()->set_values(ReadWord<v1::Distribution>(value));
   });
-  MultiplyOut<v1::Case>(cases, table, "seed", [&](v1::Case& spec, const TomlValue& value) {
-    (spec.*part)()->set_seed(value.Integer(0, INT64_MAX));
-  });
+  MultiplyBySeeds(cases, table);
 }
 
 template <typename Workload>
@@ -119,8 +128,8 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
                                     std::map<Digest, Path>& files) {
   std::vector<v1::Case> cases = ReadArithmetics(table);
   if (table.Find("tensors")) {
-    table.CheckKeys("a [[gemm]] with tensors",
-                    {"tensors", "arithmetic", "threads", "repeats", "soak", "agree", "allow_nan"});
+    table.CheckKeys("a [[gemm]] with tensors", {"tensors", "arithmetic", "threads", "repeats",
+                                                "soak", "pulse", "agree", "allow_nan"});
     std::map<Path, v1::GemmCase> read;
     MultiplyOut<v1::Case>(cases, table, "tensors", [&](v1::Case& spec, const TomlValue& value) {
       const Path path = base / ReadPath(value);
@@ -132,7 +141,7 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
   }
   RefuseAllowNan(table);
   table.CheckKeys("[[gemm]]", {"m", "n", "k", "weights", "values", "seed", "tensors", "arithmetic",
-                               "threads", "repeats", "soak", "agree"});
+                               "threads", "repeats", "soak", "pulse", "agree"});
   for (v1::Case& spec : cases) spec.mutable_gemm()->set_weights(v1::WEIGHT_TYPE_BF16);
   for (const auto& [key, set] : {std::pair("m", &v1::GemmCase::set_m),
                                  {"n", &v1::GemmCase::set_n},
@@ -151,7 +160,7 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
   using Sizes = v1::OperationCase;
   RefuseAllowNan(table);
   table.CheckKeys("[[operation]]", {"kind", "rows", "columns", "heads", "key_heads", "values",
-                                    "seed", "arithmetic", "threads", "repeats", "soak"});
+                                    "seed", "arithmetic", "threads", "repeats", "soak", "pulse"});
   for (const char* key : {"kind", "rows", "columns"}) table.Get(key);
   std::vector<v1::Case> cases = ReadArithmetics(table);
   MultiplyOut<v1::Case>(cases, table, "kind", [](v1::Case& spec, const TomlValue& value) {
@@ -173,7 +182,8 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
 }
 
 std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
-  table.CheckKeys("[[command]]", {"name", "parameters", "repeats", "soak", "agree", "allow_nan"});
+  table.CheckKeys("[[command]]",
+                  {"name", "parameters", "repeats", "soak", "pulse", "agree", "allow_nan"});
   table.Get("name");
   std::vector<v1::Case> cases = {NewCommandCase()};
   MultiplyOut<v1::Case>(cases, table, "name", [](v1::Case& spec, const TomlValue& value) {
@@ -183,6 +193,47 @@ std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
     if (!value.Members().empty()) spec.mutable_command()->set_parameters(value.Json());
   });
   return cases;
+}
+
+std::vector<v1::Case> ReadScreenCases(const TomlValue& table) {
+  table.CheckKeys("[[screen]]", {"unit", "seed", "repeats", "soak", "pulse"});
+  std::vector<v1::Case> cases = {NewUnitCase()};
+  MultiplyOut<v1::Case>(cases, table, "unit", [](v1::Case& spec, const TomlValue& value) {
+    const std::string name = value.String();
+    value.Blame([&] { UnitNamed(name); });
+    spec.mutable_screen()->set_unit(name);
+  });
+  if (!table.Find("unit")) {
+    cases.clear();
+    for (const Unit& unit : Units())
+      cases.emplace_back(NewUnitCase()).mutable_screen()->set_unit(std::string(unit.name));
+  }
+  MultiplyBySeeds(cases, table);
+  return cases;
+}
+
+std::vector<v1::Case> ReadMemoryCases(const TomlValue& table) {
+  constexpr int64_t kDefaultPercent = 90;
+  table.CheckKeys("[[memory]]", {"share", "seed", "repeats", "soak", "pulse"});
+  std::vector<v1::Case> cases = {NewUnitCase()};
+  cases.front().mutable_memory()->set_percent(kDefaultPercent);
+  if (const std::optional<TomlValue> share = table.Find("share")) {
+    const double percent = ReadPercent(*share).value_or(0);
+    if (percent < 1 || percent != std::floor(percent))
+      throw share->Bad(R"("share" must be a whole share of the free memory from "1%" to "100%")");
+    cases.front().mutable_memory()->set_percent(static_cast<int64_t>(percent));
+  }
+  MultiplyBySeeds(cases, table);
+  return cases;
+}
+
+std::optional<double> ReadPercent(const TomlValue& value) {
+  const std::string text = value.IsString() ? value.String() : "";
+  double percent = -1;
+  const std::string_view rest =
+      std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
+  if ((rest != "%" && rest != " %") || !(percent >= 0) || percent > 100) return std::nullopt;
+  return percent;
 }
 
 void RefuseAllowNan(const TomlValue& table) {

@@ -21,6 +21,14 @@ std::vector<v1::Case> ReadGemmCases(const TomlValue& table, const Path& base,
                                     std::map<Digest, Path>& files);
 std::vector<v1::Case> ReadOperationCases(const TomlValue& table);
 std::vector<v1::Case> ReadCommandCases(const TomlValue& table);
+std::vector<v1::Case> ReadScreenCases(const TomlValue& table);
+std::vector<v1::Case> ReadMemoryCases(const TomlValue& table);
+
+// The seed that those cases have for `seed = "fresh"`. No number in a suite is as large.
+inline constexpr uint64_t kFreshSeed = UINT64_MAX;
+
+// Reads a text from "0%" to "100%". Returns nothing for any other value.
+std::optional<double> ReadPercent(const TomlValue& value);
 
 // Returns the path that a value names. It refuses a NUL, at which the system would cut the path.
 std::string ReadPath(const TomlValue& value);

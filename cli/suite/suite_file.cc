@@ -1,7 +1,6 @@
 #include "cli/suite/suite_file.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
@@ -43,14 +42,8 @@ int64_t ReadMilliseconds(const TomlValue& table, std::string_view key) {
 }
 
 double ReadPercentage(const TomlValue& value) {
-  const std::string text = value.IsString() ? value.String() : "";
-  double percent = -1;
-  const std::string_view rest =
-      std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
-  if ((rest != "%" && rest != " %") || !(percent >= 0) || percent > 100) {
-    throw value.Bad(R"("allow_missing" must be a share of the roster from "0%" to "100%")");
-  }
-  return percent / 100;
+  if (const std::optional<double> percent = ReadPercent(value)) return *percent / 100;
+  throw value.Bad(R"("allow_missing" must be a share of the roster from "0%" to "100%")");
 }
 
 // Checks the name, since a misspelt architecture would make the run wait until its deadline.
@@ -87,7 +80,7 @@ class SuiteReader {
 
   LoadedSuite Read(const TomlValue& root) && {
     root.CheckKeys("the suite", {"name", "select", "open_for", "every", "fail_on", "require",
-                                 "gemm", "operation", "model", "command"});
+                                 "gemm", "operation", "model", "command", "screen", "memory"});
     v1::Suite& suite = loaded_.suite;
     const std::optional<TomlValue> name = root.Find("name");
     suite.set_name(name ? name->String() : Printable(path_.stem().string(), 100));
@@ -120,6 +113,12 @@ class SuiteReader {
     if (const auto tables = root.Find("command")) {
       for (const TomlValue& table : tables->Items()) AddCases(table, ReadCommandCases(table));
     }
+    if (const auto tables = root.Find("screen")) {
+      for (const TomlValue& table : tables->Items()) AddCases(table, ReadScreenCases(table));
+    }
+    if (const auto tables = root.Find("memory")) {
+      for (const TomlValue& table : tables->Items()) AddCases(table, ReadMemoryCases(table));
+    }
     root.Blame([&] { CheckSuite(suite); });
     loaded_.model_roots = models_.roots();
     return std::move(loaded_);
@@ -129,7 +128,7 @@ class SuiteReader {
   void ReadModel(const TomlValue& table) {
     std::vector<std::string> keys = SuiteModels::Keys();
     keys.insert(keys.end(), {"arithmetic", "batch", "prefill_chunk", "cache", "threads", "repeats",
-                             "soak", "agree"});
+                             "soak", "pulse", "agree"});
     RefuseAllowNan(table);
     table.CheckKeys("[[model]]", keys);
     std::vector<v1::Case> cases = ReadArithmetics(table);
@@ -149,14 +148,19 @@ class SuiteReader {
     const bool allow_nan = allow_nan_key && allow_nan_key->Bool();
     const int64_t soak_ms = ReadMilliseconds(table, "soak");
     if (soak_ms > kMaxSoakMilliseconds) throw table.Get("soak").Bad("a soak lasts at most 30d");
+    const int64_t pulse_ms = ReadMilliseconds(table, "pulse");
+    if (pulse_ms > 0 && (soak_ms == 0 || pulse_ms > kMaxPulseMilliseconds))
+      throw table.Get("pulse").Bad(R"(a "pulse" lasts at most 30s, and needs a "soak")");
     combinations_ += std::ssize(cases) * std::ssize(variations);
     if (combinations_ > kMaxSuiteVariations) {
       throw table.Bad("the suite has more than the limit of ", kMaxSuiteVariations,
                       " cases and variations");
     }
-    for (const v1::Case& spec : cases) {
-      table.Blame([&] { CheckCase(spec); });
+    for (v1::Case spec : cases) {
       const Digest id = CaseId(spec);
+      const bool is_fresh = SeedOf(spec) == kFreshSeed;
+      if (is_fresh) SetSeed(0, spec);
+      table.Blame([&] { CheckCase(spec); });
       v1::SuiteCase*& suite_case = cases_[id];
       if (suite_case == nullptr) {
         suite_case = loaded_.suite.add_cases();
@@ -170,6 +174,9 @@ class SuiteReader {
       *suite_case->mutable_spec() = spec;
       suite_case->set_agree(agree);
       suite_case->set_allow_nan(allow_nan);
+      suite_case->set_fresh_seed(is_fresh);
+      if (is_fresh) table.Blame([&] { CheckFreshSeed(*suite_case); });
+      suite_case->set_pulse_ms(std::max(suite_case->pulse_ms(), pulse_ms));
       suite_case->set_repeats(std::max(suite_case->repeats(), repeats));
       suite_case->set_soak_ms(std::max(suite_case->soak_ms(), soak_ms));
       for (const v1::Variation& variation : variations) {
@@ -192,7 +199,7 @@ class SuiteReader {
 
 LoadedSuite LoadSuite(const Path& path, const ModelLookup& lookup) {
   const std::string name = path.empty() ? "quick" : path.string();
-  const std::vector<std::string> built_in = {"quick", "nightly", "soak"};
+  const std::vector<std::string> built_in = {"quick", "nightly", "soak", "cublas"};
   const bool is_built_in = std::ranges::count(built_in, name) > 0 &&
                            (path.empty() || !Exists(path) || std::filesystem::is_directory(path));
   if (!is_built_in && path == path.stem() && !Exists(path)) {

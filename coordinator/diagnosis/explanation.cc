@@ -138,13 +138,16 @@ void RecomputeAndRule(const v1::Case& spec, internal::Diagnosis& diagnosis) {
         [](uint32_t bits) { return kBinary32.ValueOf(bits).bits(); },
         [&](const v1::Element& it) { return (it.*side)().bits(); });
   };
-  const bool is_defined = HasPromisedBits(diagnosis.suspect().record());
+  const bool is_defined = HasPromisedBits(spec, diagnosis.suspect().record());
   if (is_defined && !is_wrong(&v1::Element::suspect)) SwapSides(spec, diagnosis);
   for (int i = 0; i < std::ssize(right); ++i) {
     *explanation.mutable_elements(i)->mutable_reference() = kBinary32.ValueOf(right[i]);
   }
   explanation.set_has_bundle(true);
-  if (!is_defined) return explanation.set_summary(sentences::kNoPromisedBits);
+  if (!is_defined) {
+    return explanation.set_summary(UsesLibrary(spec) ? sentences::kNoPromisedBits
+                                                     : sentences::kRuleNotConfirmed);
+  }
   const bool both = is_wrong(&v1::Element::peer);
   explanation.set_ruling(both ? v1::RULING_BOTH_ARE_WRONG : v1::RULING_SUSPECT_IS_WRONG);
   explanation.set_summary(sentences::Ruling(explanation, std::ssize(right)));

@@ -78,6 +78,7 @@ void MergeIntoStored(const StoredFinding& latest, StoredFinding& stored) {
     AddMissing(*finding.mutable_subjects(), other.subjects());
     AddMissing(*finding.mutable_kinds(), other.kinds());
     AddMissing(*finding.mutable_arithmetics(), other.arithmetics());
+    AddMissing(*finding.mutable_units(), other.units());
     if (other.fails_unless_waived()) finding.set_fails_unless_waived(true);
     if (other.last_run() > finding.last_run()) {
       finding.set_last_run(other.last_run());

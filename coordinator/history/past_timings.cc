@@ -46,8 +46,8 @@ class CaseTimeFinder {
     const auto [entry, is_new] = keys_.try_emplace({index, limits});
     if (is_new) {
       const v1::SuiteCase& suite_case = suite_.cases(index);
-      const Digest hash = Sha256::Of(
-          Cat(CaseId(suite_case.spec()), VariationName(suite_case.variations(0)), limits));
+      const Digest hash =
+          Sha256::Of(Cat(LastingId(suite_case), VariationName(suite_case.variations(0)), limits));
       std::memcpy(&entry->second, hash.data(), sizeof(uint64_t));
     }
     return entry->second;

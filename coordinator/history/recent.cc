@@ -22,7 +22,7 @@ class Carrier {
         evidence_(evidence),
         submitted_(store.runs().LoadRun(evidence.run).submitted) {
     for (int index = 0; index < evidence.suite.cases_size(); ++index) {
-      index_of_[CaseId(evidence.suite.cases(index).spec())] = index;
+      index_of_[LastingId(evidence.suite.cases(index))] = index;
       if (!KindOf(evidence.suite.cases(index).spec()).IsUsersProgram()) continue;
       for (const RosterDevice& witness : evidence.witnesses) {
         for (const Attempt& attempt : witness.cases[index].attempts)
@@ -47,12 +47,14 @@ class Carrier {
         const int index = earlier.index_now[old_index];
         if (!wanted.contains(index)) continue;
         const bool had_trouble = std::ranges::any_of(attempts, IsTrouble);
-        if (!had_trouble && !Fit(earlier.suite.cases(old_index), index, id, attempts)) continue;
+        if (!had_trouble && !Fit(earlier, old_index, index, id, attempts)) continue;
         wanted.erase(index);
         if (had_trouble) continue;
         CaseWork& work = witness.cases[index];
         work.carried_from = run;
-        std::ranges::move(attempts, std::back_inserter(work.attempts));
+        work.is_carried_without_answers = evidence_.suite.cases(index).fresh_seed();
+        if (!work.is_carried_without_answers)
+          std::ranges::move(attempts, std::back_inserter(work.attempts));
         evidence_.environments[id] = environment;
       }
     }
@@ -63,6 +65,7 @@ class Carrier {
     v1::Suite suite;
     std::vector<int> index_now;  // Each case's index in this run's suite, or -1.
     std::set<std::string> blamed;
+    std::set<Digest> passed;  // The ids of the cases that passed.
   };
 
   std::set<int> WantedOf(const RosterDevice& witness) const {
@@ -97,7 +100,7 @@ class Carrier {
     if (!is_new) return earlier;
     earlier.suite = store_.runs().LoadRun(run).request.suite();
     for (const v1::SuiteCase& suite_case : earlier.suite.cases()) {
-      const auto found = index_of_.find(CaseId(suite_case.spec()));
+      const auto found = index_of_.find(LastingId(suite_case));
       earlier.index_now.push_back(found == index_of_.end() ? -1 : found->second);
     }
     const v1::Report report = store_.runs().SavedReport(run).value_or(v1::Report());
@@ -105,13 +108,19 @@ class Carrier {
       if (finding.kind() == v1::FINDING_KIND_SLOW_DEVICE) continue;
       earlier.blamed.insert(finding.devices().begin(), finding.devices().end());
     }
+    for (const v1::CaseReport& it : report.cases()) {
+      if (it.verdict() == v1::VERDICT_PASS) earlier.passed.insert(it.id());
+    }
     return earlier;
   }
 
   // Adapts earlier attempts to this suite's case, and returns whether they cover all that it asks.
-  bool Fit(const v1::SuiteCase& before, int index, int64_t environment,
+  bool Fit(const EarlierRun& earlier, int old_index, int index, int64_t environment,
            std::vector<Attempt>& attempts) const {
+    const v1::SuiteCase& before = earlier.suite.cases(old_index);
     const v1::SuiteCase& now = evidence_.suite.cases(index);
+    // Digests of another seed cannot be compared now, so their own run must have passed them.
+    if (now.fresh_seed() && !earlier.passed.contains(CaseId(before.spec()))) return false;
     if (before.repeats() < now.repeats() || before.soak_ms() < now.soak_ms()) return false;
     std::map<std::string, int> variations;
     for (int i = 0; i < now.variations_size(); ++i)

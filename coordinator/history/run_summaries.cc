@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "coordinator/verdict/device_results.h"
+#include "proto/cases/case.h"
 #include "proto/environment.h"
 
 namespace reprofarm {
@@ -49,8 +50,20 @@ const v1::Timing* FirstTiming(const std::vector<Attempt>& attempts) {
   return found == attempts.end() ? nullptr : &found->outcome.timing();
 }
 
+// The report of each case of the suite, or null for one that no device had the hardware for.
+std::vector<const v1::CaseReport*> InSuitesOrder(const v1::Suite& suite, const v1::Report& report) {
+  std::vector<const v1::CaseReport*> case_reports;
+  case_reports.reserve(suite.cases_size());
+  for (auto next = report.cases().begin(); const v1::SuiteCase& it : suite.cases()) {
+    const bool is_reported = next != report.cases().end() && next->id() == CaseId(it.spec());
+    case_reports.push_back(is_reported ? &*next++ : nullptr);
+  }
+  return case_reports;
+}
+
 v1::DeviceRun SummarizeDevice(const RosterDevice& witness, const Evidence& evidence,
-                              const v1::Report& report) {
+                              const v1::Report& report,
+                              const std::vector<const v1::CaseReport*>& case_reports) {
   const auto column =
       static_cast<int>(std::ranges::find(report.architectures(), witness.architecture) -
                        report.architectures().begin());
@@ -70,7 +83,7 @@ v1::DeviceRun SummarizeDevice(const RosterDevice& witness, const Evidence& evide
         evidence.suite.cases(index).variations_size())
       summary.set_ran(summary.ran() + 1);
     const v1::Timing* timing = FirstTiming(work.attempts);
-    const double peers = report.cases(index).cells(column).timing().median_microseconds();
+    const double peers = case_reports[index]->cells(column).timing().median_microseconds();
     if (timing == nullptr || peers <= 0) continue;
     log_ratios += std::log(timing->median_microseconds() / peers);
     ++timings;
@@ -116,8 +129,12 @@ void WriteHistory(Store& store, const v1::Run& run, const Evidence& evidence,
   for (const v1::Finding& finding : report.findings()) {
     for (const std::string& device : finding.devices()) findings_of[device].push_back(finding.id());
   }
+  const std::vector<const v1::CaseReport*> case_reports = InSuitesOrder(evidence.suite, report);
+  std::map<std::string, const v1::Reach*> reach_of;
+  for (const v1::Reach& it : report.coverage().reach()) reach_of[it.device()] = &it;
   for (const RosterDevice& witness : evidence.witnesses) {
-    v1::DeviceRun summary = SummarizeDevice(witness, evidence, report);
+    v1::DeviceRun summary = SummarizeDevice(witness, evidence, report, case_reports);
+    if (const v1::Reach* reach = reach_of[witness.name]) *summary.mutable_reach() = *reach;
     summary.set_run(run.id());
     summary.set_suite(run.suite());
     *summary.mutable_submitted() = run.submitted();

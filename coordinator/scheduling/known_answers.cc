@@ -14,4 +14,9 @@ Digest KnownAnswer(const Digest& case_id) {
   return FromHex(table.substr(found + line_start.size(), 2 * kDigestBytes)).value_or("");
 }
 
+Digest AnswerKey(const Digest& case_id, const v1::Expectation& expectation) {
+  return expectation.architectures().empty() ? case_id
+                                             : Sha256::Of(case_id + expectation.architectures(0));
+}
+
 }  // namespace reprofarm

@@ -1,7 +1,9 @@
 #include "coordinator/scheduling/mismatch_watch.h"
 
-#include "coordinator/scheduling/known_answers.h"
+#include "coordinator/scheduling/expectations.h"
+#include "coordinator/verdict/references.h"
 #include "proto/cases/case.h"
+#include "proto/conditions.h"
 
 namespace reprofarm {
 
@@ -10,8 +12,8 @@ void MismatchWatch::See(Store& store, const v1::SuiteCase& suite_case, const Sto
   const v1::Outcome& outcome = result.outcome();
   const v1::ProblemKind problem = outcome.problem().kind();
   has_mismatch_ |= outcome.digests_size() > 1 || outcome.self_checks().failures() > 0 ||
-                   outcome.inputs_changed() || problem == v1::PROBLEM_KIND_FAILED ||
-                   problem == v1::PROBLEM_KIND_STALE_MODEL ||
+                   outcome.inputs_changed() || ReportsAFault(outcome.conditions()) ||
+                   problem == v1::PROBLEM_KIND_FAILED || problem == v1::PROBLEM_KIND_STALE_MODEL ||
                    problem == v1::PROBLEM_KIND_NON_FINITE;
   if (has_mismatch_ || outcome.digests().empty()) return;
 
@@ -24,9 +26,15 @@ void MismatchWatch::See(Store& store, const v1::SuiteCase& suite_case, const Sto
                          seen);
   has_mismatch_ = first->second != seen;
   if (!is_new) return;
-  const Digest id = CaseId(suite_case.spec());
-  const Digest known = KnownAnswer(id);
-  has_mismatch_ = (!known.empty() && digest != known) || store.findings().IsRefuted(id, digest);
+  const v1::Environment& environment = result.environment();
+  const v1::Expectation* expected = FindExpectation(
+      suite_case, DiffersByArchitecture(suite_case.spec())
+                      ? TensorArchitecture(environment.architecture(), environment.settings())
+                      : "");
+  const Digest known = expected == nullptr ? CommonAnswer(suite_case) : expected->digest();
+  has_mismatch_ = (!known.empty() && digest != known) ||
+                  (expected != nullptr && expected->sample() != outcome.digests(0).sample()) ||
+                  store.findings().IsRefuted(CaseId(suite_case.spec()), digest);
 }
 
 }  // namespace reprofarm

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/format/printable.h"
 #include "coordinator/verdict/drift.h"
+#include "kernels/screens/screens.h"
+#include "proto/limits.h"
+#include "proto/locations.h"
 #include "proto/outputs.h"
 
 namespace reprofarm {
@@ -33,6 +37,31 @@ void Tidy(v1::Problem& problem) {
   for (std::string& line : log) line = Printable(line, kMaxLogLineBytes);
 }
 
+// Keeps the locations short and plain, and the reaches in a range that sums cannot overflow.
+void TidyHardware(v1::Outcome& outcome) {
+  const auto tidy = [](google::protobuf::RepeatedField<int32_t>& numbers, int32_t end) {
+    std::set<int32_t> kept(numbers.begin(), numbers.end());
+    std::erase_if(kept, [&](int32_t it) { return it < 0 || it >= end; });
+    numbers.Assign(kept.begin(), kept.end());
+  };
+  if (outcome.has_locations()) {
+    for (v1::SmFault& fault : *outcome.mutable_locations()->mutable_sms()) {
+      fault.set_unit(Printable(fault.unit(), kMaxNameBytes));
+      tidy(*fault.mutable_bands(), kScreenBands);
+    }
+    for (v1::MemoryFault& fault : *outcome.mutable_locations()->mutable_memory())
+      tidy(*fault.mutable_bits(), 64);
+    v1::Locations locations;
+    MergeLocations(locations, outcome.locations());
+    *outcome.mutable_locations() = std::move(locations);
+  }
+  const auto is_count = [](int64_t it) { return it >= 0 && it <= kMaxCount; };
+  if (!is_count(outcome.screen().sms()) || !is_count(outcome.screen().sms_reached()))
+    outcome.clear_screen();
+  if (!is_count(outcome.sweep().memory_bytes()) || !is_count(outcome.sweep().swept_bytes()))
+    outcome.clear_sweep();
+}
+
 }  // namespace
 
 void Sanitize(v1::Outcome& outcome, bool is_probe) {
@@ -44,7 +73,8 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
     outcome.clear_probe();
   }
   const auto is_digest = [](const v1::DigestCount& entry) {
-    return entry.digest().size() == kDigestBytes && entry.count() > 0 && entry.count() <= kMaxCount;
+    return entry.digest().size() == kDigestBytes && entry.count() > 0 &&
+           entry.count() <= kMaxCount && entry.sample().size() <= kDigestBytes;
   };
   const bool is_sound = outcome.digests().empty()
                             ? outcome.has_problem() || outcome.has_probe()
@@ -60,6 +90,7 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
   if (outcome.is_partial()) outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_INTERRUPTED);
   outcome.set_nan_output(Printable(outcome.nan_output(), kMaxOutputNameBytes));
   if (outcome.has_problem()) Tidy(*outcome.mutable_problem());
+  TidyHardware(outcome);
   outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
   // One transcript serves every result with its digest, so it is checked against that digest.
   if (outcome.digests().empty() ||

@@ -92,7 +92,9 @@ std::vector<int> CasesFor(const v1::Suite& suite, const v1::Hello& hello) {
   std::vector<int> cases;
   for (int index = 0; index < suite.cases_size(); ++index) {
     const v1::SuiteCase& suite_case = suite.cases(index);
-    if (!ExistsOn(suite_case.spec(), hello.environment().architecture())) continue;
+    if (!ExistsOn(suite_case.spec(), hello.environment().architecture(),
+                  hello.environment().settings()))
+      continue;
     if (!(cap > 0) || Cost(suite_case) <= cap) cases.push_back(index);
   }
   return cases;

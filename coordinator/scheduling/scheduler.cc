@@ -14,8 +14,8 @@
 #include "coordinator/history/notes.h"
 #include "coordinator/history/reports.h"
 #include "coordinator/history/retirement.h"
+#include "coordinator/scheduling/expectations.h"
 #include "coordinator/scheduling/follow_up_tasks.h"
-#include "coordinator/scheduling/known_answers.h"
 #include "coordinator/scheduling/roster.h"
 #include "coordinator/scheduling/tasks.h"
 #include "coordinator/scheduling/uploads.h"
@@ -52,7 +52,8 @@ void CheckRequest(const v1::SubmitRunRequest& request) {
 }
 
 bool AskForTheSame(const v1::SubmitRunRequest& first, const v1::SubmitRunRequest& second) {
-  return google::protobuf::util::MessageDifferencer::Equals(first.suite(), second.suite()) &&
+  return google::protobuf::util::MessageDifferencer::Equals(AsSubmitted(first.suite()),
+                                                            AsSubmitted(second.suite())) &&
          std::ranges::equal(first.only(), second.only());
 }
 
@@ -114,7 +115,7 @@ v1::Run Scheduler::Submit(const v1::SubmitRunRequest& request) {
     if (!gemm.tensors().empty() && !IsUploaded(store_, gemm.tensors())) {
       throw BadInput(gemm.tensors_name(), " has not been uploaded");
     }
-    known_answers.push_back(KnownAnswer(CaseId(suite_case.spec())));
+    known_answers.push_back(CommonAnswer(suite_case));
   }
   OpenRun& run = Open(
       store_.runs().AddRun(request, known_answers, roster.is_partial, roster.left_out, clock_()));

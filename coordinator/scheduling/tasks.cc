@@ -27,7 +27,10 @@ v1::Task DescribeTask(Store& store, const StoredRun& run, const StoredTask& task
   if (task.slices > 0 || task.IsProbe()) described.set_repeats(1);
   if (const int64_t slices = SlicesOf(suite_case, task); slices > 0) {
     described.set_soak_ms(DivideUp(suite_case.soak_ms(), slices));
+    described.set_pulse_ms(suite_case.pulse_ms());
   }
+  described.set_wants_sample(!suite_case.expected().empty() &&
+                             !suite_case.expected(0).sample().empty());
   if (const auto probe = task.IsProbe() ? store.tasks().FindProbe(task.id) : std::nullopt) {
     *described.mutable_probe() = probe->probe;
   }

@@ -1,6 +1,7 @@
 #include "coordinator/auth/tokens.h"
 #include "coordinator/history/baselines.h"
 #include "coordinator/history/finding_requests.h"
+#include "coordinator/scheduling/expectations.h"
 #include "coordinator/scheduling/uploads.h"
 #include "coordinator/server/commit_queue.h"
 #include "coordinator/server/data_folder.h"
@@ -40,7 +41,11 @@ class FarmService final : public v1::FarmService::Service {
   using Status = grpc::Status;
 
   Status SubmitRun(Context* context, const v1::SubmitRunRequest* request, v1::Run* run) override {
-    return Change(*context, [&](Farm& farm) { *run = farm.Submit(*request); });
+    return Serve(reader_, *context, v1::ROLE_OPERATOR, [&] {
+      v1::SubmitRunRequest prepared = *request;
+      PrepareSuite(*prepared.mutable_suite());
+      queue_.Call([&](Farm& farm) { *run = farm.Submit(prepared); });
+    });
   }
 
   Status CancelRun(Context* context, const v1::RunRequest* request, v1::Run* run) override {

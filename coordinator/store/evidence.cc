@@ -92,7 +92,8 @@ Evidence EvidenceStore::LoadEvidence(int64_t run, Time now) {
                                   .card = CardOf(device.hello),
                                   .state = device.state,
                                   .paused = device.paused,
-                                  .id = device.hello.device_id()});
+                                  .id = device.hello.device_id(),
+                                  .settings = device.hello.environment().settings()});
   }
   std::map<int64_t, RosterDevice*> by_device;
   for (RosterDevice& witness : evidence.witnesses) by_device[witness.device] = &witness;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "coordinator/store/retention.h"
+#include "proto/locations.h"
 
 namespace reprofarm {
 namespace {
@@ -41,6 +42,7 @@ void KeepEvidence(const v1::Outcome& earlier, v1::Outcome& later) {
   }
   if (later.self_checks().failures() < earlier.self_checks().failures())
     *later.mutable_self_checks() = earlier.self_checks();
+  if (earlier.has_locations()) MergeLocations(*later.mutable_locations(), earlier.locations());
 }
 
 }  // namespace

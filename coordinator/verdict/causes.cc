@@ -70,8 +70,9 @@ std::vector<Cause> GroupByCause(const v1::Suite& suite, const std::vector<Sympto
         it->blamed, [](const DeviceResults* results) { return results->work->has_kept; });
     const v1::SuiteCase& suite_case = suite.cases(it->case_index);
     return std::tuple(std::ranges::find(kMostTellingFirst, it->kind) - kMostTellingFirst.begin(),
-                      it->kind, !has_kept, Cost(suite_case.spec(), {}, 1), it->case_index,
-                      *it->subjects.begin(), it->comparison->group, it->summary.before);
+                      it->kind, !has_kept, TestsAUnit(suite_case.spec()),
+                      Cost(suite_case.spec(), {}, 1), it->case_index, *it->subjects.begin(),
+                      it->comparison->group, it->summary.before);
   };
   std::vector<Cause> causes;
   for (auto& [root, cause] : by_root) {

@@ -20,6 +20,8 @@ std::set<std::string> DevicesOf(const Gaps& gaps) {
 std::string WhyUnwitnessed(const CaseResults& case_results, const WitnessRule& rule,
                            const ResultsList& finished) {
   if (finished.empty()) return sentences::kNoneFinished;
+  const auto& sampled = case_results.consensus.references.sampled;
+  if (sampled && sampled->empty()) return sentences::kNoRightSample;
   const auto is_cpu = [](const DeviceResults* results) {
     return !IsGpu(results->witness->architecture);
   };
@@ -36,6 +38,12 @@ std::string WhyUnwitnessed(const CaseResults& case_results, const WitnessRule& r
   return sentences::kOneWitness;
 }
 
+std::string WhyItLacks(const v1::Case& spec, const RosterDevice& witness) {
+  if (!IsGpu(witness.architecture))
+    return UsesLibrary(spec) ? sentences::NeedsGpu(spec.arithmetic()) : sentences::kUnitOfGpus;
+  return ExistsOn(spec, witness.architecture) ? sentences::kRunsOlderCode : sentences::kLacksType;
+}
+
 bool LacksBaseline(const CaseResults& case_results) {
   if (case_results.groups.empty()) return case_results.consensus.references.baseline.empty();
   return std::ranges::any_of(case_results.groups, [](const Group& it) {
@@ -45,7 +53,25 @@ bool LacksBaseline(const CaseResults& case_results) {
 
 }  // namespace
 
+bool CoverageCounter::LeaveOutIfNoDeviceCanRun(const CaseResults& case_results) {
+  const v1::Case& spec = evidence_.suite.cases(case_results.index).spec();
+  const auto can_run = [&](const DeviceResults* it) {
+    return it->work->assigned || ExistsOn(spec, it->witness->architecture, it->witness->settings);
+  };
+  const auto is_gpu = [](const DeviceResults* it) { return IsGpu(it->witness->architecture); };
+  const auto is_required = [&](const std::string& it) { return ExistsOn(spec, it); };
+  if (case_results.all.empty() || std::ranges::any_of(case_results.all, can_run) ||
+      std::ranges::any_of(evidence_.suite.require().architectures(), is_required) ||
+      (UsesLibrary(spec) && std::ranges::none_of(case_results.all, is_gpu))) {
+    return false;
+  }
+  const std::string name = CaseName(spec);
+  for (const DeviceResults* results : case_results.all) AddResults(*results, spec, name);
+  return true;
+}
+
 bool CoverageCounter::AddCase(const CaseResults& case_results, const WitnessRule& rule) {
+  ++added_cases_;
   const v1::SuiteCase& suite_case = evidence_.suite.cases(case_results.index);
   const std::string name = CaseName(suite_case.spec());
   for (const DeviceResults* results : case_results.all)
@@ -72,7 +98,8 @@ bool CoverageCounter::AddCase(const CaseResults& case_results, const WitnessRule
                                   is_by_group ? sentences::kHadSecondWitness : sentences::kAgreed);
   }
   shortfalls.insert(shortfalls.end(), unmet.begin(), unmet.end());
-  if (evidence_.suite.require().baseline() && LacksBaseline(case_results)) {
+  if (evidence_.suite.require().baseline() && !suite_case.fresh_seed() &&
+      LacksBaseline(case_results)) {
     shortfalls.emplace_back(sentences::kLacksBaseline);
   }
   for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
@@ -151,9 +178,9 @@ void CoverageCounter::AddResults(const DeviceResults& results, const v1::Case& s
     counts_.set_ran(counts_.ran() + 1);
     if (!results.problem.empty()) retried_[{device, results.problem}].push_back(case_name);
   } else if (!results.work->assigned) {
-    const bool is_capped = ExistsOn(spec, results.witness->architecture);
-    const std::string reason =
-        is_capped ? sentences::kAboveCostCap : sentences::NeedsGpu(spec.arithmetic());
+    const RosterDevice& witness = *results.witness;
+    const bool is_capped = ExistsOn(spec, witness.architecture, witness.settings);
+    const std::string reason = is_capped ? sentences::kAboveCostCap : WhyItLacks(spec, witness);
     not_expected_[{device, reason}].push_back(case_name);
     if (is_capped) left_out_[{device, sentences::kCapped}].push_back(case_name);
   } else if (IsExcused(results)) {
@@ -249,6 +276,7 @@ v1::Coverage CoverageCounter::Finish() const {
 
   if (evidence_.state == v1::RUN_STATE_CANCELLED) coverage.add_shortfalls(sentences::kCancelled);
   if (roster.empty()) coverage.add_shortfalls(sentences::kEmptyRoster);
+  if (!roster.empty() && added_cases_ == 0) coverage.add_shortfalls(sentences::kNoCaseApplies);
   if (IsAllCarriedOver()) coverage.add_shortfalls(sentences::kAllCarriedOver);
   for (const std::string& untested : evidence_.untested) coverage.add_shortfalls(untested);
   AddRosterShortfalls(coverage);

@@ -16,12 +16,15 @@ class CoverageCounter {
  public:
   explicit CoverageCounter(const Evidence& evidence) : evidence_(evidence) {}
 
+  // If no device of the roster has the hardware for the case, this lists it as not expected of them
+  // and returns true. Such a case needs no witness. A vendor's case still needs some GPU.
+  bool LeaveOutIfNoDeviceCanRun(const CaseResults& case_results);
   // Returns whether the case has the witnesses that it needs.
   bool AddCase(const CaseResults& case_results, const WitnessRule& rule);
 
   // These two are about the cases added so far.
   bool meets_requirements() const { return meets_requirements_ && !IsAllCarriedOver(); }
-  bool has_two_witnesses() const { return has_two_witnesses_; }
+  bool has_two_witnesses() const { return has_two_witnesses_ && added_cases_ > 0; }
   v1::Coverage Finish() const;
 
  private:
@@ -56,6 +59,7 @@ class CoverageCounter {
   Gaps left_out_;
   std::map<Gaps::key_type, std::vector<std::string>> logs_;
   std::map<std::string, std::vector<std::string>> cases_by_shortfall_;
+  int64_t added_cases_ = 0;
   bool meets_requirements_ = true;
   bool has_two_witnesses_ = true;
 };

@@ -35,7 +35,8 @@ DeviceResults::DeviceResults(const RosterDevice& of, const v1::SuiteCase& suite_
   tried_tasks = std::ssize(clean_variations) + std::ranges::count_if(failures, [&](const auto& it) {
                   return !clean_variations.contains(it.first);
                 });
-  finished = std::ssize(clean_variations) == suite_case.variations_size();
+  finished = std::ssize(clean_variations) == suite_case.variations_size() ||
+             work->is_carried_without_answers;
 }
 
 void DeviceResults::AddAnswers(const Attempt& attempt) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -77,9 +78,21 @@ struct References {
   Digest known_answer;
   Digest baseline;
   Proofs proofs;
+  // If the coordinator recomputed a sample: the answers that came with that sample. No other
+  // counts.
+  std::optional<std::set<Answer>> sampled;
+  // Whether a card is its own witness, because all its multiprocessors did the same work.
+  bool multiprocessors_vote = false;
+  // Whether no device met what an unconfirmed rule expects, so that the expectation is left out.
+  bool missed_a_guess = false;
+  bool is_of_library = false;  // Whether a vendor's library computes the case.
 
   bool Refutes(const Answer& answer) const {
     return proofs.refuted.contains(answer) || (!known_answer.empty() && answer != known_answer);
+  }
+  // A library that misses the known answer may be at fault itself, and proves nothing of the card.
+  bool ProvesFaulty(const Answer& answer) const {
+    return is_of_library ? proofs.refuted.contains(answer) : Refutes(answer);
   }
 };
 

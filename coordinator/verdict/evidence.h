@@ -33,7 +33,7 @@ struct Attempt {
 
 // One device's part in one case.
 struct CaseWork {
-  bool assigned = false;   // False for a case above its cost cap, or for GPUs only.
+  bool assigned = false;   // False for a case above its cost cap, or for a unit that it lacks.
   bool withdrawn = false;  // Its --once agent left, or it left service, before it was done.
   std::vector<Attempt> attempts;
   bool has_kept = false;  // Its worker captured two outputs that differed.
@@ -41,6 +41,8 @@ struct CaseWork {
   std::optional<double> past_microseconds;
   // Under `within`, the earlier run that some of the attempts are from; else 0.
   int64_t carried_from = 0;
+  // Whether that run had another fresh seed, so that its results stand in without their digests.
+  bool is_carried_without_answers = false;
 };
 
 // A device of the roster.
@@ -55,6 +57,7 @@ struct RosterDevice {
   std::string paused;             // Why its agent holds a task back.
   std::string id;                 // The id that its agent gives. If empty, see Id().
   bool has_task_in_hand = false;  // It was given a task of the suite, and has not finished that.
+  google::protobuf::Map<std::string, std::string> settings;  // Of its environment.
 
   const std::string& Card() const { return card.empty() ? name : card; }
   const std::string& Id() const { return id.empty() ? name : id; }

@@ -4,20 +4,14 @@
 #include <utility>
 
 #include "coordinator/verdict/answers.h"
+#include "coordinator/verdict/references.h"
 #include "coordinator/verdict/suspects.h"
 #include "coordinator/verdict/vote.h"
 #include "proto/cases/case.h"
+#include "report/sentences/hardware.h"
 
 namespace reprofarm {
 namespace {
-
-References ReferencesOf(const Evidence& evidence, int case_index) {
-  References references{.known_answer = evidence.known_answers[case_index]};
-  const auto proofs = evidence.proofs.find(case_index);
-  if (proofs != evidence.proofs.end()) references.proofs = proofs->second;
-  if (!references.known_answer.empty()) references.proofs.upheld.clear();
-  return references;
-}
 
 // The results that are compared in the case, those of its groups included.
 ResultsList AllCompared(const CaseResults& case_results) {
@@ -33,11 +27,19 @@ std::set<std::string> FindProvedFaulty(const Evidence& evidence,
   for (const CaseResults& case_results : cases) {
     // A user's program may be at fault itself, so it proves nothing against a card.
     if (KindOf(evidence.suite.cases(case_results.index).spec()).IsUsersProgram()) continue;
-    const References references = ReferencesOf(evidence, case_results.index);
-    const auto is_wrong = [&](const auto& answer) { return references.Refutes(answer.first); };
-    cards.merge(CardsOf(Where(case_results.all, [&](const DeviceResults& results) {
-      return results.failed_self_checks > 0 || std::ranges::any_of(results.answers, is_wrong);
-    })));
+    const auto add = [&](const ResultsList& devices, const References& references) {
+      const auto is_wrong = [&](const auto& it) { return references.ProvesFaulty(it.first); };
+      cards.merge(CardsOf(Where(devices, [&](const DeviceResults& results) {
+        return results.failed_self_checks > 0 || std::ranges::any_of(results.answers, is_wrong);
+      })));
+    };
+    const auto index = case_results.index;
+    // A group has its own references, so those of the case apply to no answer in it.
+    add(case_results.all, case_results.groups.empty()
+                              ? ReferencesOf(evidence, index, case_results.all)
+                              : References());
+    for (const Group& group : case_results.groups)
+      add(group.Members(), ReferencesOf(evidence, index, group));
     cards.merge(CardsOf(Where(AllCompared(case_results), &DeviceResults::IsUnstable)));
   }
   return cards;
@@ -113,8 +115,8 @@ class CaseExaminer {
     if (!IsJudgedByGroup(suite_case_))
       case_results_.consensus = ExamineGroup(case_results_.compared, "");
     for (Group& group : case_results_.groups) {
-      const std::string variation = VariationName(suite_case_.variations(group.variation));
-      group.consensus = ExamineGroup(group.Members(), GroupName(group.platform, variation));
+      context_.references = ReferencesOf(evidence_, case_results_.index, group);
+      group.consensus = ExamineGroup(group.Members(), GroupName(group.platform, group.variation));
     }
   }
 
@@ -163,9 +165,11 @@ class CaseExaminer {
     for (const DeviceResults* results : case_results_.all) {
       if (results->failed_self_checks == 0) continue;
       const bool all_failed = results->failed_self_checks == results->self_checks;
+      auto summarize = sentences::FailedSelfChecks;
+      if (suite_case_.spec().has_screen()) summarize = sentences::FailedScreens;
+      if (suite_case_.spec().has_memory()) summarize = sentences::FailedSweeps;
       Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, kBitsOf,
-             {results},
-             sentences::FailedSelfChecks(results->failed_self_checks, results->self_checks));
+             {results}, summarize(results->failed_self_checks, results->self_checks));
     }
   }
 
@@ -224,7 +228,7 @@ class CaseExaminer {
 void SetScope(const v1::Case& spec, Symptom& symptom) {
   if (KindOf(spec).IsUsersProgram()) {
     symptom.scope = CommandScope(spec.command().name());
-  } else if (!IsReproducible(spec.arithmetic()) && symptom.topic == v1::TOPIC_OUTPUTS) {
+  } else if (UsesLibrary(spec) && symptom.topic == v1::TOPIC_OUTPUTS) {
     symptom.scope = kLibraryScope;
   }
   for (const std::string& subject : std::exchange(symptom.subjects, {})) {
@@ -243,8 +247,8 @@ std::vector<Symptom> Examine(const Evidence& evidence, const std::vector<OpenFau
   }
   std::vector<Symptom> symptoms;
   for (CaseResults& case_results : cases) {
-    const DecisionInputs context{ReferencesOf(evidence, case_results.index), proved_faulty,
-                                 known_device_faults};
+    const DecisionInputs context{ReferencesOf(evidence, case_results.index, case_results.all),
+                                 proved_faulty, known_device_faults};
     std::ranges::move(CaseExaminer(evidence, context, case_results).Examine(),
                       std::back_inserter(symptoms));
   }

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "coordinator/verdict/causes.h"
+#include "coordinator/verdict/hardware.h"
 #include "coordinator/verdict/identity.h"
 #include "coordinator/verdict/suspects.h"
 #include "proto/cases/case.h"
+#include "proto/environment.h"
 #include "report/advice.h"
 #include "report/sentences/diagnosis.h"
+#include "report/sentences/hardware.h"
 
 namespace reprofarm {
 namespace {
@@ -42,10 +45,9 @@ bool IsProved(const v1::Case& spec, const Symptom& symptom, const DeviceResults&
   if (symptom.blamed.empty() || symptom.topic != v1::TOPIC_OUTPUTS || KindOf(spec).IsUsersProgram())
     return false;
   const References& references = symptom.comparison->consensus.references;
-  return results.failed_self_checks > 0 ||
-         (results.IsUnstable() && IsReproducible(spec.arithmetic())) ||
+  return results.failed_self_checks > 0 || (results.IsUnstable() && !UsesLibrary(spec)) ||
          std::ranges::any_of(results.answers,
-                             [&](const auto& it) { return references.Refutes(it.first); });
+                             [&](const auto& it) { return references.ProvesFaulty(it.first); });
 }
 
 int64_t CountMisses(const Symptom& symptom, const DeviceResults& results) {
@@ -68,6 +70,8 @@ v1::Suspect DescribeSuspect(const Evidence& evidence, const Symptom& symptom,
   suspect.set_is_blamed(!symptom.blamed.empty());
   suspect.set_is_proved(IsProved(spec, symptom, results));
   suspect.set_is_own_fault(symptom.is_own_fault);
+  if (symptom.topic == v1::TOPIC_OUTPUTS && TestsAUnit(spec))
+    *suspect.mutable_locations() = LocationsOf(results);
   suspect.set_wrong(1);
   suspect.set_executions(1);
   if (symptom.topic == v1::TOPIC_ERRORS) {
@@ -100,7 +104,7 @@ void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& find
   for (const Symptom* symptom : cause) {
     const v1::Case& spec = evidence.suite.cases(symptom->case_index).spec();
     const std::string name = CaseName(spec);
-    const Digest id = CaseId(spec);
+    const Digest id = LastingId(evidence.suite.cases(symptom->case_index));
     for (const DeviceResults* results : symptom->Involved()) {
       v1::Suspect seen = DescribeSuspect(evidence, *symptom, *results);
       seen.set_case_(name);
@@ -117,20 +121,41 @@ void AddSuspects(const Evidence& evidence, const Cause& cause, v1::Finding& find
   for (auto& [id, suspect] : by_id) *finding.add_suspects() = std::move(suspect);
 }
 
+// Names the faulty places of the first few suspects that have any.
+std::string WhereText(const Evidence& evidence, const v1::Finding& finding) {
+  constexpr int kMostDevices = 2;
+  std::string text;
+  for (int named = 0; const v1::Suspect& suspect : finding.suspects()) {
+    if (suspect.locations().ByteSizeLong() == 0 || ++named > kMostDevices) continue;
+    const auto witness =
+        std::ranges::find(evidence.witnesses, suspect.device(), &RosterDevice::name);
+    text += sentences::WrongAt(
+        suspect.device(),
+        sentences::LocationTexts(suspect.locations(), IsGpu(witness->architecture)));
+  }
+  return text;
+}
+
 v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   std::set<std::string> blamed;
   std::set<std::string> subjects;
   std::set<int> cases;
   std::set<int> kinds;
   std::set<std::string> arithmetics;
+  std::set<std::string> units;
   for (const Symptom* symptom : cause) {
     blamed.merge(NamesOf(symptom->blamed));
     subjects.insert(symptom->subjects.begin(), symptom->subjects.end());
     cases.insert(symptom->case_index);
     kinds.insert(symptom->kind);
-    arithmetics.insert(evidence.suite.cases(symptom->case_index).spec().arithmetic());
+    // A card reports its faults whatever it is computing.
+    if (symptom->topic == v1::TOPIC_CARD_REPORTS) continue;
+    const v1::Case& spec = evidence.suite.cases(symptom->case_index).spec();
+    arithmetics.insert(spec.arithmetic());
+    units.insert(KindOf(spec).UnitOf(spec));
   }
-  arithmetics.erase("");  // A command has none.
+  arithmetics.erase("");
+  units.erase("");
 
   const Symptom& first = *cause.front();
   const ComparedResults& comparison = *first.comparison;
@@ -140,14 +165,16 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
   finding.set_topic(first.topic);
   finding.set_case_(CaseName(spec));
   finding.set_case_id(CaseId(spec));
-  finding.set_command(spec.command().name());
+  if (first.topic != v1::TOPIC_CARD_REPORTS) finding.set_command(spec.command().name());
   finding.mutable_devices()->Add(blamed.begin(), blamed.end());
   finding.mutable_subjects()->Add(subjects.begin(), subjects.end());
   finding.mutable_kinds()->Add(kinds.begin(), kinds.end());
   finding.mutable_arithmetics()->Add(arithmetics.begin(), arithmetics.end());
+  finding.mutable_units()->Add(units.begin(), units.end());
   for (const int index : cases) finding.add_cases(CaseName(evidence.suite.cases(index).spec()));
   AddSuspects(evidence, cause, finding);
-  finding.set_summary(first.summary.Text(NamesOf(first.blamed), comparison.group));
+  finding.set_summary(first.summary.Text(NamesOf(first.blamed), comparison.group) +
+                      WhereText(evidence, finding));
   const std::vector<v1::Side> sides =
       first.keys_of ? FormSides(comparison.compared, first.keys_of)
                     : AnswerSides(comparison.compared, comparison.consensus.references);
@@ -213,7 +240,8 @@ Findings MakeFindings(const Evidence& evidence, const std::vector<Symptom>& symp
         finding.set_fails_unless_waived(true);
         cases[symptom->case_index].fails |= !finding.has_waiver();
       }
-      if (symptom->is_weak && FindDiagnosis(evidence, {symptom}) == nullptr)
+      if (symptom->is_weak && !TestsAUnit(evidence.suite.cases(symptom->case_index).spec()) &&
+          FindDiagnosis(evidence, {symptom}) == nullptr)
         weak_follow_ups.push_back(PlanFollowUp(*symptom, /*wants_diagnosis=*/true));
     }
     finding.set_fails(finding.fails_unless_waived() && !finding.has_waiver());
@@ -223,8 +251,14 @@ Findings MakeFindings(const Evidence& evidence, const std::vector<Symptom>& symp
       Attach(evidence, *diagnosis, finding);
     }
     finding.set_next_step(NextStep(finding));
-    made.follow_ups.push_back(
-        PlanFollowUp(*causes[i].front(), /*wants_diagnosis=*/diagnosis == nullptr));
+    // A screen or a sweep is only rerun. The first case of another kind is traced.
+    const auto traced = std::ranges::find_if(causes[i], [&](const Symptom* it) {
+      return !TestsAUnit(evidence.suite.cases(it->case_index).spec());
+    });
+    if (traced != causes[i].begin())
+      made.follow_ups.push_back(PlanFollowUp(*causes[i].front(), /*wants_diagnosis=*/false));
+    if (traced != causes[i].end())
+      made.follow_ups.push_back(PlanFollowUp(**traced, /*wants_diagnosis=*/diagnosis == nullptr));
   }
   std::ranges::move(weak_follow_ups, std::back_inserter(made.follow_ups));
   return made;

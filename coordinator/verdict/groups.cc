@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "proto/cases/case.h"
 
 namespace reprofarm {
 namespace {
@@ -22,7 +23,10 @@ constexpr std::array kSteeringSettings = {"sm_count",
 // The architecture is left out: a GPU's follows from its model, and the back ends of one processor
 // call the same library.
 std::string PlatformOf(const v1::Environment& environment, const v1::Outcome& outcome,
-                       v1::Agreement agree) {
+                       const v1::SuiteCase& suite_case) {
+  const v1::Agreement agree = suite_case.agree();
+  if (DiffersByArchitecture(suite_case.spec()))
+    return TensorArchitecture(environment.architecture(), environment.settings());
   if (agree == v1::AGREEMENT_ARCHITECTURE) return environment.architecture();
   if (agree == v1::AGREEMENT_MODEL) return environment.model();
   std::string platform = Cat(environment.model(), ", ", outcome.library());
@@ -44,14 +48,16 @@ ResultsList Group::Members() const {
 }
 
 std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& devices,
-                              v1::Agreement agree) {
+                              const v1::SuiteCase& suite_case) {
+  const bool joins_variations = DiffersByArchitecture(suite_case.spec());
   std::map<std::pair<std::string, int>, std::vector<DeviceResults>> members_by_key;
   for (const DeviceResults* whole : devices) {
     std::map<std::pair<std::string, int>, std::vector<const Attempt*>> attempts_by_key;
     for (const Attempt& attempt : whole->work->attempts) {
       if (!HasAnswer(attempt.outcome)) continue;
       const v1::Environment& environment = evidence.environments.at(attempt.environment);
-      attempts_by_key[{PlatformOf(environment, attempt.outcome, agree), attempt.variation}]
+      attempts_by_key[{PlatformOf(environment, attempt.outcome, suite_case),
+                       joins_variations ? 0 : attempt.variation}]
           .push_back(&attempt);
     }
     for (const auto& [key, attempts] : attempts_by_key) {
@@ -61,8 +67,11 @@ std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& devic
   std::vector<Group> groups;
   groups.reserve(members_by_key.size());
   for (auto& [key, members] : members_by_key) {
-    groups.push_back(
-        {.platform = key.first, .variation = key.second, .members = std::move(members)});
+    groups.push_back({.platform = key.first,
+                      .variation = joins_variations
+                                       ? "every variation"
+                                       : VariationName(suite_case.variations(key.second)),
+                      .members = std::move(members)});
   }
   return groups;
 }

@@ -1,5 +1,4 @@
-// The sets of results inside which a vendor's arithmetic promises equal bits, or a command must
-// give them.
+// The sets of results inside which the bits must be equal, where they need not be everywhere.
 #pragma once
 
 #include <string>
@@ -12,9 +11,10 @@ namespace reprofarm {
 // One variation of a case on one platform: a model of device, a library, and all else that steers
 // the library's choice of kernels. The driver and our own build are no part of that, so a split
 // that follows them is a finding. A command's platform is an architecture or a model alone.
+// So is that of a case on tensor cores or a screen, whose one group has all its variations.
 struct Group {
   std::string platform;
-  int variation = 0;
+  std::string variation;  // Its name.
   // What each device answered in this group alone. A member is `finished` if it finished the whole
   // case, and this variation here.
   std::vector<DeviceResults> members;
@@ -30,6 +30,6 @@ inline std::string GroupName(const std::string& platform, const std::string& var
 
 // Sorts every answer into its group. The groups come by platform, then by variation.
 std::vector<Group> FormGroups(const Evidence& evidence, const ResultsList& devices,
-                              v1::Agreement agree);
+                              const v1::SuiteCase& suite_case);
 
 }  // namespace reprofarm

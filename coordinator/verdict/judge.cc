@@ -5,6 +5,7 @@
 #include "coordinator/verdict/coverage.h"
 #include "coordinator/verdict/crashes.h"
 #include "coordinator/verdict/examination.h"
+#include "coordinator/verdict/hardware.h"
 #include "coordinator/verdict/timing.h"
 #include "proto/cases/case.h"
 #include "proto/conditions.h"
@@ -61,15 +62,22 @@ void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& case_res
     const ResultsList members = group.Members();
     v1::Group& described = *case_report.add_groups();
     described.set_platform(group.platform);
-    described.set_variation(VariationName(suite_case.variations(group.variation)));
-    for (v1::Side& side : AnswerSides(members)) *described.add_sides() = std::move(side);
+    described.set_variation(group.variation);
+    described.set_known_answer(group.consensus.references.known_answer);
+    for (v1::Side& side : AnswerSides(members)) {
+      side.set_known_answer(!side.digest().empty() && side.digest() == described.known_answer());
+      *described.add_sides() = std::move(side);
+    }
     described.set_witnessed(
         rule.AreEnough(rule.Supporters(members, group.consensus), group.consensus));
     described.set_baseline(group.consensus.references.baseline);
-    described.set_approvable(approval_rule.Approvable(members, group.consensus));
+    if (!suite_case.fresh_seed())
+      described.set_approvable(approval_rule.Approvable(members, group.consensus));
     leading_digests.insert(described.sides(0).digest());
   }
-  case_report.set_groups_differ(leading_digests.size() > 1);
+  // That architectures differ as they should is no news.
+  case_report.set_groups_differ(leading_digests.size() > 1 &&
+                                !DiffersByArchitecture(suite_case.spec()));
 }
 
 v1::Verdict VerdictOf(bool fails, bool is_covered) {
@@ -87,7 +95,11 @@ void ReportCase(const Evidence& evidence, const CaseResults& case_results, const
   case_report.set_verdict(VerdictOf(case_results.fails, is_covered));
   case_report.set_known_answer(references.known_answer);
   case_report.set_baseline(references.baseline);
-  case_report.set_approvable(approval_rule.Approvable(case_results.all, case_results.consensus));
+  if (suite_case.fresh_seed()) {
+    case_report.set_fresh_seed(SeedOf(suite_case.spec()));
+  } else {
+    case_report.set_approvable(approval_rule.Approvable(case_results.all, case_results.consensus));
+  }
   DescribeGroups(suite_case, case_results, rule, approval_rule, case_report);
   for (const std::string& architecture : report.architectures()) {
     *case_report.add_cells() = MakeCell(architecture, case_results.all, references);
@@ -122,7 +134,7 @@ std::vector<CaseResults> CollectCaseResults(const Evidence& evidence) {
       case_results.all.push_back(&case_results.owned.emplace_back(*witness, suite_case, index));
     }
     if (IsJudgedByGroup(suite_case)) {
-      case_results.groups = FormGroups(evidence, case_results.all, suite_case.agree());
+      case_results.groups = FormGroups(evidence, case_results.all, suite_case);
     } else {
       ChooseCompared(case_results);
     }
@@ -135,8 +147,7 @@ std::vector<WitnessRule> RulesFor(const Evidence& evidence, const std::set<std::
   std::vector<WitnessRule> rules;
   for (const v1::SuiteCase& it : evidence.suite.cases()) {
     // Each back end has its own code for our arithmetics, but they share programs and libraries.
-    const bool shares_code =
-        KindOf(it.spec()).IsUsersProgram() || !IsReproducible(it.spec().arithmetic());
+    const bool shares_code = KindOf(it.spec()).IsUsersProgram() || UsesLibrary(it.spec());
     rules.push_back(
         {.faulty = faulty, .has_one_processor = evidence.shares_processor && shares_code});
   }
@@ -215,6 +226,7 @@ Judgement Judge(const Evidence& evidence) {
   std::vector<OpenFault> open_faults = FindOpenFaults(evidence);
   std::vector<Symptom> symptoms = Examine(evidence, open_faults, cases);
   std::ranges::move(FindFrequentCrashes(evidence, cases), std::back_inserter(symptoms));
+  std::ranges::move(FindCardReports(cases), std::back_inserter(symptoms));
   std::ranges::move(FindSlowDevices(evidence, cases), std::back_inserter(symptoms));
   Findings findings = MakeFindings(evidence, symptoms, cases);
   const bool fails = std::ranges::any_of(findings.list, &v1::Finding::fails);
@@ -239,6 +251,7 @@ Judgement Judge(const Evidence& evidence) {
   report.mutable_findings()->Add(findings.list.begin(), findings.list.end());
   CoverageCounter coverage(evidence);
   for (const CaseResults& case_results : cases) {
+    if (coverage.LeaveOutIfNoDeviceCanRun(case_results)) continue;
     // A run that fails on a card still shows in which cases that card was right.
     const WitnessRule rule{.faulty = fails ? faulty_before : faulty,
                            .is_strict = !case_results.fails,
@@ -247,6 +260,7 @@ Judgement Judge(const Evidence& evidence) {
                coverage.AddCase(case_results, rule), report);
   }
   *report.mutable_coverage() = coverage.Finish();
+  DescribeReach(evidence, cases, *report.mutable_coverage());
   NameOpenFaults(open_faults, *report.mutable_coverage());
   report.set_verdict(VerdictOf(
       fails, report.coverage().shortfalls().empty() && evidence.state == v1::RUN_STATE_FINISHED));

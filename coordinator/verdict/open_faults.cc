@@ -75,7 +75,7 @@ class Retester {
            const std::vector<WitnessRule>& rules)
       : evidence_(evidence), cases_(cases), rules_(rules) {
     for (const CaseResults& case_results : cases)
-      index_of_[CaseId(evidence.suite.cases(case_results.index).spec())] = case_results.index;
+      index_of_[LastingId(evidence.suite.cases(case_results.index))] = case_results.index;
   }
 
   // Only a run that was submitted after the fault last showed gives clean executions.

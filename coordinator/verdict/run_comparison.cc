@@ -58,6 +58,7 @@ std::map<int64_t, DeviceDigests> ResultsOf(const Evidence& evidence) {
   std::map<int64_t, DeviceDigests> devices;
   for (int index = 0; index < evidence.suite.cases_size(); ++index) {
     const v1::SuiteCase& suite_case = evidence.suite.cases(index);
+    if (suite_case.fresh_seed()) continue;  // No other run has its inputs.
     const Digest id = CaseId(suite_case.spec());
     const std::string name = CaseName(suite_case.spec());
     for (const RosterDevice& witness : evidence.witnesses) {

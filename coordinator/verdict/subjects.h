@@ -15,6 +15,7 @@ inline constexpr std::string_view kBitsOf = "bits of ";
 inline constexpr std::string_view kErrorsOf = "errors of ";
 inline constexpr std::string_view kFilesOf = "files of ";
 inline constexpr std::string_view kInputsOf = "inputs of ";
+inline constexpr std::string_view kReportsOf = "reports of ";
 inline constexpr std::string_view kSpeedOf = "speed of ";
 
 inline std::set<std::string> CardSubjects(std::string_view prefix, const ResultsList& devices) {

@@ -4,15 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "proto/cases/case.h"
+#include "proto/locations.h"
+#include "report/advice.h"
 
 namespace reprofarm {
 namespace {
-
-bool IsAboutALibrary(const v1::Finding& finding) {
-  return finding.topic() == v1::TOPIC_OUTPUTS &&
-         std::ranges::none_of(finding.arithmetics(), IsReproducible);
-}
 
 std::set<std::string> CardsIn(const v1::Finding& finding) {
   std::set<std::string> cards;
@@ -59,6 +55,7 @@ v1::Suspect CombineSuspects(const v1::Suspect& earlier, v1::Suspect later) {
   later.set_is_blamed(later.is_blamed() || earlier.is_blamed());
   later.set_is_proved(later.is_proved() || earlier.is_proved());
   later.set_is_own_fault(later.is_own_fault() || earlier.is_own_fault());
+  if (earlier.has_locations()) MergeLocations(*later.mutable_locations(), earlier.locations());
   if (earlier.clean_executions_needed() >= later.clean_executions_needed()) {
     later.set_case_(earlier.case_());
     later.set_case_id(earlier.case_id());
@@ -75,6 +72,7 @@ void BindWaiver(const v1::Finding& finding, v1::Waiver& waiver) {
   *waiver.mutable_subjects() = finding.subjects();
   *waiver.mutable_kinds() = finding.kinds();
   *waiver.mutable_arithmetics() = finding.arithmetics();
+  *waiver.mutable_units() = finding.units();
 }
 
 bool WaiverCovers(const v1::Finding& waived, const v1::Finding& shown) {
@@ -85,6 +83,7 @@ bool WaiverCovers(const v1::Finding& waived, const v1::Finding& shown) {
       std::ranges::all_of(shown.suspects(), &v1::Suspect::is_own_fault);
   return HasAllOf(waiver.cards(), CardsIn(shown)) && HasAllOf(waiver.kinds(), shown.kinds()) &&
          HasAllOf(waiver.arithmetics(), shown.arithmetics()) &&
+         HasAllOf(waiver.units(), shown.units()) &&
          (is_about_cards_alone || HasAllOf(waiver.subjects(), shown.subjects()));
 }
 

@@ -32,7 +32,11 @@ bool WitnessRule::AreEnough(const ResultsList& supporters, const Consensus& cons
   const auto serves = [&](const Digest& reference) {
     return !reference.empty() && (!is_strict || reference == consensus.answer);
   };
-  if (serves(consensus.references.known_answer) || serves(consensus.references.baseline)) {
+  const References& references = consensus.references;
+  if (references.sampled && is_strict && !references.sampled->contains(consensus.answer))
+    return false;
+  if (serves(references.known_answer) || serves(references.baseline) ||
+      references.multiprocessors_vote || (references.sampled && !references.sampled->empty())) {
     return std::ranges::any_of(supporters, [&](const DeviceResults* results) {
       return CanBeWitness(*results) || results->witness->IsQuarantined();
     });
@@ -41,7 +45,8 @@ bool WitnessRule::AreEnough(const ResultsList& supporters, const Consensus& cons
 }
 
 Digest WitnessRule::Approvable(const ResultsList& all, const Consensus& consensus) const {
-  const Consensus unaided{{.known_answer = consensus.references.known_answer}, consensus.answer};
+  Consensus unaided = consensus;
+  unaided.references.baseline.clear();
   return AreEnough(Supporters(all, unaided), unaided) ? consensus.answer : "";
 }
 

@@ -24,8 +24,9 @@ struct WitnessRule {
 
   // The devices that finished, and, if the rule is strict, gave only the answer that stands.
   ResultsList Supporters(const ResultsList& all, const Consensus& consensus) const;
-  // Whether they are two witnesses, or one beside a known answer or a baseline. Beside those, a
-  // quarantined card counts too, so that it can pass a test of itself.
+  // Whether they are two witnesses, or one beside a known answer, a baseline, a right sample or its
+  // own multiprocessors' vote. Beside those, a quarantined card counts too, so that it can pass a
+  // test of itself.
   bool AreEnough(const ResultsList& supporters, const Consensus& consensus) const;
 
   // The answer that stands, if it had two witnesses other than the baseline. Else empty.

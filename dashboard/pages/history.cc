@@ -9,6 +9,7 @@
 #include "dashboard/pages/chart.h"
 #include "dashboard/pages/matrix.h"
 #include "dashboard/pages/pages.h"
+#include "dashboard/pages/silicon.h"
 #include "dashboard/pages/values.h"
 #include "proto/enum_words.h"
 #include "report/json.h"
@@ -144,6 +145,7 @@ std::string RenderDevice(const Request& request) {
   values["card"] = device.has_card() ? ToJson(device.card()) : Values();
   values["environment"] = PairValues(device.environment());
   values["findings"] = ListValues(detail.findings, FindingValues);
+  values["silicon"] = SiliconValues(device, LookUpRecentDeviceRuns(request), detail.findings);
   values["runs"] = ListValues(page.items, DeviceRunValues);
   values["chart"] = ChartValues(chart);
   values["latest"] = LatestDigests(request, device.name(), page.items);

@@ -17,9 +17,10 @@ def recurred($suspect):
 (.[0].devices | map({key: .id, value: .}) | from_entries) as $devices
 | .[1].findings
 | sort_by((.first_seen | seconds), .id)[]
-| select(is_of_cards and (is_waived | not))
+| (.topic == "card_reports") as $reported
+| select((is_of_cards or $reported) and (is_waived | not))
 | .suspects[] as $suspect
-| select($suspect.is_proved and $suspect.cleared == null and recurred($suspect))
+| select($suspect.cleared == null and ($reported or ($suspect.is_proved and recurred($suspect))))
 | $devices[$suspect.device_id] as $device
 | select($device.labels.node != null)
 | [$device.labels.node,

@@ -17,6 +17,13 @@ HostBackend::HostBackend(std::string_view name)
             .is_gpu = false,
             .environment = {}} {}
 
+void HostBackend::Emulate(std::string_view architecture) {
+  const GpuGeneration& generation = GenerationNamed(architecture);
+  emulator_.emplace(generation, std::bind_front(&HostBackend::ForEach, this));
+  screens_ = HostScreens(generation);
+  info_.environment["emulates"] = architecture;
+}
+
 DeviceMemory::RawMemory HostBackend::AllocateRaw(int64_t bytes) {
   constexpr int64_t kAlignment = 256;
   constexpr int64_t kHugePage = int64_t{2} << 20;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "kernels/math/sampling.h"
-#include "proto/environment.h"
+#include "kernels/screens/work.h"
 
 namespace reprofarm {
 namespace {
@@ -24,13 +24,11 @@ int GeneratorVersionOf(const v1::Case& spec) {
 bool IsJudgedByGroup(const v1::SuiteCase& suite_case) {
   if (KindOf(suite_case.spec()).IsUsersProgram())
     return suite_case.agree() > v1::AGREEMENT_EVERYWHERE;
-  return !IsReproducible(suite_case.spec().arithmetic()) &&
+  const v1::Case& spec = suite_case.spec();
+  const bool differs_by_platform =
+      UsesLibrary(spec) && spec.gemm().values() != v1::DISTRIBUTION_EXACT;
+  return (differs_by_platform || DiffersByArchitecture(spec)) &&
          suite_case.agree() != v1::AGREEMENT_EVERYWHERE;
-}
-
-bool ExistsOn(const v1::Case& spec, std::string_view architecture) {
-  const Arithmetic* arithmetic = FindArithmetic(spec.arithmetic());
-  return arithmetic == nullptr || !arithmetic->needs_gpu || IsGpu(architecture);
 }
 
 v1::Case NewCase(const std::string& arithmetic) {
@@ -53,17 +51,44 @@ v1::Case NewCommandCase() {
   return spec;
 }
 
+v1::Case NewUnitCase() {
+  v1::Case spec = NewCommandCase();
+  spec.set_generator_version(kScreenVersion);
+  return spec;
+}
+
+uint64_t SeedOf(const v1::Case& spec) {
+  return spec.gemm().seed() | spec.operation().seed() | spec.screen().seed() | spec.memory().seed();
+}
+
+void SetSeed(uint64_t seed, v1::Case& spec) {
+  if (spec.has_gemm() && spec.gemm().tensors().empty()) return spec.mutable_gemm()->set_seed(seed);
+  if (spec.has_operation()) return spec.mutable_operation()->set_seed(seed);
+  if (spec.has_screen()) return spec.mutable_screen()->set_seed(seed);
+  if (spec.has_memory()) return spec.mutable_memory()->set_seed(seed);
+  throw BadInput(CaseName(spec), " has no generated inputs, so it takes no fresh seed");
+}
+
 bool CanCompute(const v1::Case& spec) {
   if (spec.workload_case() == v1::Case::WORKLOAD_NOT_SET ||
       spec.fingerprint_version() != kFingerprintVersion)
     return false;
   if (KindOf(spec).IsUsersProgram()) return spec.arithmetic().empty();
+  if (TestsAUnit(spec))
+    return spec.arithmetic().empty() && spec.generator_version() == kScreenVersion;
   const Arithmetic* arithmetic = FindArithmetic(spec.arithmetic());
   return arithmetic != nullptr && spec.arithmetic_version() == arithmetic->version &&
          spec.generator_version() == GeneratorVersionOf(spec);
 }
 
 Digest CaseId(const v1::Case& spec) { return Sha256::Of(KindOf(spec).Identity(spec)); }
+
+Digest LastingId(const v1::SuiteCase& suite_case) {
+  if (!suite_case.fresh_seed()) return CaseId(suite_case.spec());
+  v1::Case spec = suite_case.spec();
+  SetSeed(0, spec);
+  return Sha256::Of(KindOf(spec).Identity(spec) + "fresh\n");
+}
 
 std::string CaseName(const v1::Case& spec) { return KindOf(spec).Name(spec); }
 

@@ -7,6 +7,7 @@
 #include "base/crypto.h"
 #include "kernels/arithmetic.h"
 #include "proto/cases/case_kind.h"
+#include "proto/cases/support.h"
 #include "proto/limits.h"
 
 namespace reprofarm {
@@ -17,8 +18,8 @@ inline constexpr const char* kNonFiniteAnswer = "non-finite";
 // Whether a case's results must agree only inside each group, and not all with each other.
 bool IsJudgedByGroup(const v1::SuiteCase& suite_case);
 
-// False if the architecture is a CPU's and the case's arithmetic needs a GPU.
-bool ExistsOn(const v1::Case& spec, std::string_view architecture);
+// Whether the case is a screen or a sweep of memory.
+inline bool TestsAUnit(const v1::Case& spec) { return spec.has_screen() || spec.has_memory(); }
 
 inline bool IsAttention(const v1::OperationCase& operation) {
   return operation.kind() == v1::OPERATION_KIND_ATTENTION ||
@@ -34,11 +35,22 @@ void SetModel(const v1::ModelCase& model, v1::Case& spec);
 // A case for a command, with no workload yet. A command has no arithmetic.
 v1::Case NewCommandCase();
 
+// A case for a screen or a sweep, with no workload yet.
+v1::Case NewUnitCase();
+
+// The seed of generated inputs. A model or a command has none, and SetSeed then throws
+// ErrorKind::kBadInput.
+uint64_t SeedOf(const v1::Case& spec);
+void SetSeed(uint64_t seed, v1::Case& spec);
+
 // Whether this build has the case's workload and every version that it names.
 bool CanCompute(const v1::Case& spec);
 
 // The SHA-256 of a canonical text of all that decides the case's digest.
 Digest CaseId(const v1::Case& spec);
+
+// The id under which a case is the same from run to run. It is CaseId, unless the seed is fresh.
+Digest LastingId(const v1::SuiteCase& suite_case);
 
 // The name that people see, such as "gemm 32x4096x4096 bf16 seed 7".
 std::string CaseName(const v1::Case& spec);

@@ -34,6 +34,10 @@ const CaseKind& KindOf(const v1::Case& spec) {
       return ModelKind();
     case v1::Case::kCommand:
       return CommandKind();
+    case v1::Case::kScreen:
+      return ScreenKind();
+    case v1::Case::kMemory:
+      return MemoryKind();
     case v1::Case::WORKLOAD_NOT_SET:
       break;
   }

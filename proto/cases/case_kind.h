@@ -1,5 +1,6 @@
-// The interface behind which each kind of case lies: a product, an operation, a model or a command.
-// Each kind has one file in this folder. case.h has what all kinds share.
+// The interface behind which each kind of case lies: a product, an operation, a model, a command,
+// a screen or a sweep of memory. The files in this folder implement it. case.h has what all kinds
+// share.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +34,9 @@ class CaseKind {
   virtual bool GeneratesTokens() const = 0;
   // True if its results carry a transcript, which is a digest for each step or output.
   virtual bool HasTranscript(const v1::Case& spec) const = 0;
+  // The unit that a screen or a sweep tests, and empty for any other case. Such a case has no
+  // arithmetic and no operations to trace: it finds the faulty place by itself.
+  virtual std::string UnitOf(const v1::Case& /*spec*/) const { return ""; }
 };
 
 // For a kind that this build lacks, it returns one whose Check throws, so the case is never run.
@@ -42,6 +46,8 @@ const CaseKind& GemmKind();
 const CaseKind& OperationKind();
 const CaseKind& ModelKind();
 const CaseKind& CommandKind();
+const CaseKind& ScreenKind();
+const CaseKind& MemoryKind();
 
 // These give the parts of identities and names that several kinds share. The last three return an
 // empty string for a default value.

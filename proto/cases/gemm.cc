@@ -1,5 +1,6 @@
 // A matrix product, of generated values or of a user's tensors.
 #include "base/format/hex.h"
+#include "kernels/tensor_cores/exact_values.h"
 #include "proto/cases/case.h"
 #include "proto/enum_words.h"
 
@@ -48,6 +49,13 @@ class GemmCases final : public CaseKind {
     CheckRange("the weights' type", gemm.weights(), v1::WEIGHT_TYPE_BF16, v1::WeightType_MAX);
     CheckRange(Cat("with ", spec.arithmetic(), " arithmetic, k"), gemm.k(), 0,
                ArithmeticNamed(spec.arithmetic()).max_depth);
+    if (gemm.values() != v1::DISTRIBUTION_EXACT) return;
+    if (!gemm.tensors().empty()) throw BadInput("a file of tensors has values of its own");
+    if (ArithmeticNamed(spec.arithmetic()).exact.sum_bits == 0) {
+      throw BadInput(spec.arithmetic(), " arithmetic rounds even small integers, so it has no ",
+                     "exact values; choose other \"values\"");
+    }
+    CheckRange("with exact values, k", gemm.k(), 1, ExactValues::kMaxDepth);
   }
 
   int64_t OutputRows(const v1::Case& spec, int64_t /*sequence*/) const override {

@@ -50,6 +50,8 @@ class OperationCases final : public CaseKind {
     }
     CheckRange("the operation's kind", operation.kind(), 1, v1::OperationKind_MAX);
     CheckRange("the kind of values", operation.values(), 0, v1::Distribution_MAX);
+    if (operation.values() == v1::DISTRIBUTION_EXACT)
+      throw BadInput("only a [[gemm]] has exact values");
     CheckRange("rows", operation.rows(), 1, kMaxRows);
     if (!IsAttention(operation)) {
       CheckRange("columns", operation.columns(), 1, kMaxRows);

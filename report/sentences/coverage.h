@@ -25,6 +25,8 @@ inline constexpr auto kNoSecondCard =
     "slices of one card, and quarantined cards, are no second witness for";
 inline constexpr auto kOneWitness =
     "one witness is too few, and there is no known answer or baseline, for";
+inline constexpr auto kNoRightSample =
+    "no device gave the sample that the coordinator computed for";
 inline constexpr auto kLacksBaseline = "the suite requires a baseline, and none is approved for";
 inline std::string LacksDevices(int64_t required, int64_t counted, std::string_view did) {
   return Cat("the suite requires ", Count(required, "device"), ", and ", counted, ' ', did);
@@ -55,11 +57,16 @@ inline std::string OfDevices(std::string_view shortfall, const std::set<std::str
 inline constexpr auto kCancelled = "the run was cancelled";
 inline constexpr auto kEmptyRoster =
     "no device is on the roster; start an agent that the suite selects";
+inline constexpr auto kNoCaseApplies = "no device of the roster has the hardware for any case";
 inline constexpr auto kAllCarriedOver = "no device finished a case in this run";
 
 // These are the reasons of a run's gaps. Each follows the name of a device.
 inline constexpr auto kAboveCostCap = "above its cost cap; raise it with --cost-cap";
 inline constexpr auto kCapped = "capped by --cost-cap";
+inline constexpr auto kUnitOfGpus = "only a GPU has that unit";
+inline constexpr auto kLacksType = "its tensor cores lack that type";
+inline constexpr auto kRunsOlderCode =
+    "its driver compiles the kernels from PTX for sm_75, which has other tensor instructions";
 inline constexpr auto kOnceAgentLeft = "its --once agent left";
 inline constexpr auto kAgentLeftMidTask = "its agent left with a task in hand";
 inline constexpr auto kNotConnected = "its agent is not connected";

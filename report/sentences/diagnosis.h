@@ -39,6 +39,9 @@ inline constexpr auto kRecordsDiffer =
 inline constexpr auto kNoPromisedBits =
     "Both sides had the same inputs. A vendor's product promises no particular bits, so neither is "
     "wrong; the reference is that of ordered arithmetic.";
+inline constexpr auto kRuleNotConfirmed =
+    "Both sides had the same inputs. The reference follows a rule for these tensor cores that was "
+    "not confirmed on hardware for such values, so it blames neither.";
 inline std::string BadRecord(std::string_view error) {
   return Cat("Nothing was computed again, as ", error, '.');
 }

@@ -1,5 +1,15 @@
 #include "agent/worker/card_monitor.h"
 
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+
+#include "agent/workloads/workload.h"
+#include "base/system/files.h"
+#include "kernels/reference/reference_backend.h"
+#include "proto/conditions.h"
 #include "tests/support.h"
 
 namespace reprofarm {
@@ -15,6 +25,7 @@ class ScriptedCard final : public NvidiaCard {
   std::string Serial() const override { return ""; }
   std::string Vbios() const override { return ""; }
   CardReading Read() const override { return readings_.at(next_++); }
+  CardFaults TakeFaults() override { return {}; }
 
  private:
   std::vector<CardReading> readings_;
@@ -23,8 +34,8 @@ class ScriptedCard final : public NvidiaCard {
 
 // Of a task with a reading before it, one during it and one after it.
 v1::Outcome Watch(const std::vector<CardReading>& readings) {
-  const ScriptedCard card(readings);
-  CardMonitor monitor(&card, /*is_slice=*/false, /*own_processes=*/1);
+  CardMonitor monitor(std::make_shared<ScriptedCard>(readings), /*is_slice=*/false,
+                      /*own_processes=*/1);
   monitor.Sample();
   v1::Outcome outcome;
   outcome.mutable_timing();
@@ -60,6 +71,98 @@ TEST(CardMonitorTest, WhatIsUnknownOrWasResetIsNotZero) {
   EXPECT_FALSE(outcome.conditions().has_corrected_errors());
   EXPECT_FALSE(outcome.conditions().has_celsius());
   EXPECT_TRUE(outcome.timing().marks().empty());
+}
+
+// It gives what stand_in_nvml.cc reads from a file.
+class StandInCardTest : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(dlopen(REPROFARM_STAND_IN_NVML, RTLD_NOW), nullptr); }
+
+  v1::Conditions Watch(const std::string& before, const std::string& during,
+                       v1::ProblemKind problem = v1::PROBLEM_KIND_UNSPECIFIED) {
+    Show(before);
+    CardMonitor monitor(NvidiaCard::Open("GPU-1", "GPU-1"), /*is_slice=*/false, 1);
+    Show(during);
+    v1::Outcome outcome;
+    outcome.mutable_problem()->set_kind(problem);
+    monitor.Finish(outcome);
+    return outcome.conditions();
+  }
+
+ private:
+  void Show(const std::string& lines) {
+    const Path file = folder_.path() / "nvml";
+    std::ofstream(file) << "device GPU-1 0\n" << lines;
+    setenv("STAND_IN_NVML", file.c_str(), /*replace=*/1);
+    NvidiaDriverVersion();  // The stand-in reads its file whenever it is started.
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(StandInCardTest, OnlyTheXidsOfTheTaskCountAndAProgramsAreKeptApart) {
+  const v1::Conditions conditions = Watch("xid 0 79", "xid 0 31\nxid 0 48\nxid 0 48\nxid 0 13");
+  EXPECT_THAT(conditions.xids(), ElementsAre(48));
+  EXPECT_THAT(conditions.program_xids(), ElementsAre(13, 31));
+  EXPECT_TRUE(ReportsAFault(conditions));
+  EXPECT_FALSE(ReportsAFault(Watch("xid 0 79", "xid 0 43")));
+}
+
+TEST_F(StandInCardTest, ARowRemapCountsWhileItIsPendingOrHasFailed) {
+  EXPECT_TRUE(Watch("", "pending 0 0").remap_pending());
+  EXPECT_TRUE(Watch("failed 0 0", "failed 0 0").remap_failed());
+  EXPECT_FALSE(ReportsAFault(Watch("pending 0 0", "")));
+}
+
+TEST_F(StandInCardTest, TheXidThatEndedATaskIsReported) {
+  EXPECT_THAT(Watch("", "xid 0 94", v1::PROBLEM_KIND_FAILED).xids(), ElementsAre(94));
+}
+
+// Its second reading of faults blocks until it is let go.
+class StuckCard final : public NvidiaCard {
+ public:
+  std::string Uuid() const override { return ""; }
+  std::string Serial() const override { return ""; }
+  std::string Vbios() const override { return ""; }
+  CardReading Read() const override { return {}; }
+  CardFaults TakeFaults() override {
+    is_stuck.wait(true);
+    is_stuck = true;
+    return {.xids = {79}};
+  }
+
+  std::atomic<bool> is_stuck = false;
+};
+
+TEST(CardMonitorTest, ADriverThatHangsAfterAFailureDoesNotHoldTheResultBack) {
+  const auto card = std::make_shared<StuckCard>();
+  v1::Outcome outcome;
+  outcome.mutable_problem()->set_kind(v1::PROBLEM_KIND_FAILED);
+  CardMonitor(card, /*is_slice=*/false, 1).Finish(outcome);
+  EXPECT_TRUE(outcome.conditions().xids().empty());
+  card->is_stuck = false;
+  card->is_stuck.notify_all();
+}
+
+TEST(MemorySweepTest, OnACardThatOtherWorkHoldsItTakesASmallPartAndSaysSo) {
+  constexpr int64_t kFree = int64_t{200} << 20;
+  ReferenceBackend backend;
+  backend.LimitMemory(kFree);
+  v1::MemoryCase memory;
+  memory.set_percent(50);
+  for (const bool is_held : {false, true}) {
+    const auto workload = MakeMemoryWorkload(backend, memory, [&] { return is_held; });
+    v1::Outcome outcome;
+    Tally tally(outcome, [] {});
+    Drill drill;
+    backend.TakePeakBytes();
+    workload->Execute(drill, tally);
+    workload->AddReach(outcome);
+    EXPECT_EQ(outcome.sweep().was_held(), is_held);
+    EXPECT_EQ(outcome.sweep().swept_bytes() >> 20, is_held ? 10 : 99);
+    EXPECT_EQ(backend.TakePeakBytes() >> 20, is_held ? 10 : 99);
+    EXPECT_EQ(backend.FreeBytes(), kFree) << "it holds memory between executions";
+  }
 }
 
 }  // namespace

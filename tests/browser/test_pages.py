@@ -1,5 +1,6 @@
 """The status page in Chromium, from a real coordinator and real agents."""
 
+import os
 import re
 
 import pytest
@@ -243,3 +244,21 @@ def test_differences_between_groups_are_notes_beside_the_drift(farm, page):
     assert texts(page, "#unwitnessed li")[0].startswith("odd: no second witness")
     assert texts(page, "#drift th")[-2:] == ["logits differ", "from step"]
     assert texts(page, "#drift td")[-2:] == ["1 (100%)", "1"]
+
+
+def test_a_device_shows_when_each_unit_was_checked_and_marks_its_faulty_core(farm, page, inspect):
+    cores = sorted(os.sched_getaffinity(0))
+    farm.start_agent("faulty", "--inject", f"flip:sm={cores[-1]},unit=fp64,band=3")
+    farm.run(suite="[[memory]]\n[[screen]]\nunit = 'integer'")
+    farm.run(suite="[[screen]]\nunit = ['fp32', 'fp64']", expect=FAIL)
+    page.goto(farm.sign_in_link())
+    page.goto(f"{farm.page}devices/faulty")
+    assert texts(page, "#units tbody th") == ["fp32", "fp64", "integer", "conversions", "memory"]
+    badges = page.locator("#units .badge")
+    assert badges.all_text_contents() == ["pass", "fail", "pass", "pass"]
+    assert [it.get_attribute("href").split("?")[0][-1] for it in badges.all()] == list("2211")
+    assert "not checked" in texts(page, "#units tbody tr")[3]
+    assert texts(page, "#sms .faulty") == [str(cores[-1])]
+    assert page.locator("#sms li").count() >= len(cores)
+    assert texts(page, "#locations li") == [f"Wrong: core {cores[-1]} in fp64 (band 3)"]
+    inspect("silicon")

@@ -51,6 +51,8 @@ def test_a_recomputed_fault_names_every_node_that_gave_the_refuted_digest(real_a
         ({"kinds": ["environment_divergence"]}, False),
         ({"kinds": ["architecture_divergence"]}, False),
         ({"kinds": ["regression"]}, False),
+        ({"kinds": ["device_error"], "topic": "errors", "is_proved": False}, False),
+        ({"kinds": ["device_error"], "topic": "card_reports", "is_proved": False}, True),
         ({"fails": False}, True),
         ({"waiver": {"until": "2999-01-01T00:00:00Z"}}, False),
         ({"waiver": {"until": "2020-01-01T00:00:00.500Z"}}, True),

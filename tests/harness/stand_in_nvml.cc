@@ -3,6 +3,8 @@
 //   device UUID USED_MIB     A card, or a slice of the card before it if the UUID starts with MIG.
 //   LIST PID MIB             A process of the last device. LIST is compute, mps or graphics.
 //   numa 0 0                 The last device's memory is a NUMA node.
+//   xid 0 NUMBER             An Xid event, which is given out once.
+//   pending 0 0, failed 0 0  The last device has such a row remap.
 //
 // A card's PCI address is its UUID. If this library is preloaded, it also replaces each worker with
 // the script that STAND_IN_WORKER names, and prints CUDA_VISIBLE_DEVICES when a process exits.
@@ -18,6 +20,7 @@ namespace {
 constexpr int kInvalid = 2;
 constexpr int kUnsupported = 3;
 constexpr int kNotFound = 6;
+constexpr int kTimeout = 10;
 constexpr int kWrongVersion = 25;
 constexpr int kMostLines = 64;
 
@@ -39,6 +42,13 @@ struct Process {
   int64_t bytes;
   unsigned instances[2];
 };
+
+struct Event {
+  const void* device;
+  uint64_t type, data;
+  unsigned instances[2];
+};
+uint64_t registered_events = 0;
 
 struct Memory {
   unsigned version;
@@ -159,6 +169,32 @@ int nvmlDeviceGetMPSComputeRunningProcesses_v2(const Line* device, unsigned* cou
 
 int nvmlDeviceGetGraphicsRunningProcesses_v2(const Line* device, unsigned* count, Process* list) {
   return List("graphics", device, count, list);
+}
+
+int nvmlEventSetCreate(void** set) {
+  *set = &registered_events;
+  return 0;
+}
+
+int nvmlDeviceRegisterEvents(const Line* /*card*/, uint64_t types, uint64_t* set) {
+  *set = types;
+  return 0;
+}
+
+int nvmlEventSetWait_v2(const uint64_t* set, Event* event, unsigned /*milliseconds*/) {
+  constexpr uint64_t kXidEvents = 8;
+  for (Line* line = lines; (*set & kXidEvents) != 0 && !line->IsEnd(); ++line) {
+    if (!line->Is("xid")) continue;
+    *event = {.type = kXidEvents, .data = static_cast<uint64_t>(line->mebibytes)};
+    line->kind[0] = '-';
+    return 0;
+  }
+  return kTimeout;
+}
+
+int nvmlDeviceGetRemappedRows(const Line* card, unsigned* /*corrected*/, unsigned* /*uncorrected*/,
+                              unsigned* is_pending, unsigned* has_failed) {
+  return List("pending", card, is_pending, nullptr) + List("failed", card, has_failed, nullptr);
 }
 
 }  // extern "C"

@@ -35,7 +35,10 @@ class MultiplierTest : public BackendTest {
 TEST_P(MultiplierTest, TheVendorsArithmeticsAreCloseToOurs) {
   std::vector<std::pair<const char*, float>> tolerances = {{"vendor-fp32", 1e-5F},
                                                            {"layercast", 1e-5F}};
-  if (backend().info().is_gpu) tolerances.emplace_back("vendor-bf16", 3e-2F);
+  if (backend().info().is_gpu) {
+    tolerances.insert(tolerances.end(),
+                      {{"vendor-bf16", 3e-2F}, {"vendor-f16", 4e-3F}, {"vendor-tf32", 4e-3F}});
+  }
   for (const DType dtype : {DType::kF32, DType::kBf16, DType::kF16}) {
     for (const auto& [m, k] : {std::pair(1, 300), {5, 301}, {3, 0}}) {
       const std::vector<float> ours = Multiply("ordered", dtype, m, k);

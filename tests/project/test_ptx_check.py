@@ -73,6 +73,13 @@ def test_block_kernels_have_no_other_exception(tmp_path):
     assert refused(tmp_path, "cuda/block", others) == others
 
 
+def test_tensor_products_may_use_every_type_and_only_screens_may_approximate(tmp_path):
+    products = [*FP16_WITH_FP32_SUMS, "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32"]
+    instructions = [*products, "ex2.approx.ftz.f32", "atom.global.add.f32"]
+    assert refused(tmp_path / "a", "cuda/tensor", instructions) == instructions[-2:]
+    assert refused(tmp_path / "b", "cuda/screens", instructions) == instructions[-1:]
+
+
 def test_a_build_that_left_no_ptx_is_refused(tmp_path):
     assert check(tmp_path).returncode == 1
 

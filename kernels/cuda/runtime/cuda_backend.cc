@@ -11,6 +11,8 @@
 #include "kernels/cuda/runtime/discovery.h"
 #include "kernels/cuda/runtime/ops.h"
 #include "kernels/cuda/runtime/runtime.h"
+#include "kernels/cuda/screens/screens.h"
+#include "kernels/cuda/tensor/tensor_cores.h"
 
 namespace reprofarm {
 namespace cuda {
@@ -65,10 +67,24 @@ class CudaBackend final : public Backend {
         gemm_(properties, options),
         integer_(properties, options),
         block_(properties, options),
-        attends_with_wgmma_(RunsWgmma() && !options.block_kernel.starts_with("mma")) {}
+        attends_with_wgmma_(RunsWgmma() && !options.block_kernel.starts_with("mma")),
+        tensor_cores_(info_.architecture, RunsWgmma() && !options.avoids_wgmma, queue_),
+        screens_(properties, tensor_cores_, queue_) {}
 
   const DeviceInfo& info() const override { return info_; }
   void* NativeStream() override { return stream(); }
+
+  TensorCores* tensor_cores() override { return &tensor_cores_; }
+  void Emulate(std::string_view /*architecture*/) override {
+    throw BadInput("only a CPU can emulate tensor cores; use --device cpu");
+  }
+  Screens& screens() override { return screens_; }
+
+  // The reserve is for kernels' code, graphs, and the rounding up of allocations.
+  int64_t SpareBytes() const override {
+    constexpr int64_t kReserve = int64_t{256} << 20;
+    return cuda::FreeBytes() - kReserve;
+  }
 
   void Fill(void* device, int64_t bytes, uint8_t value) override {
     Check(cudaMemsetAsync(device, value, bytes, stream()), "fill memory");
@@ -226,12 +242,6 @@ class CudaBackend final : public Backend {
     return {.data = memory, .free = [](void* data) { cudaFree(data); }};
   }
 
-  // The reserve is for kernels' code, graphs, and the rounding up of allocations.
-  int64_t SpareBytes() const override {
-    constexpr int64_t kReserve = int64_t{256} << 20;
-    return cuda::FreeBytes() - kReserve;
-  }
-
  private:
   cudaStream_t stream() const { return stream_.get(); }
 
@@ -266,6 +276,8 @@ class CudaBackend final : public Backend {
   BlockDispatch block_;
   CudaGroupedProducts grouped_{block_, queue_};
   bool attends_with_wgmma_;
+  CudaTensorCores tensor_cores_;
+  CudaScreens screens_;
   Buffer summaries_;
   int64_t summary_bytes_ = -1;
 };

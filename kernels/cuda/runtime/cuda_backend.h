@@ -29,6 +29,8 @@ struct CudaOptions {
   // Keeps only those of ListBlockKernels that start with this. If it starts with "mma", attention
   // does without wgmma too.
   std::string block_kernel;
+  // Makes the `tensor-*` products and screens use mma.sync on Hopper, which then has no FP8.
+  bool avoids_wgmma = false;
   int multiprocessors = 0;  // Plans for this many in place of the GPU's own number.
   void* stream = nullptr;   // A cudaStream_t to run on, which the back end then owns.
 };

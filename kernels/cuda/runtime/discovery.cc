@@ -162,9 +162,11 @@ cudaDeviceProp SelectGpu(std::string_view device) {
               Join(choices, ", "));
 }
 
+int CompiledCapability() { return KernelAttributes().ptxVersion; }
+
 bool RunsHopperCode() {
   constexpr int kHopper = 90;
-  return KernelAttributes().ptxVersion >= kHopper;
+  return CompiledCapability() >= kHopper;
 }
 
 bool GraphsMayOverlapKernels() {
@@ -195,6 +197,8 @@ DeviceInfo DescribeGpu(const cudaDeviceProp& properties) {
                                   {"nvcc", REPROFARM_NVCC_VERSION},
                                   {"sm_count", Cat(properties.multiProcessorCount)},
                                   {"jit", KernelsAreJitCompiled() ? "yes" : "no"}}};
+  if (properties.integrated == 0)
+    info.memory_bytes = static_cast<int64_t>(properties.totalGlobalMem);
   info.environment["mig"] = info.id.starts_with("MIG-") ? "yes" : "no";
   for (const char* name : {"CUDA_FORCE_PTX_JIT", "CUDA_LAUNCH_BLOCKING", "NVIDIA_TF32_OVERRIDE",
                            "CUBLAS_WORKSPACE_CONFIG", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",

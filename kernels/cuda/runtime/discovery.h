@@ -11,8 +11,9 @@ namespace reprofarm::cuda {
 // Makes "cuda:N" or the GPU with this UUID the calling thread's device.
 cudaDeviceProp SelectGpu(std::string_view device);
 
-// Whether the code that the selected GPU runs was compiled for sm_90 or later. Only that has
-// clusters, and lets kernels overlap.
+// The architecture that the code on the selected GPU was compiled for: 80 for sm_80.
+int CompiledCapability();
+// Whether that is sm_90 or later. Only such code has clusters, and lets kernels overlap.
 bool RunsHopperCode();
 // Whether it runs code for sm_90a. This is defined in integer/wgmma.cu.
 bool RunsWgmma();
