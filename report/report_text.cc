@@ -197,7 +197,7 @@ std::string DigestText(const std::string& digest) {
 }
 
 std::string TimingText(const v1::Cell& cell) {
-  if (!cell.has_timing()) return "";
+  if (cell.timing().median_microseconds() <= 0) return "";
   const auto& marks = cell.timing().marks();
   return Cat(FormatMicroseconds(cell.timing().median_microseconds()),
              marks.empty() ? "" : Cat(" (", Join(marks, ", "), ')'));

@@ -73,8 +73,8 @@ def test_a_fault_in_all_multiprocessors_alike_misses_the_known_answer(farm, plac
 
 
 def test_a_soak_finds_one_wrong_launch_among_many(farm, place):
-    device, sm, unit = place
-    every, soak = (5, "1s") if device == "cpu" else (100_000, "25s")
+    device, sm, _ = place
+    unit, every, soak = ("fp64", 5, "1s") if device == "cpu" else ("shuffles", 100_000, "15s")
     farm.start_agent("lone", "--inject", f"flip:sm={sm},unit={unit},every={every}", device=device)
     suite = f"[[screen]]\nunit = '{unit}'\nrepeats = 2\nsoak = '{soak}'"
     finding, locations = only_finding(farm.run(suite=suite, expect=FAIL))
