@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(reprofarm VERSION 0.1.0 LANGUAGES CXX)
 
-option(REPROFARM_FARM "Build the farm, which needs gRPC, and not only kernels/ and model/" ON)
+option(REPROFARM_FARM "Build the farm, which needs gRPC, and not only the C library" ON)
 option(REPROFARM_TESTS "Build the tests and benchmarks" OFF)
 option(REPROFARM_FUZZ "Add the fuzzers, for scripts/fuzz.sh" OFF)
 
@@ -20,9 +20,15 @@ file(GLOB REPROFARM_EMBEDDED_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_D
   deploy/suites/soak.toml
   model/config/shapes.json)
 
-add_subdirectory(base)
-add_subdirectory(kernels)
-add_part(model USES base kernels)
+if(REPROFARM_MISSING)
+  message(WARNING "reprofarm: ${REPROFARM_MISSING} is missing, so the package will have no Engine")
+  add_subdirectory(kernels)
+else()
+  add_subdirectory(base)
+  add_subdirectory(kernels)
+  add_part(model USES base kernels)
+endif()
+add_subdirectory(capi)
 
 if(REPROFARM_FARM)
   add_subdirectory(proto)

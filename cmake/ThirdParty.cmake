@@ -3,9 +3,37 @@
 #   third_party                  what base/ and model/ need
 #   farm_libraries               what the farm needs as well
 #   REPROFARM_THIRD_PARTY_FILES  a file of each, by which its licence is found for the packages
+#   REPROFARM_MISSING            in a build by pip, the first library that was not found
+
+set(REPROFARM_THIRD_PARTY_FILES libstdc++.a libgcc.a)
+set(base_headers boost/beast.hpp boost/url.hpp fmt/core.h nlohmann/json.hpp oniguruma.h spdlog/spdlog.h)
+set(base_packages openssl libutf8proc)
+
+# Of the Python package, only the Engine needs these libraries, so pip can do without them.
+if(SKBUILD)
+  find_package(PkgConfig QUIET)
+  foreach(header IN LISTS base_headers ITEMS openssl/ssl.h utf8proc.h)
+    string(MAKE_C_IDENTIFIER "HEADER_${header}" variable)
+    find_path(${variable} "${header}")
+    if(NOT ${variable})
+      set(REPROFARM_MISSING "<${header}>")
+      return()
+    endif()
+  endforeach()
+  foreach(archive IN ITEMS libboost_url.a libssl.a libcrypto.a libutf8proc.a)
+    find_library(ARCHIVE_${archive} ${archive})
+    if(NOT ARCHIVE_${archive})
+      set(REPROFARM_MISSING ${archive})
+      return()
+    endif()
+  endforeach()
+  if(NOT PKG_CONFIG_FOUND)
+    set(REPROFARM_MISSING pkg-config)
+    return()
+  endif()
+endif()
 
 find_package(PkgConfig REQUIRED)
-set(REPROFARM_THIRD_PARTY_FILES libstdc++.a libgcc.a)
 
 # add_libraries(TARGET HEADERS header... PACKAGES pkg-config-name... ARCHIVES name...)
 function(add_libraries target)
@@ -33,13 +61,14 @@ function(add_libraries target)
   target_link_libraries(${target} INTERFACE "-Wl,--start-group ${archives} -Wl,--end-group")
 endfunction()
 
-add_libraries(third_party
-  HEADERS boost/beast.hpp boost/url.hpp fmt/core.h nlohmann/json.hpp oniguruma.h spdlog/spdlog.h
-  PACKAGES openssl libutf8proc
-  ARCHIVES boost_url)
+add_libraries(third_party HEADERS ${base_headers} PACKAGES ${base_packages} ARCHIVES boost_url)
 # Debian 12 has no static Oniguruma, so scripts/common.sh builds one from the source of the installed
 # package. Its licence is found through oniguruma.h.
 find_library(ONIGURUMA libonig.a PATHS "${REPROFARM_ROOT}/build-third-party")
+if(SKBUILD)
+  # pip's own clone of a git URL has no such archive, so there the shared library will do.
+  find_library(ONIGURUMA onig)
+endif()
 if(NOT ONIGURUMA)
   message(FATAL_ERROR "libonig.a is missing; run deploy/setup.sh to install or build it")
 endif()

@@ -8,6 +8,8 @@ given = reprofarm.parameters()
 dtype = getattr(torch, given.get("dtype", "float32"))
 model = transformers.AutoModelForCausalLM.from_pretrained(given["model"], dtype=dtype)
 model.to(reprofarm.device())
+if "patch" in given:
+    reprofarm.patch(model, given["patch"])
 with reprofarm.record(model):
     model(torch.tensor([given["tokens"]], device=reprofarm.device()))
 reprofarm.note_versions("transformers")

@@ -1,6 +1,7 @@
-"""For a program that an agent runs as a [[command]]. Copy this file beside it.
+"""For a program that an agent runs as a [[command]].
 
-Only `device` and `record` need torch, and `record` needs safetensors too.
+Only `device` and `record` need torch, and `record` needs safetensors too. Releases also ship
+this file by itself, as reprofarm.py, so it imports nothing from the package.
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""Everything that needs torch. guard.py explains how a patched model runs."""

@@ -1,0 +1,1 @@
+"""What the models of Hugging Face transformers need beyond reproducible operators."""
