@@ -6,18 +6,21 @@ import ctypes
 import itertools
 import operator
 import os
+import queue
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from concurrent import futures
 from ctypes import c_float, c_int32, c_int64, c_uint8, c_void_p
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ._errors import Error
 from ._library import EngineOptions, Generation, Sequences, check, library
 
 Prompt = str | Iterable[int]
 _Result = TypeVar("_Result")
+_Call = tuple[Callable[[], Any], futures.Future[Any]]
 _DIGEST_BYTES = 32
 
 
@@ -55,15 +58,17 @@ def _sequences(all_tokens: list[list[int]], batch: int, prefill_chunk: int) -> S
     )
 
 
-def _close(thread: futures.Executor, handle: c_void_p, process: int) -> futures.Future[int] | None:
-    if os.getpid() != process:
-        return None
-    try:
-        return thread.submit(library().ReprofarmCloseEngine, handle)
-    except RuntimeError:  # The interpreter is exiting, which frees everything.
-        return None
-    finally:
-        thread.shutdown(wait=False)
+def _serve(calls: queue.SimpleQueue[_Call | None], handle: c_void_p) -> None:
+    """Runs an engine's calls, and closes it when None comes."""
+    while call := calls.get():
+        work, result = call
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
+        del call, work, result  # They refer to the engine, which could then never be collected.
+    library().ReprofarmCloseEngine(handle)
 
 
 class Engine:
@@ -98,16 +103,23 @@ class Engine:
         )
         # The engine has a thread of its own. That keeps its choice of GPU from changing torch's,
         # and leaves the caller's thread free to notice Ctrl-C.
-        self._thread = futures.ThreadPoolExecutor(1, "reprofarm")
+        self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
         self._handle = c_void_p()
         self._process = os.getpid()
-        self._closer = weakref.finalize(self, _close, self._thread, self._handle, self._process)
+        self._lock = threading.Lock()  # It keeps a call from being queued behind the last.
+        library()
+        self._thread = threading.Thread(target=_serve, args=(self._calls, self._handle), daemon=True)
+        self._thread.start()
+        # The collector may run this anywhere, and of the queues only a SimpleQueue allows that.
+        self._closer = weakref.finalize(self, self._calls.put, None)
+        self._closer.atexit = False
         self._call(lambda: check(library().ReprofarmOpenEngine(options, self._handle)))
 
     def close(self) -> None:
         """Frees the device's memory."""
-        if closing := self._closer():
-            closing.result()
+        with self._lock:
+            self._closer()
+        self._thread.join()
 
     def __enter__(self) -> Engine:
         return self
@@ -216,14 +228,19 @@ class Engine:
     def _call(self, work: Callable[[], _Result]) -> _Result:
         if os.getpid() != self._process:
             raise Error("an Engine cannot be used after a fork; open another in this process")
-        if not self._closer.alive:
-            raise Error("this Engine is closed")
-        call = self._thread.submit(work)
+        result: futures.Future[_Result] = futures.Future()
+        with self._lock:
+            if not self._closer.alive:
+                raise Error("this Engine is closed")
+            self._calls.put((work, result))
         try:
-            futures.wait([call])
+            # A signal that another thread receives does not end a wait, so each wait is short.
+            while not result.done():
+                futures.wait([result], timeout=0.1)
         except BaseException:
-            if not call.cancel():
+            if not result.cancel():
                 self._stop.value = 1
-                self._thread.submit(setattr, self._stop, "value", 0)
+                result.add_done_callback(lambda _: setattr(self._stop, "value", 0))
+                futures.wait([result])
             raise
-        return call.result()
+        return result.result()

@@ -1,5 +1,6 @@
 """Small models and inputs that are the same in every process."""
 
+import inspect
 import zlib
 
 import torch
@@ -78,6 +79,12 @@ def inputs_for(model, length=150):
 def padded(rows, side, device="cpu"):
     ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_side=side).to(device)
     return {"input_ids": ids, "attention_mask": (ids != 0).long()}
+
+
+def continuing(model, cache):
+    """The argument that gives the model a cache, whose name depends on the version."""
+    is_renamed = "cache" in inspect.signature(model.forward).parameters
+    return {"cache" if is_renamed else "past_key_values": cache}
 
 
 def bits(tensor):

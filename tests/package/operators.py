@@ -26,7 +26,7 @@ CALLS = {
     "in_place": in_place,
     "out": lambda x, y: torch.exp(x.detach(), out=x.new_empty(0)),
     "compare": lambda x, y: torch.where(ties(x) > 0.3, x, y),
-    "cast": lambda x, y: (ties(x) * 2).long() + y.double().to(x.dtype),
+    "cast": lambda x, y: (ties(y) * 2).long() + x.double().to(x.dtype),
     "arange": lambda x, y: torch.arange(0.1, 30, 0.7, device=x.device, dtype=x.dtype),
     "linspace": lambda x, y: torch.linspace(-1, 3, 77, device=x.device, dtype=x.dtype),
     "index_add": lambda x, y: x.index_add(1, whole(x[0, :, 0], 3), y, alpha=0.3),

@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 import transformers
+from bench.patch_accuracy import compare
 
 import reprofarm
 
@@ -13,6 +14,7 @@ from .models import (
     FAMILIES,
     assert_same_numbers,
     build,
+    continuing,
     fill,
     inputs_for,
     numbers,
@@ -84,7 +86,7 @@ def test_no_chunking_of_a_padded_prompt_changes_a_bit_in_a_sliding_cache(seed, a
     cache, pieces = transformers.DynamicCache(config=model.config), []
     ends = sorted({*chance.sample(range(1, 329), 4), 329, 330})
     for begin, end in zip([0, *ends], ends, strict=False):
-        pieces.append(model(ids[:, begin:end], mask[:, :end], past_key_values=cache).logits)
+        pieces.append(model(ids[:, begin:end], mask[:, :end], **continuing(model, cache)).logits)
     assert_same_numbers(torch.cat(pieces, 1)[mask == 1], model(**inputs).logits[mask == 1])
 
 
@@ -110,8 +112,9 @@ def test_padding_inside_a_window_gives_the_same_with_a_cache_as_without(place):
     model = reprofarm.patch(build("gemma3", device=place))
     ids, mask = tokens(1, 160).to(place), torch.ones(1, 160, dtype=torch.long, device=place)
     mask[:, 150:153] = 0
-    cache = model(ids[:, :-1], mask[:, :-1]).past_key_values
-    step = model(ids[:, -1:], mask, past_key_values=cache).logits
+    cache = continuing(model, transformers.DynamicCache(config=model.config))
+    model(ids[:, :-1], mask[:, :-1], **cache)
+    step = model(ids[:, -1:], mask, **cache).logits
     assert_same_numbers(step, model(ids, mask).logits[:, -1:])
 
 
@@ -122,9 +125,9 @@ def test_a_head_of_any_size_has_the_bits_of_a_cpu_in_decoding_too(size, arithmet
     ids = tokens(2, 131)
     expected = model(ids).logits
     model.to(place)
-    first = model(ids[:, :-1].to(place))
-    last = model(ids[:, -1:].to(place), past_key_values=first.past_key_values)
-    assert_same_numbers(torch.cat([first.logits, last.logits], 1), expected)
+    cache = continuing(model, transformers.DynamicCache(config=model.config))
+    pieces = [model(piece, **cache).logits for piece in ids.to(place).split(130, 1)]
+    assert_same_numbers(torch.cat(pieces, 1), expected)
 
 
 def test_sampled_tokens_follow_the_seed_and_not_the_batch(place):
@@ -186,8 +189,6 @@ def test_torchs_own_transformer_with_padding(place):
 
 
 def test_patched_smollm2_is_closer_to_fp32_than_stock_bf16_is(smollm2):
-    from bench.patch_accuracy import compare
-
     text = "Floating-point addition is not associative, so a sum depends on the order of its terms."
     errors = compare(smollm2, text * 3, passages=1, length=48, arithmetics=["block"])
     assert errors["patched float32, block"].divergence < errors["stock bfloat16"].divergence

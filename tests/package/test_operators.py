@@ -21,10 +21,12 @@ def operands(place, dtype=torch.float32):
 def test_an_operator_and_its_gradient_are_those_of_torch(name, place):
     ours = [it.requires_grad_() for it in operands(place)]
     exact = [it.double().requires_grad_() for it in operands("cpu")]
+    plain = operands(place)
     with reprofarm.reproducible("ordered"):
         actual = CALLS[name](*ours)
         with torch.inference_mode():
-            assert_same_bits(CALLS[name](*operands(place)), actual)
+            inferred = CALLS[name](*plain)
+    assert_same_numbers(inferred, actual)
     expected = CALLS[name](*exact)
     assert actual.shape == expected.shape
     torch.testing.assert_close(actual.double().cpu(), expected.double(), rtol=2e-5, atol=2e-5)
@@ -38,10 +40,11 @@ def test_an_operator_and_its_gradient_are_those_of_torch(name, place):
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_the_operators_keep_a_16_bit_type(dtype):
+    x, y = operands("cpu", dtype)
     for name, call in CALLS.items():
         with reprofarm.reproducible():
-            actual = call(*operands("cpu", dtype))
-        expected = call(*operands("cpu", dtype))
+            actual = call(x, y)
+        expected = call(x, y)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), name
         assert name == "zeros" or relative_error(actual, expected) < 0.02, name
 

@@ -23,12 +23,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._errors import CompilationError
-from .linear import AUTOCAST
 from .rules import EXACT_OPERATORS, FUNCTION_RULES, OPERATOR_RULES, STOCK, functions
 from .scope import NotCovered, Scope, state
 from .weights import PackedWeight
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_AUTOCAST = "it picks other types on a CPU than on a GPU; cast the model before the patch instead"
+_is_autocasting = torch._C._is_any_autocast_enabled
 _pop_guard = torch._C._pop_torch_dispatch_stack
 _push_guard = torch._C._push_on_torch_dispatch_stack
 # It tells whether torch.compile is at work on this thread, even in a frame that it has skipped.
@@ -128,6 +129,10 @@ class _OperatorGuard(TorchDispatchMode):
         inputs = list(_tensors([*args, *kwargs.values()]))
         if any(tensor.is_meta for tensor in inputs):
             return STOCK
+        # Some models draw one number on the host in every pass, which only training then uses.
+        is_one_number = op is torch.ops.aten.rand.default and not args[0]
+        if is_one_number and str(kwargs.get("device", "cpu")) == "cpu":
+            return STOCK
         if operator.is_random:
             raise NotCovered("each kind of device draws other random numbers; for dropout, call eval()")
         if any(tensor.layout != torch.strided or tensor.is_nested for tensor in inputs):
@@ -151,6 +156,8 @@ class _FunctionRouter(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _compiler_callback():
             refuse_compilation()
+        if _is_autocasting():
+            self.scope.refuse("torch.autocast", _AUTOCAST)
         kwargs = kwargs or {}
         rule = FUNCTION_RULES.get(func)
         if rule is not None:
@@ -188,8 +195,6 @@ def _watch_torchscript() -> None:
 @contextlib.contextmanager
 def guarded(scope: Scope) -> Iterator[None]:
     """Makes `scope` that of this thread, which must have none."""
-    if torch._C._is_any_autocast_enabled():
-        scope.refuse("torch.autocast", AUTOCAST)
     if sys.float_info.min / 2 == 0:
         scope.refuse("torch.set_flush_denormal", "this thread flushes subnormal numbers to zero")
     _watch_torchscript()

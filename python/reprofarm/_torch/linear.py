@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .scope import NotCovered, Scope, needs_gradient
+from .scope import Scope, needs_gradient
 from .weights import Packed, PackedWeight
 
 
@@ -88,13 +88,8 @@ def linear(
     is_transposed: bool = False,
 ) -> Tensor:
     """x wᵀ + bias, or x w + bias if `is_transposed`. It must not run under the guard."""
-    if torch._C._is_any_autocast_enabled():
-        raise NotCovered(AUTOCAST)
     packed = _packed(scope, weight, is_transposed)
     if needs_gradient(x, weight, bias):
         out: Tensor = _Product.apply(x, weight, bias, experts, packed, is_transposed)  # type: ignore[no-untyped-call]
         return out
     return packed.multiply(x, bias, experts)
-
-
-AUTOCAST = "autocast picks other types on a CPU than on a GPU; cast the model before the patch"

@@ -22,9 +22,11 @@ class Guarded:
         # A faster or safer form of the method, if there is one.
         self.run = method
 
-    @property
-    def __name__(self) -> str:
-        return getattr(self.__wrapped__, "__name__", "forward")
+    def __getattr__(self, name: str) -> Any:
+        """Some tools take any `forward` for a function."""
+        if name in ("__name__", "__qualname__", "__code__"):
+            return getattr(self.__wrapped__, name)
+        raise AttributeError(name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         refuse_compilation()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor
 
 from ..scope import current
@@ -46,7 +47,10 @@ class SkipLeftPadding:
         is_padded = isinstance(mask, Tensor) and mask.dim() == 2 and tokens is not None
         if given.get("position_ids") is not None or not is_padded:
             return self.forward(*args, **kwargs)
-        cache = given.get("past_key_values")
+        # The cache's argument has had several names.
+        cache = next((it for it in given.values() if isinstance(it, transformers.Cache)), None)
+        if cache is None and mask.shape[1] != tokens.shape[1]:
+            return self.forward(*args, **kwargs)
         positions = torch.arange(tokens.shape[1], device=tokens.device)
         positions = positions + (0 if cache is None else cache.get_seq_length())
         padding = (mask != 0).int().argmax(1, keepdim=True).to(tokens.device)

@@ -23,7 +23,8 @@ _TESTING = """
 _WHOLE_OR_SIGN = "abs ceil copysign floor nan_to_num neg trunc"
 _BOOKKEEPING = """
     _assert_async _assert_scalar _assert_tensor_metadata _has_compatible_shallow_copy_type
-    _local_scalar_dense _pin_memory is_pinned is_same_size is_set_to record_stream
+    _local_scalar_dense _nested_tensor_from_mask_left_aligned _pin_memory
+    is_pinned is_same_size is_set_to record_stream
 """
 
 EXACT_OPERATORS = frozenset(
