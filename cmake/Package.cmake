@@ -13,8 +13,9 @@ install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME rep
 install(DIRECTORY deploy/ci deploy/kubernetes deploy/prometheus deploy/python deploy/slurm
   deploy/suites
   DESTINATION share/reprofarm USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
-# The names for a [[command]] need no C library, so they also work as one file beside a program.
-install(FILES python/reprofarm/_program.py DESTINATION share/reprofarm/python RENAME reprofarm.py)
+# The names for a [[command]] need no C library, so the examples run with no pip.
+install(DIRECTORY python/reprofarm DESTINATION share/reprofarm/python FILES_MATCHING PATTERN *.py
+  PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY proto DESTINATION share/reprofarm FILES_MATCHING PATTERN *.proto)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/reprofarm)
 install(DIRECTORY docs DESTINATION share/doc/reprofarm)

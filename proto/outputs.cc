@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/format/encoding.h"
 #include "base/format/hex.h"
 #include "base/text.h"
 
@@ -17,6 +18,21 @@ Digest DigestOfOutputs(const v1::Transcript& transcript) {
 
 std::string TypeText(const v1::Output& output) {
   return Cat(output.type(), " [", Join(output.shape(), ", "), ']');
+}
+
+// Its name is FILE.safetensors:NNNNNNNN LABEL.
+bool IsRecordedDigest(const v1::Output& output) {
+  constexpr std::string_view kExtension = ".safetensors:";
+  constexpr size_t kDigits = 8;
+  const size_t at = output.name().find(kExtension);
+  if (output.type() != "I64" || at == std::string::npos) return false;
+  const std::string_view tensor = std::string_view(output.name()).substr(at + kExtension.size());
+  return tensor.find_first_not_of("0123456789") == kDigits && tensor[kDigits] == ' ' &&
+         output.shape_size() == 1 && output.shape(0) == 1;
+}
+
+bool HoldsLogits(const v1::Output& output) {
+  return LowerCase(output.name()).find("logit") != std::string::npos && !IsRecordedDigest(output);
 }
 
 std::vector<OutputPair> FindDifferingOutputs(const v1::Transcript& first,

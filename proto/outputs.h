@@ -12,6 +12,10 @@ namespace reprofarm {
 inline constexpr int64_t kOutputPieceBytes = 1024;
 inline constexpr size_t kMaxOutputNameBytes = 512;
 inline constexpr size_t kMaxOutputListBytes = size_t{4} << 20;
+// The bytes of values that a result carries, without a tolerance and with one.
+inline constexpr int64_t kUsualValueBytes = int64_t{2} << 20;
+inline constexpr int64_t kMaxValueBytes = int64_t{8} << 20;
+inline constexpr size_t kMaxLibraryBytes = 2000;
 inline constexpr int kMaxLogLines = 20;
 inline constexpr size_t kMaxLogLineBytes = 300;
 
@@ -20,6 +24,12 @@ Digest DigestOfOutputs(const v1::Transcript& transcript);
 
 // An output's type and shape, such as "F32 [2, 3]".
 std::string TypeText(const v1::Output& output);
+
+// Whether the output is a digest that the Python package's `record` wrote in place of values.
+bool IsRecordedDigest(const v1::Output& output);
+
+// Whether the output's name says that it holds logits.
+bool HoldsLogits(const v1::Output& output);
 
 // The outputs of one name in two transcripts. A pointer is null if its transcript lacks the output.
 struct OutputPair {

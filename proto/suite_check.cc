@@ -1,5 +1,6 @@
 #include "proto/suite_check.h"
 
+#include <cmath>
 #include <set>
 
 #include "base/error.h"
@@ -16,6 +17,12 @@ void CheckAgreement(const v1::SuiteCase& suite_case) {
   if (suite_case.agree() > v1::AGREEMENT_EVERYWHERE &&
       !KindOf(suite_case.spec()).IsUsersProgram()) {
     throw BadInput("only a command can agree by ", Word(suite_case.agree()));
+  }
+  if (!suite_case.has_tolerance()) return;
+  if (suite_case.agree() <= v1::AGREEMENT_EVERYWHERE)
+    throw BadInput("a tolerance needs a command that agrees by model or by architecture");
+  for (const double it : {suite_case.tolerance().absolute(), suite_case.tolerance().relative()}) {
+    if (!std::isfinite(it) || it < 0) throw BadInput("a tolerance must be finite, and 0 or more");
   }
 }
 

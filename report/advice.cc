@@ -22,14 +22,21 @@ std::string AdviceForCommand(const v1::Finding& finding) {
     case v1::FINDING_KIND_DEVICE_ERROR:
       return "Read the end of the command's log, which the report has.";
     case v1::FINDING_KIND_INPUT_MISMATCH:
-      return "Give every node the same program, under the same argv.";
+      return "Give every node the same program and the same model, under the same argv.";
     case v1::FINDING_KIND_REGRESSION:
       return BaselineAdvice(finding);
     case v1::FINDING_KIND_ARCHITECTURE_DIVERGENCE:
-      return "If the program need not agree across architectures, set `agree`.";
+      return "For equal bits from a PyTorch model, call `reprofarm.patch(model)`. If the program "
+             "need not agree across architectures, set `agree`, or a `tolerance` that is wide "
+             "enough.";
     default:
       if (finding.kind() == v1::FINDING_KIND_UNSTABLE && finding.devices().empty())
-        return "Make the program repeat itself.";
+        return "Make the program repeat itself. For a PyTorch model, call "
+               "`reprofarm.patch(model)`.";
+      if (!finding.settings().empty()) {
+        return "Give every node the same settings. For equal bits from a PyTorch model under any "
+               "of them, call `reprofarm.patch(model)`.";
+      }
       return "If the nightly suite passes there, suspect the program first.";
   }
 }

@@ -46,7 +46,7 @@ std::string FormatFinding(const v1::Finding& finding) {
   }
   lines.push_back(RecurrenceText(finding));
   lines.push_back(ClearanceText(finding));
-  lines.push_back(OutputsText(finding));
+  std::ranges::move(OutputsLines(finding), std::back_inserter(lines));
   std::ranges::move(ExplanationLines(finding.explanation()), std::back_inserter(lines));
   if (finding.first_run() != finding.last_run()) {
     lines.push_back(Cat("First seen ", TimeText(finding.first_seen()), ", and last in run ",

@@ -6,6 +6,7 @@
 
 #include "base/format/hex.h"
 #include "base/format/printable.h"
+#include "base/format/quantities.h"
 #include "base/text.h"
 #include "proto/outputs.h"
 #include "report/json.h"
@@ -27,11 +28,27 @@ std::string ExtentText(const v1::Extent& extent, std::string_view noun) {
   return Cat(Count(extent.count(), noun), " from ", extent.first(), " to ", extent.last());
 }
 
+// This follows "the".
+std::string MagnitudeText(const v1::Magnitude& it) {
+  const auto rounded = [](double number) { return Significant(number, 3); };
+  std::string text =
+      Cat("largest difference is ", rounded(it.largest_difference()), ", and the RMS difference ",
+          rounded(it.rms_difference()),
+          it.is_partial() ? Cat(", in its first ", Count(it.elements(), "element")) : "", '.');
+  if (!it.has_kl_divergence()) return text;
+  const v1::Magnitude::TokenChange& token = it.first_token();
+  return Cat(text, " The KL divergence is ", rounded(it.kl_divergence()), " nats. ",
+             it.has_first_token() ? Cat("The first token that differs is that of row ", token.row(),
+                                        ": ", token.first(), " against ", token.second(), '.')
+                                  : "No token differs there.");
+}
+
 std::string SiteText(const v1::Explanation& explanation) {
   if (const v1::Output& output = explanation.output(); explanation.has_output()) {
     return Cat("First difference: ", output.name(), ", ", TypeText(output), ": ",
                explanation.has_more() ? "at least " : "",
-               Count(explanation.differing_elements(), "element"), '.');
+               Count(explanation.differing_elements(), "element"), '.',
+               explanation.has_magnitude() ? " The " + MagnitudeText(explanation.magnitude()) : "");
   }
   const bool is_model = explanation.sequence() > 0;
   return Cat(
@@ -122,11 +139,18 @@ std::string ValueText(const v1::Value& value) {
   return Cat(is_single ? NumberText(number) : ShortestText(number), " (", Hex(value.bits()), ')');
 }
 
-std::string OutputsText(const v1::Finding& finding) {
+std::vector<std::string> OutputsLines(const v1::Finding& finding) {
   const v1::OutputChanges& changes = finding.outputs();
-  if (changes.first().empty()) return "";
-  return Cat("Outputs that differ: ", changes.differing(), " of ", changes.total(), ", from ",
-             changes.first(0), " on.");
+  if (changes.first().empty()) return {};
+  std::vector<std::string> lines = {Cat("Outputs that differ: ", changes.differing(), " of ",
+                                        changes.total(), ", from ", changes.first(0), " on.")};
+  for (const v1::Magnitude& it : changes.magnitudes())
+    lines.push_back(Cat("In ", it.output(), ", the ", MagnitudeText(it)));
+  if (const v1::TextChange& text = changes.text(); changes.has_text()) {
+    lines.push_back(Cat("Line ", text.line(), " of ", text.output(), " is \"", text.first(),
+                        "\" against \"", text.second(), "\"."));
+  }
+  return lines;
 }
 
 std::vector<std::string> ExplanationLines(const v1::Explanation& explanation) {

@@ -24,8 +24,8 @@ std::string RecurrenceText(const v1::Finding& finding);
 // Which devices are cleared, and how far the others are with their soaks. Empty if there is nothing
 // to say.
 std::string ClearanceText(const v1::Finding& finding);
-// Says how many of a command's outputs differ. It is empty for any other finding.
-std::string OutputsText(const v1::Finding& finding);
+// Say how many of a command's outputs differ, and by how much. Any other finding has none.
+std::vector<std::string> OutputsLines(const v1::Finding& finding);
 
 // A number and its bits, such as "-0.0123456789 (bc4a4588)".
 std::string ValueText(const v1::Value& value);

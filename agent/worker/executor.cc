@@ -11,6 +11,7 @@
 #include "base/format/quantities.h"
 #include "base/system/process.h"
 #include "proto/cases/case.h"
+#include "proto/outputs.h"
 
 namespace reprofarm {
 namespace {
@@ -84,7 +85,9 @@ v1::Outcome Executor::Run(const v1::Task& task) {
 void Executor::Complete(const Workload* workload, const v1::Task& task,
                         v1::Outcome& outcome) const {
   if (workload != nullptr) {
-    outcome.set_library(Printable(workload->Library(), kMaxReasonBytes));
+    outcome.set_library(Printable(workload->Library(), kMaxLibraryBytes));
+    if (!workload->NotedInputs().empty())
+      outcome.set_input_digest(Sha256::Of(outcome.input_digest() + workload->NotedInputs()));
     outcome.set_threads(workload->Threads(backend_));
     workload->AddReach(outcome);
   }
@@ -108,8 +111,8 @@ std::unique_ptr<Workload> Executor::MakeWorkload(const v1::Task& task, CardMonit
       if (!OpenModel(task.spec(), outcome)) return nullptr;
       return MakeModelWorkload(*model_, task, options_.progress);
     case v1::Case::kCommand:
-      return MakeCommandWorkload(options_.device, task.spec().command(), options_.programs,
-                                 options_.scratch, options_.progress);
+      return MakeCommandWorkload(options_.device, task, options_.programs, options_.scratch,
+                                 options_.progress);
     case v1::Case::kScreen:
       return MakeScreenWorkload(backend_, task.spec().screen());
     case v1::Case::kMemory:

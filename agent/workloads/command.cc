@@ -1,6 +1,8 @@
 #include "agent/workloads/command.h"
 
 #include <fstream>
+#include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 
@@ -15,8 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kMaxVersionBytes = 500;
-
 // Returns the relative paths of a folder's files. It skips Python's caches, which come and go.
 std::set<std::string> FilesUnder(const Path& folder) {
   std::set<std::string> names;
@@ -30,10 +30,11 @@ std::set<std::string> FilesUnder(const Path& folder) {
   return names;
 }
 
-// Returns the file's lines, sorted and joined with commas.
-std::string ReadVersions(const Path& file) {
+// Returns the file's distinct lines, sorted and joined with commas.
+std::string ReadNotes(const Path& file) {
   if (!fs::is_regular_file(fs::symlink_status(file))) return "";
-  const std::string text = ReadFile(file, kMaxVersionBytes);
+  constexpr int64_t kMaxFileBytes = 1 << 20;
+  const std::string text = ReadFile(file, kMaxFileBytes);
   std::set<std::string> lines;
   for (const auto line : std::views::split(text, '\n')) {
     if (!line.empty()) lines.emplace(line.begin(), line.end());
@@ -47,21 +48,45 @@ void FlipLowestBit(const std::vector<OutputSlice>& slices) {
   std::fstream(slice->file, std::ios::in | std::ios::out).seekp(slice->offset).put(flipped);
 }
 
+// Gives the outputs their bytes while there is room: small ones first, and then logits.
+void AddValues(WrittenOutputs& outputs, int64_t room) {
+  constexpr int64_t kSmallBytes = 64 << 10;
+  std::multimap<std::pair<bool, bool>, int> order;
+  for (int i = 0; i < outputs.transcript.outputs_size(); ++i) {
+    const OutputSlice& slice = outputs.slices[i];
+    if (IsRecordedDigest(slice.output)) continue;
+    order.emplace(std::pair(slice.bytes > kSmallBytes, !HoldsLogits(slice.output)), i);
+  }
+  for (const auto& [rank, i] : order) {
+    const OutputSlice& slice = outputs.slices[i];
+    v1::Output& output = *outputs.transcript.mutable_outputs(i);
+    output.set_values(InputFile(slice.file).Read(slice.offset, std::min(room, slice.bytes)));
+    output.set_has_all_values(slice.bytes <= room);
+    room -= std::ssize(output.values());
+  }
+}
+
 class CommandWorkload final : public Workload {
  public:
-  CommandWorkload(const DeviceInfo& device, const v1::CommandCase& command,
-                  const internal::Program& program, const Path& scratch, const Progress& progress)
-      : name_(command.name()), scratch_(fs::absolute(scratch)), progress_(progress) {
+  CommandWorkload(const DeviceInfo& device, const v1::Task& task, const internal::Program& program,
+                  const Path& scratch, const Progress& progress)
+      : name_(task.spec().command().name()),
+        task_(task),
+        scratch_(fs::absolute(scratch)),
+        progress_(progress) {
+    const v1::CommandCase& command = task.spec().command();
     *launch_.mutable_program() = program;
     auto& variables = *launch_.mutable_variables();
     variables["CUDA_VISIBLE_DEVICES"] = device.is_gpu ? device.id : "";
     variables["REPROFARM_CREDENTIALS"] = "";
     variables["REPROFARM_DEVICE"] = device.id;
+    variables["REPROFARM_FOCUS"] = task.probe().focus();
     variables["REPROFARM_PARAMETERS"] = command.parameters().empty() ? "{}" : command.parameters();
   }
   ~CommandWorkload() override { ClearScratch(); }
 
   std::string Library() const override { return versions_; }
+  std::string NotedInputs() const override { return noted_inputs_.value_or(""); }
 
   Digest InputDigest() override {
     Sha256 hash;
@@ -84,6 +109,7 @@ class CommandWorkload final : public Workload {
     WrittenOutputs outputs = Run(drill);
     const Digest digest = DigestOfOutputs(outputs.transcript);
     tally.AddNanOutput(outputs.nan_output);
+    AddValues(outputs, task_.wants_values() ? kMaxValueBytes : kUsualValueBytes);
     tally.AddTranscript(std::move(outputs.transcript));
     tally.AddDigest(digest);
     return microseconds_;
@@ -110,6 +136,7 @@ class CommandWorkload final : public Workload {
     launch_.set_folder(folder.string());
     (*launch_.mutable_variables())["REPROFARM_OUTPUT"] = (folder / "output").string();
     (*launch_.mutable_variables())["REPROFARM_VERSIONS"] = (folder / "versions").string();
+    (*launch_.mutable_variables())["REPROFARM_INPUTS"] = (folder / "inputs").string();
 
     const SteadyClock::time_point start = SteadyClock::now();
     const v1::Problem problem = RunMonitored(launch_, progress_);
@@ -120,7 +147,10 @@ class CommandWorkload final : public Workload {
       throw CommandFailure(problem.kind(), Cat("command ", name_, ' ', problem.reason()), log);
     }
     try {
-      versions_ = ReadVersions(folder / "versions");
+      versions_ = ReadNotes(folder / "versions");
+      if (versions_.size() > kMaxLibraryBytes)
+        throw BadInput("its versions and settings take more than ", kMaxLibraryBytes, " bytes");
+      if (!noted_inputs_) noted_inputs_ = ReadNotes(folder / "inputs");
       return ReadOutputs(folder / "output", drill);
     } catch (const std::bad_alloc&) {
       throw;  // That is no fault of the outputs.
@@ -136,6 +166,12 @@ class CommandWorkload final : public Workload {
   WrittenOutputs ReadOutputs(const Path& folder, const Drill& drill) const {
     constexpr int64_t kStepBytes = 4 << 20;
     WrittenOutputs outputs{.slices = ListOutputs(folder)};
+    if (const std::string& focus = task_.probe().focus(); !focus.empty()) {
+      const std::string file = focus.substr(0, focus.find(".safetensors:")) + ".safetensors:";
+      std::erase_if(outputs.slices,
+                    [&](const OutputSlice& it) { return !it.output.name().starts_with(file); });
+      if (outputs.slices.empty()) throw BadInput("it did not write ", file, " again");
+    }
     // A flip may damage a file's header, so the search for a NaN comes before it.
     const auto with_nan = std::ranges::find_if(
         outputs.slices, [&](const OutputSlice& slice) { return HoldsNan(slice, progress_); });
@@ -157,9 +193,11 @@ class CommandWorkload final : public Workload {
   }
 
   std::string name_;
+  const v1::Task& task_;
   Path scratch_;
   const Progress& progress_;
   internal::Launch launch_;
+  std::optional<std::string> noted_inputs_;
   // These describe the last execution.
   std::string versions_;
   double microseconds_ = 0;
@@ -167,16 +205,16 @@ class CommandWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device,
-                                              const v1::CommandCase& command,
+std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device, const v1::Task& task,
                                               const internal::Programs& programs,
                                               const Path& scratch, const Progress& progress) {
+  const v1::CommandCase& command = task.spec().command();
   const auto program = programs.by_name().find(command.name());
   if (program == programs.by_name().end()) {
     throw Error(ErrorKind::kNotFound, "its agent's --config has no [commands.", command.name(),
                 ']');
   }
-  return std::make_unique<CommandWorkload>(device, command, program->second, scratch, progress);
+  return std::make_unique<CommandWorkload>(device, task, program->second, scratch, progress);
 }
 
 }  // namespace reprofarm

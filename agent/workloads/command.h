@@ -24,8 +24,7 @@ class CommandFailure : public Error {
 
 // `scratch` must belong to this device alone, as it is emptied. Throws ErrorKind::kNotFound if
 // `programs` lacks the command.
-std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device,
-                                              const v1::CommandCase& command,
+std::unique_ptr<Workload> MakeCommandWorkload(const DeviceInfo& device, const v1::Task& task,
                                               const internal::Programs& programs,
                                               const Path& scratch, const Progress& progress);
 

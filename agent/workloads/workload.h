@@ -30,6 +30,8 @@ class Workload {
   virtual int Threads(const Backend& /*backend*/) const { return 0; }
   // Hashes the inputs as they now are in the device's memory.
   virtual Digest InputDigest() = 0;
+  // What a command said of its own inputs in its first execution, such as a digest of its weights.
+  virtual std::string NotedInputs() const { return ""; }
   // Whether the inputs stay in memory between executions, so that a change to them can be detected.
   virtual bool HoldsInputs() const { return true; }
   // Does enough work to load the kernels. Returns the microseconds that it took.

@@ -17,6 +17,12 @@ std::string Fixed(double value, int decimals) {
   return out.str();
 }
 
+std::string Significant(double value, int digits) {
+  std::ostringstream out;
+  out << std::setprecision(digits) << value;
+  return out.str();
+}
+
 std::string FormatMicroseconds(double microseconds) {
   if (microseconds < 1e3) return Fixed(microseconds, 1) + " µs";
   if (microseconds < 1e6) return Fixed(microseconds / 1e3, 1) + " ms";

@@ -11,6 +11,8 @@ namespace reprofarm {
 using Duration = std::chrono::milliseconds;
 
 std::string Fixed(double value, int decimals);
+// With at most so many digits: "0.217", "1.19e-07".
+std::string Significant(double value, int digits);
 
 // "850 µs", "12.3 ms", "4.10 s".
 std::string FormatMicroseconds(double microseconds);

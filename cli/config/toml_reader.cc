@@ -148,6 +148,7 @@ TomlValue TomlValue::Parse(std::string_view text, const std::string& source) {
 
 bool TomlValue::IsString() const { return node_->value.is_string(); }
 bool TomlValue::IsList() const { return node_->value.is_array(); }
+bool TomlValue::IsTable() const { return node_->value.is_table(); }
 
 bool TomlValue::Bool() const {
   Expect(node_->value.is_boolean(), "true or false");

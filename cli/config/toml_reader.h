@@ -25,6 +25,7 @@ class TomlValue {
 
   bool IsString() const;
   bool IsList() const;
+  bool IsTable() const;
 
   bool Bool() const;
   int64_t Integer(int64_t low, int64_t high) const;

@@ -182,8 +182,8 @@ std::vector<v1::Case> ReadOperationCases(const TomlValue& table) {
 }
 
 std::vector<v1::Case> ReadCommandCases(const TomlValue& table) {
-  table.CheckKeys("[[command]]",
-                  {"name", "parameters", "repeats", "soak", "pulse", "agree", "allow_nan"});
+  table.CheckKeys("[[command]]", {"name", "parameters", "repeats", "soak", "pulse", "agree",
+                                  "tolerance", "allow_nan"});
   table.Get("name");
   std::vector<v1::Case> cases = {NewCommandCase()};
   MultiplyOut<v1::Case>(cases, table, "name", [](v1::Case& spec, const TomlValue& value) {

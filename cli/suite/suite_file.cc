@@ -1,6 +1,7 @@
 #include "cli/suite/suite_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -22,6 +23,12 @@ constexpr int64_t kMaxSuiteFileBytes = int64_t{16} << 20;
 
 v1::Agreement ReadAgreement(const TomlValue& table, bool is_command) {
   const std::optional<TomlValue> value = table.Find("agree");
+  if (table.Find("tolerance")) {
+    if (!value) return v1::AGREEMENT_MODEL;
+    if (value->String() == "everywhere")
+      throw value->Bad(
+          R"(with a "tolerance" the bits need not agree everywhere; leave one of them out)");
+  }
   if (!value) return is_command ? v1::AGREEMENT_EVERYWHERE : v1::AGREEMENT_PROMISED;
   const std::string name = value->String();
   if (name == "everywhere") return v1::AGREEMENT_EVERYWHERE;
@@ -31,6 +38,23 @@ v1::Agreement ReadAgreement(const TomlValue& table, bool is_command) {
   throw value->Bad(R"("agree" must be )",
                    is_command ? R"("architecture", "model")" : R"("promised")",
                    R"( or "everywhere", not ")", name, '"');
+}
+
+// It is a number, or a table with "absolute" and "relative".
+std::optional<v1::Tolerance> ReadTolerance(const TomlValue& table) {
+  const std::optional<TomlValue> value = table.Find("tolerance");
+  if (!value) return std::nullopt;
+  const auto read = [](const std::optional<TomlValue>& it) {
+    const double number = it ? it->Number() : 0;
+    if (it && (!std::isfinite(number) || number < 0))
+      throw it->Bad("a tolerance must be finite, and 0 or more");
+    return number;
+  };
+  v1::Tolerance tolerance;
+  if (value->IsTable()) value->CheckKeys("a tolerance", {"absolute", "relative"});
+  tolerance.set_absolute(read(value->IsTable() ? value->Find("absolute") : value));
+  if (value->IsTable()) tolerance.set_relative(read(value->Find("relative")));
+  return tolerance;
 }
 
 // Returns 0 if the table lacks the key.
@@ -146,6 +170,7 @@ class SuiteReader {
     const v1::Agreement agree = ReadAgreement(table, KindOf(cases.front()).IsUsersProgram());
     const std::optional<TomlValue> allow_nan_key = table.Find("allow_nan");
     const bool allow_nan = allow_nan_key && allow_nan_key->Bool();
+    const std::optional<v1::Tolerance> tolerance = ReadTolerance(table);
     const int64_t soak_ms = ReadMilliseconds(table, "soak");
     if (soak_ms > kMaxSoakMilliseconds) throw table.Get("soak").Bad("a soak lasts at most 30d");
     const int64_t pulse_ms = ReadMilliseconds(table, "pulse");
@@ -167,12 +192,18 @@ class SuiteReader {
       } else if (suite_case->agree() != agree && !IsReproducible(spec.arithmetic())) {
         throw table.Bad(CaseName(spec), R"( is in an earlier table with another "agree"; )",
                         "give both the same");
+      } else if (suite_case->has_tolerance() != tolerance.has_value() ||
+                 (tolerance &&
+                  suite_case->tolerance().SerializeAsString() != tolerance->SerializeAsString())) {
+        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "tolerance"; )",
+                        "give both the same");
       } else if (suite_case->allow_nan() != allow_nan) {
         throw table.Bad(CaseName(spec), R"( is in an earlier table with another "allow_nan"; )",
                         "give both the same");
       }
       *suite_case->mutable_spec() = spec;
       suite_case->set_agree(agree);
+      if (tolerance) *suite_case->mutable_tolerance() = *tolerance;
       suite_case->set_allow_nan(allow_nan);
       suite_case->set_fresh_seed(is_fresh);
       if (is_fresh) table.Blame([&] { CheckFreshSeed(*suite_case); });

@@ -14,26 +14,6 @@ constexpr OutputSize kMostTiles = {.rows = 24, .columns = 96};
 
 uint64_t SignBit(const ElementType& type) { return uint64_t{1} << ((8 * type.bytes) - 1); }
 
-double NumberOf(const ElementType& type, uint64_t bits) {
-  const uint64_t sign = SignBit(type);
-  const bool is_negative = type.is_signed && (bits & sign) != 0;
-  if (type.fraction_bits == 0) {
-    const uint64_t all = (2 * sign) - 1;
-    return is_negative ? -static_cast<double>((~bits + 1) & all) : static_cast<double>(bits);
-  }
-  const uint64_t one = uint64_t{1} << type.fraction_bits;
-  const auto highest = static_cast<int>((sign - 1) >> type.fraction_bits);
-  const auto exponent = static_cast<int>((bits & ~sign) >> type.fraction_bits);
-  const uint64_t fraction = bits & (one - 1);
-  if (exponent == highest && fraction != 0) return std::numeric_limits<double>::quiet_NaN();
-  const double magnitude =
-      exponent == highest
-          ? std::numeric_limits<double>::infinity()
-          : std::ldexp(static_cast<double>(exponent == 0 ? fraction : one | fraction),
-                       std::max(exponent, 1) - (highest / 2) - type.fraction_bits);
-  return is_negative ? -magnitude : magnitude;
-}
-
 // Consecutive numbers get consecutive ranks, and both zeros the same.
 uint64_t RankOf(const ElementType& type, uint64_t bits) {
   const uint64_t sign = SignBit(type);
@@ -97,9 +77,49 @@ const ElementType* ElementType::Named(const std::string& name) {
   return found == kTypes.end() ? nullptr : &found->second;
 }
 
+double ElementType::NumberOf(uint64_t bits) const {
+  const uint64_t sign = SignBit(*this);
+  const bool is_negative = is_signed && (bits & sign) != 0;
+  if (fraction_bits == 0) {
+    const uint64_t all = (2 * sign) - 1;
+    return is_negative ? -static_cast<double>((~bits + 1) & all) : static_cast<double>(bits);
+  }
+  const uint64_t one = uint64_t{1} << fraction_bits;
+  const auto highest = static_cast<int>((sign - 1) >> fraction_bits);
+  const auto exponent = static_cast<int>((bits & ~sign) >> fraction_bits);
+  const uint64_t fraction = bits & (one - 1);
+  if (exponent == highest && fraction != 0) return std::numeric_limits<double>::quiet_NaN();
+  const double magnitude =
+      exponent == highest
+          ? std::numeric_limits<double>::infinity()
+          : std::ldexp(static_cast<double>(exponent == 0 ? fraction : one | fraction),
+                       std::max(exponent, 1) - (highest / 2) - fraction_bits);
+  return is_negative ? -magnitude : magnitude;
+}
+
+double DistanceOf(double first, double second) {
+  if (first == second || (std::isnan(first) && std::isnan(second))) return 0;
+  const double distance = std::abs(first - second);
+  return std::isnan(distance) ? std::numeric_limits<double>::infinity() : distance;
+}
+
+void DifferenceMeter::Add(double first, double second) {
+  const double distance = DistanceOf(first, second);
+  largest_ = std::max(largest_, distance);
+  squares_ += distance * distance;
+}
+
+v1::Magnitude DifferenceMeter::Over(int64_t elements) const {
+  v1::Magnitude magnitude;
+  magnitude.set_largest_difference(largest_);
+  magnitude.set_rms_difference(std::sqrt(squares_ / static_cast<double>(elements)));
+  magnitude.set_elements(elements);
+  return magnitude;
+}
+
 v1::Value ElementType::ValueOf(uint64_t bits) const {
   v1::Value value;
-  value.set_number(NumberOf(*this, bits));
+  value.set_number(NumberOf(bits));
   for (int i = bytes - 1; i >= 0; --i) *value.mutable_bits() += static_cast<char>(bits >> (8 * i));
   return value;
 }

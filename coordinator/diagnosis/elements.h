@@ -15,6 +15,7 @@ struct ElementType {
   // Finds a type by its name in safetensors. Returns null for one that is shown as its bytes.
   static const ElementType* Named(const std::string& name);
 
+  double NumberOf(uint64_t bits) const;
   v1::Value ValueOf(uint64_t bits) const;
 
   int bytes = 1;
@@ -23,6 +24,21 @@ struct ElementType {
 };
 
 inline constexpr ElementType kBinary32 = {4, true, 23};
+
+// It is 0 for two NaNs or equal infinities, and infinite where only one is such.
+double DistanceOf(double first, double second);
+
+// Collects the largest and the root mean square of some distances.
+class DifferenceMeter {
+ public:
+  void Add(double first, double second);
+  // `elements` counts the equal ones too, whether or not they were added.
+  v1::Magnitude Over(int64_t elements) const;
+
+ private:
+  double largest_ = 0;
+  double squares_ = 0;
+};
 
 struct PlacedDifference {
   int64_t row;

@@ -39,6 +39,7 @@ v1::Output Bounded(v1::Output output) {
   output.set_type(Printable(output.type(), kMaxOutputNameBytes));
   output.mutable_shape()->Truncate(std::min(output.shape_size(), kMaxAxes));
   output.set_digest(output.digest().substr(0, kDigestBytes));
+  output.clear_values();
   return output;
 }
 
@@ -85,7 +86,59 @@ bool DescribeOutputDifferences(internal::Diagnosis& diagnosis) {
   }
   *explanation.mutable_output() = output;
   explanation.set_has_more(suspect.wanted_pieces() > suspect.pieces_size());
+  if (type.fraction_bits == 0) return true;
+  DifferenceMeter meter;
+  for (const PlacedDifference& it : differences)
+    meter.Add(type.NumberOf(it.suspect_bits), type.NumberOf(it.peer_bits));
+  // If more differs than was sent, the measure ends at the last element that was.
+  const OutputSize size = SizeOf(shape);
+  const int64_t sent = (differences.back().row * width) + differences.back().column + 1;
+  const double all = static_cast<double>(size.rows) * static_cast<double>(size.columns);
+  v1::Magnitude& magnitude = *explanation.mutable_magnitude() = meter.Over(
+      explanation.has_more()
+          ? sent
+          : std::max(sent, static_cast<int64_t>(std::clamp<double>(all, 0, kMaxElements))));
+  magnitude.set_output(output.name());
+  magnitude.set_is_partial(explanation.has_more());
   return true;
+}
+
+std::string FindDigestToOpen(const internal::Diagnosis& diagnosis) {
+  constexpr int kMostOpened = 2;  // A run of entries, and then one entry.
+  if (diagnosis.opened_size() >= kMostOpened) return "";
+  for (const OutputPair& pair : FindDifferingOutputs(diagnosis.suspect().sighting().transcript(),
+                                                     diagnosis.peer().sighting().transcript())) {
+    if (!IsRecordedDigest(pair.Either())) continue;
+    const std::string& name = pair.Either().name();
+    const bool can_open = pair.first != nullptr && pair.second != nullptr &&
+                          Printable(name, kMaxOutputNameBytes) == name &&
+                          std::ranges::count(diagnosis.opened(), name) == 0;
+    return can_open ? name : "";
+  }
+  return "";
+}
+
+// An opened entry has the outputs FILE:NNNN OPERATOR and FILE:inputs NNNN for each operator, and
+// then FILE:entry LABEL.
+std::string DescribeOperator(internal::Diagnosis& diagnosis) {
+  constexpr size_t kDigits = 4;
+  v1::Explanation& explanation = *diagnosis.mutable_explanation();
+  const std::string& name = explanation.output().name();
+  if (diagnosis.opened().empty() || IsRecordedDigest(explanation.output()))
+    return sentences::kCannotComputeCommand;
+  const size_t start = name.find(".safetensors:") + std::string_view(".safetensors:").size();
+  const std::string tensor = name.substr(std::min(start, name.size()));
+  const std::string label = tensor.substr(tensor.find(' ') + 1);
+  if (tensor.find_first_not_of("0123456789") != kDigits)
+    return sentences::NoOperatorDiffered(label);
+  const std::string inputs = Cat(name.substr(0, start), "inputs ", tensor.substr(0, kDigits));
+  explanation.set_operation(label);
+  explanation.set_has_same_inputs(
+      std::ranges::none_of(FindDifferingOutputs(diagnosis.suspect().sighting().transcript(),
+                                                diagnosis.peer().sighting().transcript()),
+                           [&](const OutputPair& it) { return it.Either().name() == inputs; }));
+  return explanation.has_same_inputs() ? sentences::OperatorDiffered(label)
+                                       : sentences::DifferenceCameIn(label);
 }
 
 }  // namespace reprofarm

@@ -96,6 +96,10 @@ class Steps {
     explanation_.set_tries(explanation_.tries() + std::clamp(result.tries(), 0, 1000));
     if (suspect.digest() == peer.digest()) return EndUnseen();
     if (KindOf(spec_).IsUsersProgram()) {
+      if (std::string name = FindDigestToOpen(diagnosis_); !name.empty()) {
+        diagnosis_.add_opened(std::move(name));
+        return {TraceFrom(0, 0)};
+      }
       const std::string misfit = DescribeShapeMismatch(diagnosis_);
       if (!misfit.empty()) return End(v1::EXPLANATION_STATE_EXPLAINED, misfit);
     }
@@ -116,7 +120,7 @@ class Steps {
   std::vector<ProbeRequest> AfterRead() {
     if (KindOf(spec_).IsUsersProgram()) {
       if (!DescribeOutputDifferences(diagnosis_)) return EndUnseen();
-      return End(v1::EXPLANATION_STATE_EXPLAINED, sentences::kCannotComputeCommand);
+      return End(v1::EXPLANATION_STATE_EXPLAINED, DescribeOperator(diagnosis_));
     }
     const std::vector<DifferingElement> differences =
         FindDifferences(diagnosis_.suspect().sighting(), diagnosis_.peer().sighting());
@@ -198,7 +202,11 @@ std::vector<ProbeRequest> BeginDiagnosis(const v1::Case& spec, internal::Diagnos
 std::vector<ProbeRequest> ContinueDiagnosis(const v1::Case& spec, internal::Diagnosis& diagnosis,
                                             const ProbeRequest& request,
                                             const v1::Outcome& outcome) {
-  return Steps(spec, diagnosis).Continue(request, outcome);
+  std::vector<ProbeRequest> requests = Steps(spec, diagnosis).Continue(request, outcome);
+  for (ProbeRequest& it : requests) {
+    if (!diagnosis.opened().empty()) it.probe.set_focus(*diagnosis.opened().rbegin());
+  }
+  return requests;
 }
 
 }  // namespace reprofarm

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/format/printable.h"
+#include "coordinator/findings/suspects.h"
 #include "coordinator/history/past_timings.h"
 #include "coordinator/history/reports.h"
 #include "coordinator/history/retirement.h"
 #include "coordinator/history/run_summaries.h"
 #include "coordinator/notify/announcements.h"
-#include "coordinator/verdict/suspects.h"
 #include "proto/cases/case.h"
 
 namespace reprofarm {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "coordinator/findings/suspects.h"
 #include "coordinator/history/notes.h"
-#include "coordinator/verdict/suspects.h"
 #include "report/advice.h"
 
 namespace reprofarm {

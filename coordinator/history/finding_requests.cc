@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "coordinator/findings/suspects.h"
 #include "coordinator/history/finding_history.h"
 #include "coordinator/history/notes.h"
 #include "coordinator/history/reports.h"
 #include "coordinator/history/retirement.h"
-#include "coordinator/verdict/suspects.h"
 #include "proto/environment.h"
 
 namespace reprofarm {

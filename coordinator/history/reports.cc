@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/diagnosis/magnitudes.h"
 #include "coordinator/history/past_timings.h"
 #include "coordinator/history/recent.h"
 #include "coordinator/verdict/drift.h"
@@ -51,6 +52,7 @@ void CompareOutputs(Store& store, v1::Finding& finding) {
     if (pair.first == nullptr) changes.set_total(changes.total() + 1);
     if (changes.first_size() < kMostNames) changes.add_first(pair.Either().name());
   }
+  MeasureOutputs(*first, *second, changes);
 }
 
 v1::Device DescribeDevice(const StoredDevice& stored, Time now) {
@@ -89,16 +91,16 @@ Evidence GatherEvidence(Store& store, int64_t run, Time now) {
   Evidence evidence = store.evidence().LoadEvidence(run, now);
   CarryRecentResults(store, evidence);
   RecallTimings(store, evidence);
+  evidence.find_transcript = [&store](const Digest& digest) {
+    return store.evidence().FindTranscript(digest);
+  };
   return evidence;
 }
 
 Judgement BuildReport(Store& store, const Evidence& evidence) {
   Judgement judgement = Judge(evidence);
   v1::Report& report = judgement.report;
-  const auto find_transcript = [&](const Digest& digest) {
-    return store.evidence().FindTranscript(digest);
-  };
-  for (v1::Drift& drift : MeasureDrift(evidence, find_transcript)) {
+  for (v1::Drift& drift : MeasureDrift(evidence, evidence.find_transcript)) {
     *report.add_drift() = std::move(drift);
   }
   for (v1::Finding& finding : *report.mutable_findings()) CompareOutputs(store, finding);

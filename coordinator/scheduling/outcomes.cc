@@ -22,9 +22,13 @@ bool MatchesDigest(const v1::Transcript& transcript, const Digest& digest) {
   if (transcript.outputs().empty()) return IsTranscriptOf(transcript, digest);
   const auto is_plain = [](const v1::Output& output) {
     return Printable(output.name(), kMaxOutputNameBytes) == output.name() &&
-           Printable(output.type(), kMaxOutputNameBytes) == output.type();
+           Printable(output.type(), kMaxOutputNameBytes) == output.type() &&
+           (!output.has_all_values() || Sha256::Of(output.values()) == output.digest());
   };
-  return transcript.continuations().empty() && transcript.ByteSizeLong() <= kMaxOutputListBytes &&
+  // Each output's values come with a few bytes of their own.
+  return transcript.continuations().empty() &&
+         transcript.ByteSizeLong() <=
+             kMaxOutputListBytes + kMaxValueBytes + (kMaxValueBytes / 16) &&
          std::ranges::all_of(transcript.outputs(), is_plain) &&
          DigestOfOutputs(transcript) == digest;
 }
@@ -91,7 +95,7 @@ void Sanitize(v1::Outcome& outcome, bool is_probe) {
   outcome.set_nan_output(Printable(outcome.nan_output(), kMaxOutputNameBytes));
   if (outcome.has_problem()) Tidy(*outcome.mutable_problem());
   TidyHardware(outcome);
-  outcome.set_library(Printable(outcome.library(), kMaxReasonBytes));
+  outcome.set_library(Printable(outcome.library(), kMaxLibraryBytes));
   // One transcript serves every result with its digest, so it is checked against that digest.
   if (outcome.digests().empty() ||
       !MatchesDigest(outcome.transcript(), outcome.digests(0).digest())) {

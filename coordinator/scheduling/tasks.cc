@@ -29,6 +29,7 @@ v1::Task DescribeTask(Store& store, const StoredRun& run, const StoredTask& task
     described.set_soak_ms(DivideUp(suite_case.soak_ms(), slices));
     described.set_pulse_ms(suite_case.pulse_ms());
   }
+  described.set_wants_values(suite_case.has_tolerance());
   described.set_wants_sample(!suite_case.expected().empty() &&
                              !suite_case.expected(0).sample().empty());
   if (const auto probe = task.IsProbe() ? store.tasks().FindProbe(task.id) : std::nullopt) {

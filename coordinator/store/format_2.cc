@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 #include "coordinator/verdict/symptom.h"
 #include "proto/agent.pb.h"
 #include "proto/cases/case.h"

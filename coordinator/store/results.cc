@@ -64,8 +64,11 @@ bool ResultStore::AddResult(const StoredTask& task, v1::Result result, Time now)
   }
   if (transcript != nullptr) {
     RetentionStore(database_).AddUse(outcome.digests(0).digest(), task.run);
-    database_.Execute("INSERT OR IGNORE INTO transcripts (digest, transcript) VALUES (?, ?)",
-                      {Blob{outcome.digests(0).digest()}, Blob{transcript->SerializeAsString()}});
+    // A longer transcript of the same digest has more of a command's values.
+    database_.Execute(
+        "INSERT INTO transcripts (digest, transcript) VALUES (?1, ?2)"
+        " ON CONFLICT DO UPDATE SET transcript = ?2 WHERE length(transcript) < length(?2)",
+        {Blob{outcome.digests(0).digest()}, Blob{transcript->SerializeAsString()}});
   }
   if (kept != nullptr) {
     database_.Execute(

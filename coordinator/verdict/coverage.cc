@@ -102,6 +102,7 @@ bool CoverageCounter::AddCase(const CaseResults& case_results, const WitnessRule
       LacksBaseline(case_results)) {
     shortfalls.emplace_back(sentences::kLacksBaseline);
   }
+  if (case_results.lacks_values) shortfalls.emplace_back(sentences::kLacksValues);
   for (const std::string& how : shortfalls) cases_by_shortfall_[how].push_back(name);
   return shortfalls.empty();
 }
@@ -118,7 +119,7 @@ ResultsList CoverageCounter::AddGroups(const CaseResults& case_results, const Wi
   std::set<Gaps::key_type> gaps;
   for (const Group& group : case_results.groups) {
     const ResultsList supporters = rule.Supporters(group.Members(), group.consensus);
-    const bool is_witnessed = rule.AreEnough(supporters, group.consensus);
+    const bool is_witnessed = rule.AreEnough(supporters, group);
     const std::set<const DeviceResults*> counted(supporters.begin(), supporters.end());
     for (const DeviceResults& member : group.members) {
       if (is_witnessed) AddExecutions(member);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -100,6 +101,9 @@ struct Evidence {
   bool names_its_devices = false;  // Whether it was submitted with --only.
   bool shares_processor = false;   // As in SubmitRunRequest.
   std::vector<v1::Gap> left_out;   // The devices that were left off the roster at submission.
+  // Transcripts are large, so they are read only where they are needed. The store must outlive
+  // this.
+  std::function<std::optional<v1::Transcript>(const Digest&)> find_transcript;
 };
 
 }  // namespace reprofarm

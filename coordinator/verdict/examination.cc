@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "coordinator/findings/suspects.h"
 #include "coordinator/verdict/answers.h"
 #include "coordinator/verdict/references.h"
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/verdict/tolerance.h"
 #include "coordinator/verdict/vote.h"
 #include "proto/cases/case.h"
 #include "report/sentences/hardware.h"
@@ -118,6 +119,7 @@ class CaseExaminer {
       context_.references = ReferencesOf(evidence_, case_results_.index, group);
       group.consensus = ExamineGroup(group.Members(), GroupName(group.platform, group.variation));
     }
+    if (suite_case_.has_tolerance()) CompareByTolerance(evidence_, case_results_, symptoms_);
   }
 
   Consensus ExamineGroup(const ResultsList& members, const std::string& name) {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "coordinator/verdict/open_faults.h"
+#include "coordinator/findings/open_faults.h"
 #include "coordinator/verdict/symptom.h"
 
 namespace reprofarm {

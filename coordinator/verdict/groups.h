@@ -19,6 +19,8 @@ struct Group {
   // case, and this variation here.
   std::vector<DeviceResults> members;
   Consensus consensus;
+  // Under a tolerance, the devices of other groups whose answer is close to this group's.
+  ResultsList within_tolerance;
 
   ResultsList Members() const;
 };

@@ -68,8 +68,7 @@ void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& case_res
       side.set_known_answer(!side.digest().empty() && side.digest() == described.known_answer());
       *described.add_sides() = std::move(side);
     }
-    described.set_witnessed(
-        rule.AreEnough(rule.Supporters(members, group.consensus), group.consensus));
+    described.set_witnessed(rule.AreEnough(rule.Supporters(members, group.consensus), group));
     described.set_baseline(group.consensus.references.baseline);
     if (!suite_case.fresh_seed())
       described.set_approvable(approval_rule.Approvable(members, group.consensus));

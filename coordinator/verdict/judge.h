@@ -1,8 +1,8 @@
 // Judges a run: from its evidence to its verdict, findings, coverage and follow-ups.
 #pragma once
 
-#include "coordinator/verdict/findings.h"
-#include "coordinator/verdict/open_faults.h"
+#include "coordinator/findings/findings.h"
+#include "coordinator/findings/open_faults.h"
 
 namespace reprofarm {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/findings/subjects.h"
 #include "coordinator/verdict/groups.h"
-#include "coordinator/verdict/subjects.h"
 #include "report/sentences/findings.h"
 
 namespace reprofarm {
@@ -57,6 +57,7 @@ struct CaseResults {
   std::list<DeviceResults> parts;
   Consensus consensus;
   bool fails = false;
+  bool lacks_values = false;  // Whether some groups could not be held to the tolerance.
 };
 
 }  // namespace reprofarm

@@ -44,6 +44,13 @@ bool WitnessRule::AreEnough(const ResultsList& supporters, const Consensus& cons
   return CountWitnesses(supporters) > 1;
 }
 
+bool WitnessRule::AreEnough(const ResultsList& supporters, const Group& group) const {
+  if (AreEnough(supporters, group.consensus)) return true;
+  ResultsList all = Where(group.within_tolerance, &DeviceResults::finished);
+  all.insert(all.end(), supporters.begin(), supporters.end());
+  return CountWitnesses(supporters) > 0 && CountWitnesses(all) > 1;
+}
+
 Digest WitnessRule::Approvable(const ResultsList& all, const Consensus& consensus) const {
   Consensus unaided = consensus;
   unaided.references.baseline.clear();

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "coordinator/verdict/device_results.h"
+#include "coordinator/verdict/groups.h"
 
 namespace reprofarm {
 
@@ -28,6 +28,9 @@ struct WitnessRule {
   // own multiprocessors' vote. Beside those, a quarantined card counts too, so that it can pass a
   // test of itself.
   bool AreEnough(const ResultsList& supporters, const Consensus& consensus) const;
+
+  // The same for a group. Under a tolerance, a device of another group may be the second witness.
+  bool AreEnough(const ResultsList& supporters, const Group& group) const;
 
   // The answer that stands, if it had two witnesses other than the baseline. Else empty.
   Digest Approvable(const ResultsList& all, const Consensus& consensus) const;

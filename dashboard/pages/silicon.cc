@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 #include "kernels/screens/units.h"
 #include "proto/cases/case.h"
 #include "proto/environment.h"

@@ -93,7 +93,7 @@ Values FindingValues(const v1::Finding& finding) {
           {"case_id", Hex(finding.case_id())},
           {"blamed", NamesValues(finding.devices(), 6)},
           {"recurrence", RecurrenceText(finding)},
-          {"outputs", OutputsText(finding)},
+          {"outputs", OutputsLines(finding)},
           {"first_seen", TimeValues(finding.first_seen())},
           {"last_seen", TimeValues(finding.last_seen())},
           {"first_run", finding.first_run()},

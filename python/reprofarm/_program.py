@@ -1,16 +1,14 @@
 """For a program that an agent runs as a [[command]].
 
-Only `device` and `record` need torch, and `record` needs safetensors too. Releases also ship
-this file by itself, as reprofarm.py, so it imports nothing from the package.
+Only `device` and `record` need torch, and `record` needs safetensors too. None needs the C library.
 """
 
 from __future__ import annotations
 
-import contextlib
 import importlib.metadata
 import json
 import os
-from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,41 +44,22 @@ def note_versions(*packages: str, **others: str) -> None:
             lines.writelines(f"{name}={version}\n" for name, version in versions.items())
 
 
-def _tensors_in(value: object, name: str) -> Iterator[tuple[str, torch.Tensor]]:
-    import torch
-
-    if isinstance(value, torch.Tensor):
-        yield name, value
-    elif isinstance(value, Mapping | tuple | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _tensors_in(item, f"{name}[{key}]")
+def note_inputs(line: str) -> None:
+    """Adds a line to the result's input digest. Nodes with other lines are an `input_mismatch`."""
+    if file := os.environ.get("REPROFARM_INPUTS"):
+        with Path(file).open("a", encoding="utf-8") as lines:
+            lines.write(f"{line}\n")
 
 
-@contextlib.contextmanager
-def record(model: torch.nn.Module, file: str = "modules.safetensors") -> Iterator[None]:
-    """Records what each of the model's modules returns inside the block, with no gradients.
+def record(
+    model: torch.nn.Module, file: str = "modules.safetensors", *, gradients: bool = False
+) -> AbstractContextManager[None]:
+    """Records digests of what each of the model's modules takes and returns inside the block.
 
-    The tensors are numbered as the modules finish, so the first that differs is the earliest. They
-    are held in the host's memory until the block ends.
+    It also notes the model's weights, and the settings that move bits. After a mismatch the farm
+    runs the program again, and gets the values of the operator that differs. With `gradients`,
+    the block may run backward passes, and each parameter's gradient is recorded too.
     """
-    import safetensors.torch
-    import torch
+    from ._record import recorder
 
-    path = output() / file
-    tensors: dict[str, torch.Tensor] = {}
-
-    def keep(name: str, result: object) -> None:
-        for label, tensor in _tensors_in(result, name):
-            # A copy, since a later operation may work in place.
-            copy = tensor.detach().to("cpu", copy=True).contiguous()
-            tensors[f"{len(tensors):05} {label}"] = copy
-
-    with contextlib.ExitStack() as hooks, torch.no_grad():
-        for name, module in model.named_modules():
-            label = name or type(module).__name__
-            hooks.enter_context(
-                module.register_forward_hook(lambda _, __, result, label=label: keep(label, result))
-            )
-        yield
-    safetensors.torch.save_file(tensors, path)
-    note_versions("torch")
+    return recorder.record(model, file, gradients)

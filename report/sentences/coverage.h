@@ -27,6 +27,9 @@ inline constexpr auto kOneWitness =
     "one witness is too few, and there is no known answer or baseline, for";
 inline constexpr auto kNoRightSample =
     "no device gave the sample that the coordinator computed for";
+inline constexpr auto kLacksValues =
+    "a tolerance takes outputs of 8 MiB at most, from agents that send their values, which was not "
+    "so for";
 inline constexpr auto kLacksBaseline = "the suite requires a baseline, and none is approved for";
 inline std::string LacksDevices(int64_t required, int64_t counted, std::string_view did) {
   return Cat("the suite requires ", Count(required, "device"), ", and ", counted, ' ', did);

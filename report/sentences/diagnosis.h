@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/format/quantities.h"
 #include "base/text.h"
 #include "proto/finding.pb.h"
 
@@ -44,6 +45,29 @@ inline constexpr auto kRuleNotConfirmed =
     "not confirmed on hardware for such values, so it blames neither.";
 inline std::string BadRecord(std::string_view error) {
   return Cat("Nothing was computed again, as ", error, '.');
+}
+
+// These say what the operators that `record` saw have to do with a difference.
+inline std::string OperatorDiffered(const std::string& name) {
+  return Cat("Same inputs, different output: ", name, '.');
+}
+inline std::string DifferenceCameIn(const std::string& name) {
+  return Cat("The difference came in: ", name, " got other inputs, which no recorded operator ",
+             "made. Suspect a buffer, a cache or a tensor from outside the model.");
+}
+inline std::string NoOperatorDiffered(const std::string& entry) {
+  return Cat("No operator that record sees made the difference in ", entry,
+             ". It came in from outside, or from a custom kernel or the backward pass.");
+}
+
+// These say how two groups miss a tolerance.
+inline std::string MustBeEqual(const std::string& output) {
+  return output + " differs, and is not floats of one type and shape on both sides";
+}
+inline std::string PastTolerance(const std::string& output, int64_t element, double first,
+                                 double second) {
+  return Cat("element ", element, " of ", output, " is ", Significant(first, 9), " against ",
+             Significant(second, 9));
 }
 
 // This stands for the type of an output that a side lacks.

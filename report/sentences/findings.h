@@ -3,6 +3,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/format/quantities.h"
 #include "base/text.h"
@@ -45,6 +46,14 @@ inline Summary Decided(v1::FindingKind kind, const std::string& architecture,
 inline Summary Undecided(v1::FindingKind kind, const std::string& architecture) {
   return {Disagreement(kind, architecture) + " Nothing decides who is right."};
 }
+inline Summary OutsideTolerance(const std::string& first, const std::string& second,
+                                const std::string& excess) {
+  return {Cat(first, " and ", second, " differ by more than the tolerance: ", excess, '.')};
+}
+// This is appended to a summary. Each part is like "threads (4 against 8)".
+inline std::string SettingsDiffer(const std::vector<std::string>& parts) {
+  return parts.empty() ? "" : Cat(" The sides differ in ", ListSome(parts, 8), '.');
+}
 inline Summary Regressed(bool has_baseline) {
   return {Cat("The devices agree with each other, but not with the ",
               has_baseline ? "baseline." : "digest that an earlier recomputation upheld.")};
@@ -66,8 +75,9 @@ inline Summary StaleFiles() {
   return {"The model's files on ", " are not those that the submitter has."};
 }
 inline Summary InputsDiffer(bool is_command) {
-  return {is_command ? "The command's argv and inputs were not the same."
-                     : "The inputs, as they lay in the devices' memory, were not the same."};
+  return {is_command
+              ? "The command's argv and inputs, or the model that it recorded, were not the same."
+              : "The inputs, as they lay in the devices' memory, were not the same."};
 }
 inline Summary WrongInputs(bool is_command) {
   return {InputsDiffer(is_command).before + " They were wrong, or changed, on ", "."};

@@ -1,5 +1,5 @@
 // Tests what decides who is wrong, witnesses, slowness, and findings over several runs.
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 #include "tests/coordinator/scene.h"
 #include "tests/support.h"
 

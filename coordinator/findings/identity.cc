@@ -1,10 +1,10 @@
-#include "coordinator/verdict/identity.h"
+#include "coordinator/findings/identity.h"
 
 #include <algorithm>
 #include <functional>
 
 #include "base/text.h"
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 
 namespace reprofarm {
 namespace {

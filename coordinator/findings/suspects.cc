@@ -1,4 +1,4 @@
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 
 #include <algorithm>
 #include <cmath>

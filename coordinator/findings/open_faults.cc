@@ -1,8 +1,8 @@
-#include "coordinator/verdict/open_faults.h"
+#include "coordinator/findings/open_faults.h"
 
 #include <algorithm>
 
-#include "coordinator/verdict/suspects.h"
+#include "coordinator/findings/suspects.h"
 #include "proto/cases/case.h"
 #include "proto/environment.h"
 #include "report/sentences/findings.h"

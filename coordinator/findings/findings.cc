@@ -1,11 +1,12 @@
-#include "coordinator/verdict/findings.h"
+#include "coordinator/findings/findings.h"
 
 #include <algorithm>
 
-#include "coordinator/verdict/causes.h"
+#include "coordinator/findings/causes.h"
+#include "coordinator/findings/identity.h"
+#include "coordinator/findings/settings.h"
+#include "coordinator/findings/suspects.h"
 #include "coordinator/verdict/hardware.h"
-#include "coordinator/verdict/identity.h"
-#include "coordinator/verdict/suspects.h"
 #include "proto/cases/case.h"
 #include "proto/environment.h"
 #include "report/advice.h"
@@ -180,6 +181,7 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
                     : AnswerSides(comparison.compared, comparison.consensus.references);
   finding.mutable_sides()->Add(sides.begin(), sides.end());
   if (first.topic != v1::TOPIC_OUTPUTS) return finding;
+  if (KindOf(spec).IsUsersProgram()) NameSettings(first, finding);
   for (const DeviceResults* results : first.blamed) {
     *finding.add_recurrences() = CountWrong(*results, comparison.consensus);
   }

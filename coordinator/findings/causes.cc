@@ -1,4 +1,4 @@
-#include "coordinator/verdict/causes.h"
+#include "coordinator/findings/causes.h"
 
 #include <algorithm>
 #include <array>

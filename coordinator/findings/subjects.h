@@ -41,6 +41,7 @@ inline std::set<std::string> InDoubt(const std::set<std::string>& subjects) {
 
 inline std::string BaselineSubject(const std::string& name) { return "baseline of " + name; }
 inline constexpr auto kProgramSubject = "the program";
+inline constexpr auto kToleranceSubject = "the tolerance";
 
 // A scope goes before each subject of a symptom in a vendor's outputs, or in a user's program.
 inline constexpr std::string_view kLibraryScope = "library: ";

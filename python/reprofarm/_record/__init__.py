@@ -1,0 +1,1 @@
+"""What `record` is made of. docs/record.md describes the outputs that it writes."""
