@@ -100,7 +100,8 @@ __global__ void __launch_bounds__(S::kThreads)
   }
 #pragma unroll
   for (int g = 0; g < S::kGroups; ++g) {
-    FinishRuns(job, tile, S::WarpRow() + 16 * g, S::WarpColumn(), totals[g]);
+    FinishRuns(job, tile, S::WarpRow() + 16 * g, S::WarpColumn(),
+               WeightScales(job, tile, S::WarpColumn()), totals[g]);
   }
 }
 

@@ -163,10 +163,31 @@ __device__ __forceinline__ void StoreRuns(const Product& product, const int64_t 
   out.Store(values);
 }
 
+// Reads the scales of the weights in a lane's two columns of each run, from a tile's `column` on.
+struct WeightScales {
+  template <typename Tile>
+  __device__ WeightScales(const BlockJob& job, const Tile& tile, int column)
+      : all(job.product.w.scales + tile.WeightOffset(job) / sizeof(float)),
+        first(tile.n + column + threadIdx.x % 4 * 2),
+        last_pair(static_cast<int>((job.product.y.columns - 1) / 2 * 2)) {}
+
+  // The scales are padded to whole panels, so the last pair can be read even if N is odd.
+  __device__ const float2* Address(int run) const {
+    return reinterpret_cast<const float2*>(all + min(first + 8 * run, last_pair));
+  }
+  __device__ float2 operator[](int run) const { return __ldg(Address(run)); }
+
+  const float* all;
+  int first;
+  int last_pair;
+};
+
 // A warp finishes and stores its totals: 16 of the tile's rows from `row` on, from `column` on.
-template <typename Tile, int kRuns>
+// `weight_scales` is a WeightScales, or an array of what one has read.
+template <typename Tile, typename Scales, int kRuns>
 __device__ __forceinline__ void FinishRuns(const BlockJob& job, const Tile& tile, int row,
-                                           int column, Sums (&totals)[kRuns]) {
+                                           int column, const Scales& weight_scales,
+                                           Sums (&totals)[kRuns]) {
   const Product& product = job.product;
   const int64_t columns = product.y.columns;
   int64_t n = tile.n + column;
@@ -178,14 +199,10 @@ __device__ __forceinline__ void FinishRuns(const BlockJob& job, const Tile& tile
       n + 8 * kRuns <= columns && columns % 2 == 0 && addresses % sizeof(float2) == 0;
   row += threadIdx.x % kWarpSize / 4;
   const int64_t m[2] = {tile.RowOfY(job, row), tile.RowOfY(job, row + 8)};
-  const float* weight_scales = product.w.scales + tile.WeightOffset(job) / sizeof(float);
   n += threadIdx.x % 4 * 2;
-  // The scales are padded to whole panels, so the last pair can be read even if N is odd.
-  const int last_pair = static_cast<int>((columns - 1) / 2 * 2);
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
-    const float2 scales = __ldg(reinterpret_cast<const float2*>(
-        weight_scales + min(static_cast<int>(n) + 8 * run, last_pair)));
+    const float2 scales = weight_scales[run];
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       totals[run][i] = Rescale(totals[run][i], i % 2 == 0 ? scales.x : scales.y);

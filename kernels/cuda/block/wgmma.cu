@@ -23,6 +23,7 @@ struct Shape {
   static constexpr int kMultipliers = kRows / kWarpgroupRows * kWarpgroupThreads;
   // Only the largest tiles need more registers than an even share.
   static constexpr bool kMovesRegisters = kRows * kColumns >= 128 * 128;
+  static constexpr bool kHoldsScales = kRows == kWarpgroupRows;
   static constexpr int kThreads = kMultipliers + (kMovesRegisters ? 4 : 2) * kWarpSize;
   // The rest is for a small kernel before this one, during which the ring fills with weights.
   static constexpr int kRingBytes = (kRows * kColumns == 128 * 160 ? 216 : 200) << 10;
@@ -77,6 +78,7 @@ __device__ __forceinline__ void LoadWeights(const BlockJob& job, Stages<S> stage
   if (S::Tile::kHasExperts && !job.has_settled_choices) WaitForPreviousKernel();
   ForEachTile<S>(job, [&](const typename S::Tile& tile) {
     const std::byte* from = PanelStrip(job, tile, piece % kPanels * kBlockPanel, piece / kPanels);
+    if (lane < S::kColumns / 8) Prefetch(WeightScales(job, tile, 0).Address(lane));
 #pragma unroll 1
     for (int strip = 0; strip < job.x.strips; strip += S::kStageStrips, stages.ring.Advance()) {
       Barrier& full = stages.ring.AwaitEmpty();
@@ -168,6 +170,12 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
     Sums sums[S::kColumns / 8];
     // The scales are loaded a block ahead, since a narrow tile's block is quicker than that load.
     float2 scales = job.x.blocks > 0 ? LoadBlockScales(job.x, 0, m) : float2{};
+    // A tile with registers to spare reads these now, so that its end waits for no memory.
+    const WeightScales weight_scales(job, tile, 0);
+    float2 held[S::kColumns / 8];
+#pragma unroll
+    for (int run = 0; run < S::kColumns / 8 && S::kHoldsScales; ++run)
+      held[run] = weight_scales[run];
 #pragma unroll 1
     for (int block = 0; block < whole_blocks; ++block) {
       const float2 next = LoadBlockScales(job.x, min(block + 1, job.x.blocks - 1), m);
@@ -179,7 +187,11 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
       SumBlock<S, kStripsInBlock / 2>(stages, warpgroup, sums);
       AddBlock(sums, scales, totals);
     }
-    FinishRuns(job, tile, row, 0, totals);
+    if constexpr (S::kHoldsScales) {
+      FinishRuns(job, tile, row, 0, held, totals);
+    } else {
+      FinishRuns(job, tile, row, 0, weight_scales, totals);
+    }
   });
 }
 

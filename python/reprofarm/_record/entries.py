@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .tensors import digest_of, fingerprint
 
-# Each of the first entries is an output. Later ones are joined in short runs, and then in long ones.
+# Each of the first entries is an output. Later ones are joined in short runs, then in long ones.
 SINGLE_ENTRIES = 4096
 SHORT_RUN, LONG_RUN = 64, 4096
 FIRST_LONG_RUN = SINGLE_ENTRIES + 1024 * SHORT_RUN

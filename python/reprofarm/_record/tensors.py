@@ -23,7 +23,7 @@ NOT_DATA = (type, types.ModuleType, types.FunctionType, types.MethodType, torch.
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """Hides our own operators from autograd, from a patched model's guard and from the operator log."""
+    """Hides our own operators from autograd, a patched model's guard and the operator log."""
     with torch.no_grad(), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         yield
 

@@ -5,7 +5,7 @@ from harness.binary import FAIL, ROOT
 from harness.farm import kinds
 from harness.programs import SUITE, install
 
-# The softmax's bits follow the processor's vectors. It lies between two modules, after many entries.
+# The softmax's bits follow the processor's vectors. It lies between modules, after many entries.
 PROGRAM = f"""
 sys.path.insert(0, {str(ROOT / "python")!r})
 import reprofarm, torch
