@@ -68,6 +68,7 @@ class LinearPlan {
   LinearPlan(Device& device, const ReprofarmWeights& weights, const ReprofarmLinear& job,
              void* scratch)
       : device_(device), job_(job), type_(weights.type), w_(StackOf(device, weights)) {
+    CheckType(job.out_type);
     CheckSize("the number of rows", job.rows, 0);
     CheckSize("the number of choices", job.choices, weights.count > 1 ? 1 : 0, kMaxExperts);
     const int64_t fitting = kMostResultBytes / (Results() * weights.n * int64_t{sizeof(float)});
@@ -108,7 +109,7 @@ class LinearPlan {
           x, {.x = widened, .choices = choices, .w = w_, .y = {y_, rows, job_.choices * n}},
           for_kernels_);
     }
-    const Output out = Output{job_.out, type_}.From(first * Results() * n);
+    const Output out = Output{job_.out, job_.out_type}.From(first * Results() * n);
     if (job_.bias == nullptr) return device_.ForEachElement(y.Elements(), Convert{{y_}, out});
     device_.ForEachElement(y.Elements(), AddBias{y, {job_.bias, type_}, experts, w_.count, out});
   }

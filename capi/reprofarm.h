@@ -80,8 +80,9 @@ enum ReprofarmStatus ReprofarmImport(struct ReprofarmDevice* device, void* strea
 
 // Products with packed weights.
 
-// out = x wᵀ + bias, rounded once to the weights' type, which is that of all three arrays.
+// out = x wᵀ + bias, computed in FP32 and rounded once. x and the bias have the weights' type.
 struct ReprofarmLinear {
+  enum ReprofarmType out_type;
   int64_t rows;
   const void* x;     // [rows,K]
   const void* bias;  // [count,N], or null.

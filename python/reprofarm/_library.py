@@ -32,7 +32,7 @@ class Weights(ctypes.Structure):
 
 
 class Linear(ctypes.Structure):
-    _fields_ = (("rows", c_int64), *_all(c_void_p, "x bias out experts"), ("choices", c_int64))
+    _fields_ = (("out_type", c_int), ("rows", c_int64), *_all(c_void_p, "x bias out experts"), ("choices", c_int64),)
 
 
 class Heads(ctypes.Structure):

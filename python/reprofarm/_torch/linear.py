@@ -45,10 +45,11 @@ class _Product(torch.autograd.Function):
         experts: Tensor | None,
         packed: Packed,
         is_transposed: bool,
+        out_type: torch.dtype,
     ) -> Tensor:
         ctx.save_for_backward(x, weight, bias, experts)
         ctx.is_transposed = is_transposed
-        return packed.multiply(x, bias, experts)
+        return packed.multiply(x, bias, experts, out_type)
 
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
@@ -56,7 +57,7 @@ class _Product(torch.autograd.Function):
         if isinstance(weight, PackedWeight):
             weight.refuse("The backward pass")
         w = weight.mT if ctx.is_transposed else weight
-        rows, dy = x.reshape(-1, x.shape[-1]), outputs[0].reshape(-1, w.shape[-2])
+        rows, dy = x.reshape(-1, x.shape[-1]), outputs[0].reshape(-1, w.shape[-2]).to(w.dtype)
         wants_x, wants_w, wants_bias = ctx.needs_input_grad[:3]
         if experts is None:
             dx = dy @ w if wants_x else None
@@ -76,7 +77,7 @@ class _Product(torch.autograd.Function):
                     dbias[expert] = own.sum(0)
         if dw is not None and ctx.is_transposed:
             dw = dw.mT
-        return None if dx is None else dx.reshape(x.shape), dw, dbias, None, None, None
+        return None if dx is None else dx.reshape(x.shape), dw, dbias, None, None, None, None
 
 
 def linear(
@@ -89,7 +90,8 @@ def linear(
 ) -> Tensor:
     """x wᵀ + bias, or x w + bias if `is_transposed`. It must not run under the guard."""
     packed = _packed(scope, weight, is_transposed)
+    out_type = torch.float32 if scope.site.makes_logits else packed.dtype
     if needs_gradient(x, weight, bias):
-        out: Tensor = _Product.apply(x, weight, bias, experts, packed, is_transposed)  # type: ignore[no-untyped-call]
+        out: Tensor = _Product.apply(x, weight, bias, experts, packed, is_transposed, out_type)  # type: ignore[no-untyped-call]
         return out
-    return packed.multiply(x, bias, experts)
+    return packed.multiply(x, bias, experts, out_type)

@@ -21,6 +21,8 @@ class Site:
 
     name: str
     arithmetic: str
+    # Its linear layer gives FP32. Rounding logits to BF16 costs more accuracy than `block` does.
+    makes_logits: bool = False
 
 
 @dataclass

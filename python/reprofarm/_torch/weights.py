@@ -64,7 +64,7 @@ class Packed:
         check(library().ReprofarmImport(*kernels.place(copy.device), copy._spec, *parts))
         return copy
 
-    def multiply(self, x: Tensor, bias: Tensor | None, experts: Tensor | None = None) -> Tensor:
+    def multiply(self, x: Tensor, bias: Tensor | None, experts: Tensor | None, out_type: torch.dtype) -> Tensor:
         """x wᵀ + bias. With `experts` [rows, choices], the result is [rows, choices, N]."""
         *leading, k = x.shape
         if k != self.k or x.dtype != self.dtype:
@@ -73,7 +73,7 @@ class Packed:
                 f"{self.dtype} {[*self.shape]}"
             )
         device, x = self.device, x.contiguous()
-        job = Linear(x.numel() // k, kernels.address(x, device))
+        job = Linear(kernels.type_code(out_type), x.numel() // k, kernels.address(x, device))
         if bias is not None:
             if bias.dtype != self.dtype:
                 raise RuntimeError(f"the bias is {bias.dtype}, and the weights are {self.dtype}")
@@ -83,7 +83,7 @@ class Packed:
             experts = experts.long().reshape(job.rows, experts.shape[-1]).contiguous()
             job.experts, job.choices = kernels.address(experts, device), experts.shape[1]
             leading.append(job.choices)
-        out = x.new_empty((*leading, self.n))
+        out = x.new_empty((*leading, self.n), dtype=out_type)
         job.out = out.data_ptr()
         handle, stream = kernels.place(device)
         scratch = self.memory.new_empty(self._scratch_bytes(handle, job))

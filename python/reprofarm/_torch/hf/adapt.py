@@ -72,7 +72,11 @@ def prepare(modules: list[tuple[Site, Any]], report: list[Uncovered] | None) -> 
             model.config._attn_implementation_internal = _NAME
         elif model.config._attn_implementation not in ("eager", "sdpa"):
             model.config._attn_implementation_internal = "eager"
-    for _, module in modules:
+    heads = [model.get_output_embeddings() for _, model in models]
+    # PEFT wraps a layer that it adapts.
+    head_ids = {id(getattr(head, "base_layer", head)) for head in heads}
+    for site, module in modules:
+        site.makes_logits = id(module) in head_ids and isinstance(module, nn.Linear)
         if _has_experts_interface(module):
             module.config._experts_implementation_internal = _NAME
         if recurrent.is_gated_delta(module):
