@@ -1,4 +1,6 @@
 // Opening a device, and the operations that need neither weights nor scratch memory.
+#include <algorithm>
+
 #include "capi/device.h"
 #include "capi/status.h"
 
@@ -53,10 +55,26 @@ ReprofarmStatus ReprofarmApplyMap(ReprofarmDevice* device, void* stream, const R
 ReprofarmStatus ReprofarmApplyRows(ReprofarmDevice* device, void* stream,
                                    const ReprofarmRows* rows) {
   return capi::StatusOf([&] {
+    capi::CheckType(rows->x_type);
     capi::CheckType(rows->type);
     capi::CheckSize("the operation", rows->operation, kReprofarmSum, kReprofarmRmsNormOnePlus);
     capi::CheckSize("the number of rows", rows->rows, 0);
     capi::CheckSize("the length of a row", rows->columns, 0, int64_t{1} << 38);
     if (rows->rows > 0) capi::DeviceTurn(device, stream)->ApplyRows(*rows);
+  });
+}
+
+ReprofarmStatus ReprofarmRotate(ReprofarmDevice* device, void* stream,
+                                const ReprofarmRotation* rotation) {
+  return capi::StatusOf([&] {
+    capi::CheckType(rotation->type);
+    int64_t count = 1;
+    for (const int64_t size :
+         {rotation->batch, rotation->tokens, rotation->heads, rotation->head_size}) {
+      capi::CheckSize("a dimension of the heads", size, 0, INT64_MAX / std::max<int64_t>(count, 1));
+      count *= size;
+    }
+    if (rotation->head_size % 2 != 0) throw reprofarm::BadInput("the size of a head must be even");
+    capi::DeviceTurn(device, stream)->ForEachElement(count, capi::RotateHeads{*rotation});
   });
 }

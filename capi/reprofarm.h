@@ -199,13 +199,14 @@ enum ReprofarmRowOperation {
   kReprofarmLogSoftmax,
   // The RMS norms differ in how a normalised element v meets its gain g.
   kReprofarmRmsNorm,            // v * g
-  kReprofarmRmsNormRoundFirst,  // v, rounded to the type, times g
+  kReprofarmRmsNormRoundFirst,  // v, rounded to the type of x, times g
   kReprofarmRmsNormOnePlus,     // v * (1 + g)
 };
 
 struct ReprofarmRows {
   enum ReprofarmRowOperation operation;
-  enum ReprofarmType type;
+  enum ReprofarmType x_type;
+  enum ReprofarmType type;  // Of the outputs and the gains.
   int64_t rows;
   int64_t columns;
   const void* x;
@@ -216,6 +217,23 @@ struct ReprofarmRows {
 
 enum ReprofarmStatus ReprofarmApplyRows(struct ReprofarmDevice* device, void* stream,
                                         const struct ReprofarmRows* rows);
+
+// RoPE, with the roundings of its separate operators. With h = head_size / 2, element i becomes
+// x[i] * cos[i] + y * sin[i], where y is -x[i + h] in a head's first half and x[i - h] in its second.
+struct ReprofarmRotation {
+  enum ReprofarmType type;
+  int64_t batch;
+  int64_t tokens;
+  int64_t heads;
+  int64_t head_size;  // Even.
+  struct ReprofarmHeads x;
+  struct ReprofarmHeads cos;
+  struct ReprofarmHeads sin;
+  void* out;  // [batch,tokens,heads,head_size]
+};
+
+enum ReprofarmStatus ReprofarmRotate(struct ReprofarmDevice* device, void* stream,
+                                     const struct ReprofarmRotation* rotation);
 
 // The engine. Its results are those of the commands `reprofarm generate` and `reprofarm score`.
 // All its arrays are in the host's memory.

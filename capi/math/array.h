@@ -41,6 +41,10 @@ REPROFARM_HOST_DEVICE uint16_t Narrow(ReprofarmType type, float value) {
   return type == kReprofarmBf16 ? NarrowToBf16(value) : NarrowToF16(value);
 }
 
+REPROFARM_HOST_DEVICE float RoundTo(ReprofarmType type, float value) {
+  return type == kReprofarmF32 ? value : Widen(type, Narrow(type, value));
+}
+
 REPROFARM_HOST_DEVICE int64_t BytesOfType(ReprofarmType type) {
   return type == kReprofarmF32 ? 4 : 2;
 }

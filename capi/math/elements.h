@@ -132,9 +132,29 @@ struct GatherKeys {
   }
 };
 
+struct RotateHeads {
+  ReprofarmRotation job;
+
+  REPROFARM_HOST_DEVICE float Read(int64_t i) const {
+    const Cell element = Cell::Of(i, job.head_size);
+    const Cell head = Cell::Of(element.row, job.heads);
+    const auto of = [&](const ReprofarmHeads& heads) {
+      return HeadAt(heads, job.type, head.row, job.tokens, head.column);
+    };
+    const int64_t d = element.column;
+    const int64_t half = job.head_size / 2;
+    const float partner = d < half ? -of(job.x)[d + half] : of(job.x)[d - half];
+    return RoundTo(job.type, of(job.x)[d] * of(job.cos)[d]) +
+           RoundTo(job.type, partner * of(job.sin)[d]);
+  }
+  REPROFARM_HOST_DEVICE void Write(int64_t i, float value) const {
+    Output{job.out, job.type}.Store(i, value);
+  }
+};
+
 using ElementWork =
     std::variant<Convert, AddBias, ListChoices, ExportWeights, ImportIntegers, GatherQueries,
-                 GatherKeys, MapElements<kReprofarmExp>, MapElements<kReprofarmExpm1>,
+                 GatherKeys, RotateHeads, MapElements<kReprofarmExp>, MapElements<kReprofarmExpm1>,
                  MapElements<kReprofarmLog>, MapElements<kReprofarmLog1p>,
                  MapElements<kReprofarmLog2>, MapElements<kReprofarmSqrt>,
                  MapElements<kReprofarmRsqrt>, MapElements<kReprofarmSin>,

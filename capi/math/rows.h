@@ -119,18 +119,18 @@ REPROFARM_HOST_DEVICE void RmsNormOfRow(const Team& team, const ReprofarmRows& j
   const auto mean = static_cast<float>(squares / static_cast<double>(job.columns));
   const float inverse = Evaluate(kReprofarmRsqrt, mean + job.epsilon, 0);
   const Input gains{job.gains, job.type};
-  const bool rounds = job.operation == kReprofarmRmsNormRoundFirst && job.type != kReprofarmF32;
+  const bool rounds = job.operation == kReprofarmRmsNormRoundFirst;
   const bool adds_one = job.operation == kReprofarmRmsNormOnePlus;
   team.ForEach(job.columns, [&](int64_t i) {
     const float value = x[i] * inverse;
-    out.Store(i, (rounds ? Widen(job.type, Narrow(job.type, value)) : value) *
+    out.Store(i, (rounds ? RoundTo(job.x_type, value) : value) *
                      (adds_one ? 1.0F + gains[i] : gains[i]));
   });
 }
 
 template <typename Team>
 REPROFARM_HOST_DEVICE void ApplyToRow(const Team& team, const ReprofarmRows& job, int64_t row) {
-  const Input x = Input{job.x, job.type}.From(row * job.columns);
+  const Input x = Input{job.x, job.x_type}.From(row * job.columns);
   const Output out{job.out, job.type};
   switch (job.operation) {
     case kReprofarmSum:

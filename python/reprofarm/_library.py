@@ -62,10 +62,19 @@ class Map(ctypes.Structure):
 
 class Rows(ctypes.Structure):
     _fields_ = (
-        *_all(c_int, "operation type"),
+        *_all(c_int, "operation x_type type"),
         *_all(c_int64, "rows columns"),
         *_all(c_void_p, "x out gains"),
         ("epsilon", c_float),
+    )
+
+
+class Rotation(ctypes.Structure):
+    _fields_ = (
+        ("type", c_int),
+        *_all(c_int64, "batch tokens heads head_size"),
+        *_all(Heads, "x cos sin"),
+        ("out", c_void_p),
     )
 
 
@@ -116,6 +125,7 @@ _ARGUMENTS: dict[str, list[type]] = {
     "Multiply": [c_void_p, c_void_p, _to(Matmul)],
     "ApplyMap": [c_void_p, c_void_p, _to(Map)],
     "ApplyRows": [c_void_p, c_void_p, _to(Rows)],
+    "Rotate": [c_void_p, c_void_p, _to(Rotation)],
     "OpenEngine": [_to(EngineOptions), _to(c_void_p)],
     "CloseEngine": [c_void_p],
     "Encode": [c_void_p, c_char_p, c_int64, _to(_to(c_int32)), _to(c_int64)],

@@ -47,14 +47,29 @@ def prefill(length: int, kept_logits: int) -> Work:
     return lambda model: seconds(lambda: model(tokens, logits_to_keep=kept_logits))
 
 
+class Clock:
+    """As a streamer of `generate`, it notes when the prompt and then each new token arrives."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def put(self, _: torch.Tensor) -> None:
+        self.times.append(time.perf_counter())
+
+    def end(self) -> None:
+        pass
+
+
 def decode(batch: int, length: int) -> Work:
-    """The time of one step: that of many new tokens, less that of the first."""
+    """The mean time of a step of greedy `generate`, from the first new token on."""
     tokens = prompts(batch, length)
 
-    def generate(model: Any, count: int) -> float:
-        return seconds(lambda: model.generate(tokens, max_new_tokens=count, do_sample=False))
+    def work(model: Any) -> float:
+        clock = Clock()
+        model.generate(tokens, max_new_tokens=STEPS + 1, do_sample=False, streamer=clock)
+        return (clock.times[-1] - clock.times[1]) / STEPS
 
-    return lambda model: (generate(model, STEPS + 1) - generate(model, 1)) / STEPS
+    return work
 
 
 def measure(work: Work, model: Any) -> tuple[float, int]:

@@ -37,6 +37,15 @@ def test_no_other_model_changes_even_if_it_shares_the_config():
         assert_same_numbers(other(IDS).logits, before)
 
 
+def test_another_model_can_still_be_compiled_whole():
+    reprofarm.patch(build("llama", num_hidden_layers=1))
+    other = build("llama", num_hidden_layers=1)
+    layer, x = other.model.layers[0].self_attn, numbers(1, 5, 72)
+    inputs = x, other.model.rotary_emb(x, torch.arange(5)[None]), None
+    compiled = torch.compile(layer, backend="eager", fullgraph=True)
+    assert_same_numbers(compiled(*inputs)[0], layer(*inputs)[0])
+
+
 def test_another_thread_is_stock_while_a_patched_model_runs():
     model, other, results = reprofarm.patch(build("llama")), build("llama"), []
 

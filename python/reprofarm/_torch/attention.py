@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._library import ARITHMETICS, Attention, Function, Heads, RowOperation, check, library
+from .._library import ARITHMETICS, Attention, Function, RowOperation, check, library
 from . import kernels
 from .key_layout import KeyLayout
 from .scope import needs_gradient
@@ -33,10 +33,6 @@ class Scoring:
     is_causal: bool = False  # Query i sees only the keys up to i.
     bias: Tensor | None = None  # It is added to the scores.
     sinks: Tensor | None = None  # For each head, a score that has no value.
-
-
-def _heads(tensor: Tensor, device: torch.device) -> Heads:
-    return Heads(kernels.address(tensor, device), *tensor.stride()[:3])
 
 
 def _padded(x: Tensor, size: int) -> Tensor:
@@ -62,7 +58,7 @@ def by_kernels(
     job = Attention(
         *(ARITHMETICS[arithmetic], kernels.type_code(q.dtype)),
         *(batch, queries, keys, heads, key_heads, size),
-        *(_heads(q, device), _heads(k, device), _heads(v, device)),
+        *[kernels.heads_of(it, device) for it in (q, k, v)],
         *(layout.key_of_slot.numel(), layout.key_of_slot.data_ptr(), layout.places.data_ptr()),
         *(layout.positions, layout.window, scoring.scale, scoring.cap),
         *(None if sinks is None else kernels.address(sinks, device), out.data_ptr()),
@@ -70,7 +66,7 @@ def by_kernels(
     handle, stream = kernels.place(device)
     needed = ctypes.c_int64()
     check(library().ReprofarmAttentionScratchBytes(handle, job, needed))
-    scratch = q.new_empty(needed.value, dtype=torch.uint8)
+    scratch = kernels.scratch(out, needed.value, handle, stream)
     check(library().ReprofarmAttend(handle, stream, job, scratch.data_ptr()))
     if value_size < size:
         out = out[..., :value_size].contiguous()

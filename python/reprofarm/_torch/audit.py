@@ -28,6 +28,6 @@ def audit(model: nn.Module, /, *inputs: Any, **named_inputs: Any) -> list[Uncove
     copy = model if isinstance(model, torch.jit.ScriptModule) else skeleton(model)
     with torch.no_grad():
         guard_modules(copy, site.arithmetic, report)
-        with guarded(Scope(site, report, layouts={})):
+        with guarded(Scope(site, report)):
             copy(*inputs, **named_inputs)
     return report

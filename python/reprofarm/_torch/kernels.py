@@ -12,11 +12,12 @@ import os
 import torch
 from torch import Tensor
 
-from .._library import Function, Map, Matmul, RowOperation, Rows, check, library
-from .scope import NotCovered
+from .._library import Function, Heads, Map, Matmul, Rotation, RowOperation, Rows, check, library
+from .scope import NotCovered, state
 
 _TYPES = {torch.float32: 1, torch.bfloat16: 2, torch.float16: 3}
 _PLAIN = (Tensor, torch.nn.Parameter)
+_SHARED_SCRATCH_BYTES = 8 << 20
 _devices: dict[object, int | None] = {}
 
 # A child has none of its parent's threads, so it opens devices of its own.
@@ -53,6 +54,21 @@ def place(device: torch.device) -> tuple[int | None, int | None]:
     return _devices.get(key) or _open(key, *key), None
 
 
+def scratch(like: Tensor, size: int, handle: int | None, stream: int | None) -> Tensor:
+    """At least `size` bytes on the device of `like`, for one operation on that stream.
+
+    The small operations of a model's call share theirs, which saves the host an allocation each.
+    """
+    scope = state.scope
+    if size > _SHARED_SCRATCH_BYTES or scope is None or scope.call is None:
+        return like.new_empty(size, dtype=torch.uint8)
+    shared = scope.call.scratch.get((handle, stream))
+    if shared is None:
+        shared = like.new_empty(_SHARED_SCRATCH_BYTES, dtype=torch.uint8)
+        scope.call.scratch[handle, stream] = shared
+    return shared
+
+
 def is_plain(tensor: Tensor) -> bool:
     """Whether the tensor's elements are in its own memory, as those of a DTensor are not."""
     return type(tensor) in _PLAIN or type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
@@ -83,13 +99,18 @@ def apply(function: Function, x: Tensor, second: Tensor | None = None) -> Tensor
 def apply_to_rows(
     operation: RowOperation, x: Tensor, gains: Tensor | None = None, epsilon: float = 0
 ) -> Tensor:
-    """Works along the last dimension, which a sum or a mean removes. `gains` is contiguous."""
+    """Works along the last dimension, which a sum or a mean removes.
+
+    `gains` is contiguous, and a norm's result has its type.
+    """
     x = x.contiguous()
     shape, device = x.shape, x.device
-    out = x.new_empty(shape[:-1]) if operation <= RowOperation.MEAN else torch.empty_like(x)
+    dtype = x.dtype if gains is None else gains.dtype
+    out = x.new_empty(shape[:-1] if operation <= RowOperation.MEAN else shape, dtype=dtype)
     job = Rows(
         operation,
         type_code(x.dtype),
+        type_code(dtype),
         math.prod(shape[:-1]),
         shape[-1],
         address(x, device),
@@ -98,6 +119,21 @@ def apply_to_rows(
         epsilon,
     )
     check(library().ReprofarmApplyRows(*place(device), job))
+    return out
+
+
+def heads_of(x: Tensor, device: torch.device) -> Heads:
+    """x is [batch, heads, tokens, size], and its last stride is 1."""
+    return Heads(address(x, device), *x.stride()[:3])
+
+
+def rotate(x: Tensor, cos: Heads, sin: Heads) -> Tensor:
+    """RoPE, for an x as `heads_of` takes it."""
+    (batch, heads, tokens, size), device = x.shape, x.device
+    out = x.new_empty_strided(x.shape, (tokens * heads * size, size, heads * size, 1))
+    sizes = batch, tokens, heads, size
+    job = Rotation(type_code(x.dtype), *sizes, heads_of(x, device), cos, sin, out.data_ptr())
+    check(library().ReprofarmRotate(*place(device), job))
     return out
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .guard import guarded, refuse_compilation
-from .scope import Scope, Site, state
+from .scope import Call, Scope, Site, state
 
 
 class Guarded:
@@ -32,13 +32,14 @@ class Guarded:
         refuse_compilation()
         scope = state.scope
         if scope is None:
-            with guarded(Scope(self.site, layouts={})):
+            with guarded(Scope(self.site, call=Call())):
                 return self.run(*args, **kwargs)
-        outer, scope.site = scope.site, self.site
+        site, call = scope.site, scope.call
+        scope.site, scope.call = self.site, call or Call()
         try:
             return self.run(*args, **kwargs)
         finally:
-            scope.site = outer
+            scope.site, scope.call = site, call
 
 
 def guard_method(module: Any, name: str, site: Site) -> Guarded:

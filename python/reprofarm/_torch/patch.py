@@ -68,10 +68,9 @@ def guard_modules(model: nn.Module, arithmetic: str, report: list[Uncovered] | N
     support = _transformers_support()
     if support is not None:
         support.prepare(modules, report)
-    for site, module in modules:
-        forward = guard_method(module, "forward", site)
-        if support is not None:
-            support.adapt_methods(module, forward)
+    forwards = {module: guard_method(module, "forward", site) for site, module in modules}
+    if support is not None:
+        support.adapt_methods(forwards)
 
 
 def _weights_to_pack(module: nn.Module) -> dict[str, bool]:

@@ -1,9 +1,9 @@
-"""The state of one thread's outermost call of a patched model."""
+"""The state of a thread that is inside a patched model, or in a block of `reproducible`."""
 
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -26,13 +26,20 @@ class Site:
 
 
 @dataclass
+class Call:
+    """What the layers share during one outermost call of a patched module."""
+
+    layouts: dict[Any, Any] = field(default_factory=dict)  # Of the keys of attention.
+    scratch: dict[Any, torch.Tensor] = field(default_factory=dict)  # By device and stream.
+
+
+@dataclass
 class Scope:
     site: Site
     # In an audit, what is not covered is listed here, and runs as it would with no patch.
     report: list[Uncovered] | None = None
-    # The layouts of the keys that the current call's layers share. It is None in a block of
-    # `reproducible`, which may outlast a mask's contents or a stream.
-    layouts: dict[Any, Any] | None = None
+    # It is None in a block of `reproducible`, which may outlast a mask's contents or a CUDA graph.
+    call: Call | None = None
     # These two are set during `generate`: weights that it has packed, and its random draws.
     packed: dict[Any, Any] | None = None
     sampler: Any = None

@@ -86,7 +86,7 @@ class Packed:
         out = x.new_empty((*leading, self.n), dtype=out_type)
         job.out = out.data_ptr()
         handle, stream = kernels.place(device)
-        scratch = self.memory.new_empty(self._scratch_bytes(handle, job))
+        scratch = kernels.scratch(out, self._scratch_bytes(handle, job), handle, stream)
         check(library().ReprofarmApplyLinear(handle, stream, self._spec, job, scratch.data_ptr()))
         return out
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import transformers
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from ..._errors import Error, Uncovered
@@ -16,7 +16,7 @@ from ..linear import linear
 from ..methods import Guarded, guard_method
 from ..scope import NotCovered, Scope, Site, Unguarded, current
 from ..weights import PackedWeight
-from . import buffers, generation, norms, positions, recurrent
+from . import buffers, generation, norms, positions, recurrent, residual, rope
 
 _OLDEST_VERSION = (5, 17)
 _NAME = "reprofarm"
@@ -38,14 +38,14 @@ def _give_own_configs(modules: list[nn.Module]) -> None:
     copies: dict[int, Any] = {}
     for module in modules:
         for name, value in list(vars(module).items()):
-            if isinstance(value, transformers.PretrainedConfig):
+            if isinstance(value, PretrainedConfig):
                 vars(module)[name] = copy.deepcopy(value, copies)
 
 
 def prepare(modules: list[tuple[Site, Any]], report: list[Uncovered] | None) -> None:
     """Refuses what cannot be covered, and then sets the configs and the buffers."""
     models = [(site, module) for site, module in modules if isinstance(module, PreTrainedModel)]
-    if not models:
+    if not any(isinstance(vars(it).get("config"), PretrainedConfig) for _, it in modules):
         return
     if tuple(map(int, transformers.__version__.split(".")[:2])) < _OLDEST_VERSION:
         raise Error(f"reprofarm needs transformers 5.17 or later, not {transformers.__version__}")
@@ -81,6 +81,7 @@ def prepare(modules: list[tuple[Site, Any]], report: list[Uncovered] | None) -> 
             module.config._experts_implementation_internal = _NAME
         if recurrent.is_gated_delta(module):
             recurrent.go_token_by_token(type(module))
+        rope.speed_up(type(module).__module__)
 
 
 def _transposed_linear(module: Any, x: Tensor) -> Any:
@@ -101,18 +102,40 @@ def _save_unless_rounded(model: nn.Module, save: Any, *args: Any, **kwargs: Any)
     return save(*args, **kwargs)
 
 
-def adapt_methods(module: Any, forward: Guarded) -> None:
-    stock = forward.run
-    if type(module) is Conv1D and getattr(stock, "__func__", None) is Conv1D.forward:
-        forward.run = functools.partial(_transposed_linear, module)
-    elif positions.has_changing_rope(module):
-        forward.run = positions.CheckRopeLength(module, stock)
-    elif fused := norms.fused(module, stock):
-        forward.run = fused
-    if not isinstance(module, PreTrainedModel):
-        return
+def adapt_methods(forwards: dict[nn.Module, Guarded]) -> None:
+    """Takes each module that has just been patched, with its new `forward`."""
+    layers: set[nn.Module] = set()
+    narrowing: set[nn.Module] = set()
+    for module, forward in forwards.items():
+        if isinstance(module, PreTrainedModel):
+            _adapt_model(module, forward)
+            own_layers, own_norms = residual.layers_and_norms(module)
+            layers.update(own_layers)
+            narrowing.update(own_norms)
+    for module, forward in forwards.items():
+        if type(module) is Conv1D:
+            _adapt_conv1d(module, forward)
+        elif positions.has_changing_rope(module):
+            forward.run = positions.CheckRopeLength(module, forward.run)
+        elif fused := norms.fused(module, forward.run, module in narrowing):
+            forward.run = fused
+        if module in layers:
+            forward.run = functools.partial(residual.widen_input, forward.run)
+        if module in narrowing:
+            forward.run = functools.partial(residual.narrow_output, module, forward.run)
+
+
+def _adapt_conv1d(module: Any, forward: Guarded) -> None:
+    product = functools.partial(_transposed_linear, module)
+    if "_old_forward" in vars(module):  # A hook of accelerate calls this.
+        module._old_forward = product
+    else:
+        forward.run = product
+
+
+def _adapt_model(module: Any, forward: Guarded) -> None:
     if positions.counts_padding(module):
-        forward.run = positions.SkipLeftPadding(stock)
+        forward.run = positions.SkipLeftPadding(forward.run)
     vars(module)["save_pretrained"] = functools.partial(
         _save_unless_rounded, module, module.save_pretrained
     )

@@ -88,13 +88,13 @@ class Generate:
         scope = current()
         candidates = (*args[:1], *map(kwargs.get, _PROMPT_NAMES))
         prompts = next((it for it in candidates if isinstance(it, Tensor)), None)
-        outer = scope.sampler, scope.packed, scope.layouts
+        outer = scope.sampler, scope.packed
         scope.sampler = Sampler(prompts, kwargs.get("attention_mask"))
-        scope.packed, scope.layouts = {}, {}
+        scope.packed = {}
         try:
             return self.generate(*args, **kwargs)
         finally:
-            scope.sampler, scope.packed, scope.layouts = outer
+            scope.sampler, scope.packed = outer
 
 
 def never_compile(*_: Any, **__: Any) -> bool:

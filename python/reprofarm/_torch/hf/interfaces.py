@@ -73,7 +73,7 @@ def _layout(
     batch, _, queries, _ = q.shape
     origin = getattr(mask, ORIGIN, None)
     # Only what transformers has made for this pass is sure to stay the same through it.
-    kept = scope.layouts if scope.layouts is not None and (mask is None or origin) else {}
+    kept = scope.call.layouts if scope.call and (mask is None or origin) else {}
     key = id(mask), batch, queries, keys, is_causal, q.device
     if key in kept:
         layout: KeyLayout | None = kept[key][0]

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from ..._library import RowOperation
 from .. import kernels
 from ..copies import skeleton
-from ..guard import guarded
-from ..scope import Scope, Site, Unguarded, needs_gradient
+from ..scope import Unguarded, needs_gradient
+from .probing import TYPES, run_probe, probe_values
 
 _FORMS = (RowOperation.RMS_NORM, RowOperation.RMS_NORM_ROUND_FIRST, RowOperation.RMS_NORM_ONE_PLUS)
 _known: dict[Any, RowOperation | None] = {}
@@ -29,27 +29,21 @@ def _epsilon_name(module: nn.Module) -> str | None:
 
 def _find_form(module: Any, epsilon: float) -> RowOperation | None:
     """Runs the module on rows of many sizes, and returns the kernel that has the same bits."""
-    generator = torch.Generator().manual_seed(0)
-    columns = len(module.weight)
-    values = torch.randint(-(2**20), 2**20, (17, columns), generator=generator, device="cpu")
-    sizes = torch.tensor([2.0 ** -(16 + row) for row in range(17)], device="cpu")
-    values = values.float() * sizes.float()[:, None]
+    values = probe_values(17, len(module.weight))
     copy, forms = skeleton(module), set(_FORMS)
-    for dtype in (torch.float32, torch.bfloat16, torch.float16):
+    for dtype in TYPES:
         gains, x = values[4].to(dtype), values[None].to(dtype)
         copy._parameters["weight"] = gains
-        scope = Scope(Site("a norm", "block"), report=[])
-        with guarded(scope):
-            expected = type(module).forward(copy, x)
-        if scope.report or not isinstance(expected, Tensor) or expected.dtype != dtype:
+        expected = run_probe(type(module).forward, copy, x)
+        if not isinstance(expected, Tensor) or expected.dtype != dtype:
             return None
         forms = {it for it in forms if kernels.apply_to_rows(it, x, gains, epsilon).equal(expected)}
     return min(forms, default=None)
 
 
 class _FusedNorm:
-    def __init__(self, module: Any, stock: Callable[..., Any], form: RowOperation) -> None:
-        self.module, self.stock, self.form = module, stock, form
+    def __init__(self, module: Any, stock: Callable[..., Any], form: RowOperation, narrows: bool) -> None:
+        self.module, self.stock, self.form, self.narrows = module, stock, form, narrows
         self.epsilon_name = str(_epsilon_name(module))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -57,16 +51,20 @@ class _FusedNorm:
             with Unguarded():
                 x, gains = args[0], self.module.weight
                 is_plain = kernels.is_plain(x) and kernels.is_plain(gains) and gains.is_contiguous()
-                fits = x.dtype == gains.dtype and x.shape[-1:] == gains.shape
-                is_covered = kernels.is_supported(x.dtype) and (x.is_cuda or x.is_cpu)
+                has_type = x.dtype == gains.dtype or (self.narrows and x.dtype == torch.float32)
+                fits = has_type and x.shape[-1:] == gains.shape
+                is_covered = kernels.is_supported(gains.dtype) and (x.is_cuda or x.is_cpu)
                 if is_plain and fits and is_covered and not needs_gradient(x, gains):
                     epsilon = getattr(self.module, self.epsilon_name)
                     return kernels.apply_to_rows(self.form, x, gains, epsilon)
         return self.stock(*args, **kwargs)
 
 
-def fused(module: Any, forward: Any) -> Callable[..., Any] | None:
-    """A faster form of `forward`, if the module is one of transformers' own RMS norms."""
+def fused(module: Any, forward: Any, narrows: bool) -> Callable[..., Any] | None:
+    """A faster form of `forward`, if the module is one of transformers' own RMS norms.
+
+    With `narrows`, the kernel also takes FP32, and gives the type of the gains.
+    """
     kind, epsilon_name = type(module), _epsilon_name(module)
     is_own = kind.__module__.startswith("transformers.") and kind.__name__.endswith("RMSNorm")
     if not is_own or epsilon_name is None or getattr(forward, "__func__", None) is not kind.forward:
@@ -80,4 +78,4 @@ def fused(module: Any, forward: Any) -> Callable[..., Any] | None:
     if key not in _known:
         _known[key] = _find_form(module, getattr(module, epsilon_name))
     form = _known[key]
-    return None if form is None else _FusedNorm(module, forward, form)
+    return None if form is None else _FusedNorm(module, forward, form, narrows)

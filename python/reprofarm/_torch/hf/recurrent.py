@@ -10,10 +10,9 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
 from typing import Any
 
-from ..scope import state
+from .switch import switch
 
 _ATTENTION = {"full_attention", "sliding_attention", "chunked_attention"}
 _CHUNKED, _STEPWISE = "torch_chunk_gated_delta_rule", "torch_recurrent_gated_delta_rule"
@@ -36,21 +35,9 @@ def uncovered_layers(model: Any) -> str | None:
     return f"{' and '.join(sorted(others))} layers" if others else None
 
 
-def _switch(stock: Callable[..., Any], in_scope: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(stock)
-    def switch(*args: Any, **kwargs: Any) -> Any:
-        return (stock if state.scope is None else in_scope)(*args, **kwargs)
-
-    return switch
-
-
 @functools.cache
 def go_token_by_token(layer_class: type) -> None:
-    """The layers call functions of their source file, which other models share.
-
-    So each function becomes a switch, which calls the old one except inside a patched model. There
-    it calls the form in plain torch, and no kernel of another package.
-    """
+    """It also takes the forms in plain torch, in place of any kernels of another package."""
     source = sys.modules[layer_class.__module__]
     replacements = {_CHUNKED: _STEPWISE, _STEPWISE: _STEPWISE}
     replacements |= {name: name for name in ("causal_conv1d_fn", "causal_conv1d_update")}
@@ -60,4 +47,4 @@ def go_token_by_token(layer_class: type) -> None:
         if getattr(source, other, None) is not None
     }
     for name, function in plain.items():
-        setattr(source, name, _switch(getattr(source, name), function))
+        switch(source, name, function)

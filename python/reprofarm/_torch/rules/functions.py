@@ -35,11 +35,15 @@ def _exact(scope: Scope, func: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @function(Tensor.add, Tensor.sub, Tensor.mul)
-def _of_one_type(scope: Scope, func: Any, /, a: Tensor, *others: Any, **kwargs: Any) -> Any:
+def _of_two_tensors(scope: Scope, func: Any, /, a: Tensor, *others: Any, **kwargs: Any) -> Any:
     if kwargs or len(others) != 1 or not isinstance(others[0], Tensor):
         return STOCK
-    dtype = a.dtype
-    return func(a, *others) if dtype == others[0].dtype and kernels.is_supported(dtype) else STOCK
+    dtype, other = a.dtype, others[0].dtype
+    if dtype == other:
+        return func(a, *others) if kernels.is_supported(dtype) else STOCK
+    # A tensor with no dimensions would not keep its type.
+    is_widened = dtype == torch.float32 and kernels.is_supported(other) and a.dim() > 0
+    return func(a, *others) if is_widened else STOCK
 
 
 @function(functional.silu)
