@@ -33,8 +33,8 @@ class Device : public ReprofarmDevice {
 
   virtual Tensor PackedShape(ReprofarmArithmetic arithmetic, DType dtype, int64_t n,
                              int64_t k) const = 0;
-  // `to` is zeroed.
-  virtual void Pack(const Tensor& from, const Tensor& to) = 0;
+  // `from` has the shape of `to`, which is zeroed.
+  virtual void Pack(Input from, const Tensor& to) = 0;
 
   // `widened` has the shape of x, and is memory in which a device may keep x as FP32. It has no
   // data unless NeedsWidenedX.
@@ -81,6 +81,17 @@ std::unique_ptr<Device> OpenCudaDevice(std::string_view name);
 inline void CheckType(ReprofarmType type) {
   if (type < kReprofarmF32 || type > kReprofarmF16)
     throw BadInput("there is no element type ", static_cast<int>(type));
+}
+
+inline DType DTypeOf(ReprofarmType type) {
+  CheckType(type);
+  if (type == kReprofarmF32) return DType::kF32;
+  return type == kReprofarmBf16 ? DType::kBf16 : DType::kF16;
+}
+
+// Views an array as a row-major tensor with the shape of another.
+inline Tensor RowsOf(Input array, const Tensor& shape) {
+  return Tensor::RowMajor(const_cast<void*>(array.data), DTypeOf(array.type), shape.rows, shape.columns);
 }
 
 inline void CheckArithmetic(ReprofarmArithmetic arithmetic) {

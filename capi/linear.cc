@@ -12,12 +12,6 @@ namespace {
 constexpr int64_t kMostResultBytes = int64_t{256} << 20;
 constexpr int64_t kPieceRowMultiple = 256;
 
-DType DTypeOf(ReprofarmType type) {
-  CheckType(type);
-  if (type == kReprofarmF32) return DType::kF32;
-  return type == kReprofarmBf16 ? DType::kBf16 : DType::kF16;
-}
-
 ExpertStack StackOf(const Device& device, const ReprofarmWeights& weights) {
   CheckArithmetic(weights.arithmetic);
   CheckSize("the number of matrices", weights.count, 1, kMaxExperts);
@@ -30,11 +24,10 @@ ExpertStack StackOf(const Device& device, const ReprofarmWeights& weights) {
 
 void Pack(Device& device, const ReprofarmWeights& weights, const void* values) {
   const ExpertStack stack = StackOf(device, weights);
-  const Tensor all = Tensor::RowMajor(const_cast<void*>(values), DTypeOf(weights.type),
-                                      weights.count * weights.n, weights.k);
+  const Input all{values, weights.type};
   device.Zero(weights.packed, stack.StoredBytes());
   for (int64_t i = 0; i < stack.count; ++i)
-    device.Pack(all.Rows(i * weights.n, weights.n), stack.Expert(i));
+    device.Pack(all.From(i * weights.n * weights.k), stack.Expert(i));
 }
 
 void Export(Device& device, const ReprofarmWeights& weights, void* values, float* scales) {

@@ -1,5 +1,6 @@
 // A CPU. Products with packed weights and attention are those of its Backend.
 #include <algorithm>
+#include <array>
 
 #include "capi/device.h"
 #include "capi/math/rows.h"
@@ -45,6 +46,31 @@ void MultiplyRow(const ReprofarmMatmul& job, int64_t row) {
   for (int64_t n = 0; n < job.n; ++n) out[n] = Canonical(out[n] + 0.0F);
 }
 
+// The back end rounds weights one element at a time, which is too slow for those that are rounded
+// again in every pass. These loops have its bits, and can be vectorised.
+void RoundWeightRow(Input from, const Tensor& to, int64_t row) {
+  uint32_t largest = 0;
+  for (int64_t k = 0; k < to.columns; ++k) largest = std::max(largest, MagnitudeBits(from[k]));
+  const NormBound bound(largest);
+  uint32_t most_squares = 0;
+  for (int64_t first = 0; first < to.columns; first += kBlockDepth) {
+    const int64_t end = std::min(first + kBlockDepth, to.columns);
+    uint32_t squares = 0;
+    for (int64_t k = first; k < end; ++k) squares += bound.Square(from[k]);
+    most_squares = std::max(most_squares, squares);
+  }
+  const Rounding rounding = bound.ToRounding(most_squares);
+  to.scales[row] = rounding.scale;
+  std::array<int16_t, kBlockDepth> integers{};
+  for (int64_t first = 0; first < to.columns; first += kBlockDepth) {
+    const int64_t count = std::min<int64_t>(kBlockDepth, to.columns - first);
+    for (int64_t i = 0; i < count; ++i)
+      integers[i] = static_cast<int16_t>(rounding.Round(from[first + i]));
+    for (int64_t i = 0; i < count; ++i)
+      static_cast<int16_t*>(to.data)[to.layout.Offset(row, first + i)] = integers[i];
+  }
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(std::string_view name, int threads) : backend_(OpenBackend(name)), pool_(threads) {
@@ -82,8 +108,14 @@ class CpuDevice final : public Device {
     return arithmetic == kReprofarmBlock ? backend_->BlockWeightShape(n, k)
                                          : WeightShape(*backend_, dtype, n, k);
   }
-  void Pack(const Tensor& from, const Tensor& to) override {
-    MultiplierOf(to).PrepareInto(from, to);
+  void Pack(Input from, const Tensor& to) override {
+    if (!to.is_scaled || !has_vectors_) return MultiplierOf(to).PrepareInto(RowsOf(from, to), to);
+    // The rows of a panel share cache lines, so they go to one thread.
+    const int64_t panel = int64_t{1} << to.layout.panel_shift;
+    ForEachRange(CeilDiv(to.rows, panel), panel * to.columns, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin * panel; row < std::min(end * panel, to.rows); ++row)
+        RoundWeightRow(from.From(row * to.columns), to, row);
+    });
   }
 
   bool NeedsWidenedX(const Tensor& /*w*/) const override { return true; }

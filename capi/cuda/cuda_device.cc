@@ -47,8 +47,8 @@ class CudaDevice final : public Device {
     if (arithmetic == kReprofarmBlock) return cuda::BlockWeightShape(n, k);
     return {.dtype = dtype, .rows = n, .columns = k, .layout = cuda::PackedLayout(dtype, k)};
   }
-  void Pack(const Tensor& from, const Tensor& to) override {
-    (to.is_scaled ? cuda::RoundBlockWeights : cuda::Repack)(from, to, queue_);
+  void Pack(Input from, const Tensor& to) override {
+    (to.is_scaled ? cuda::RoundBlockWeights : cuda::Repack)(RowsOf(from, to), to, queue_);
   }
 
   bool NeedsWidenedX(const Tensor& w) const override { return !w.is_scaled; }

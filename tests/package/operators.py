@@ -17,6 +17,12 @@ def in_place(x, y):
     return x.clone().add_(y, alpha=0.3).mul_(0.7).div_(3).sigmoid_()
 
 
+def rotated(x, y):
+    dtype = torch.promote_types(x.dtype, torch.float32)
+    turn = torch.polar(y.to(dtype).abs(), y.to(dtype)) * 0.3
+    return torch.view_as_real(torch.view_as_complex(torch.stack([x, y], -1).to(dtype)) * turn)
+
+
 CALLS = {
     "add": lambda x, y: (x + y) + 0.3 - torch.add(x, y, alpha=0.7) * 0.5 + (0.1 - x),
     "mul": lambda x, y: x * y * 0.3 * y.float()[0, 0, 0],
@@ -68,6 +74,14 @@ CALLS = {
     "avg_pool": lambda x, y: nn.avg_pool2d(x, 3, 2, 1) + nn.avg_pool2d(y, 3, 2, 1, False, False),
     "adaptive_pool": lambda x, y: nn.adaptive_avg_pool2d(x, (3, 4)) + nn.adaptive_avg_pool2d(y, 1),
     "max_pool": lambda x, y: nn.max_pool2d(x, 3, 2, 1),
+    "interpolate": lambda x, y: (
+        nn.interpolate(x[None], (13, 20), mode="bilinear")
+        + nn.interpolate(y[None], (13, 20), mode="bicubic")
+        + nn.interpolate(y[None], (13, 20), mode="bilinear", align_corners=True)
+        + nn.interpolate(x[None], scale_factor=(1.31, 0.55), mode="bicubic")
+        + nn.interpolate(x[None], (13, 20))
+    ),
+    "complex": lambda x, y: rotated(x, y).to(x.dtype),
     "cross_entropy": lambda x, y: (
         nn.cross_entropy(x[0], whole(x[0, :, 0], 5), ignore_index=2)
         + nn.cross_entropy(x, whole(x[:, 0], 9), y[0, :, 0].detach().abs(), reduction="none")

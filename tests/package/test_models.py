@@ -163,6 +163,31 @@ def test_beam_search_finds_what_the_stock_model_finds(place):
     assert model.generate(tokens(2, 7).to(place), do_sample=True, **options).shape == (2, 12)
 
 
+def test_an_image_whose_tokens_see_each_other_inside_a_window(place):
+    vision = {"hidden_size": 32, "intermediate_size": 40, "num_hidden_layers": 1}
+    vision |= {"num_attention_heads": 2, "image_size": 32, "patch_size": 4}
+    config = transformers.Gemma3Config(
+        text_config=FAMILIES["gemma3"][1],
+        vision_config=vision,
+        mm_tokens_per_image=16,
+        image_token_index=5,
+    )
+    model = fill(transformers.Gemma3ForConditionalGeneration(config)).to(place)
+    prompt = tokens(60).clamp(min=6).index_fill(0, torch.arange(30, 46), 5)
+
+    def inputs(rows):
+        text = padded(rows, "left", place)
+        image = numbers(1, 3, 32, 32).to(place)
+        return text | {"pixel_values": image, "token_type_ids": (text["input_ids"] == 5).long()}
+
+    expected = model(**inputs([prompt])).logits
+    reprofarm.patch(model, "ordered")
+    assert relative_error(model(**inputs([prompt])).logits, expected) < 1e-4
+    out = model.generate(**inputs([prompt]), max_new_tokens=3, **WITH_LOGITS)
+    whole = model(**inputs([out.sequences[0, :-1].cpu(), tokens(70).clamp(min=6)])).logits
+    assert_same_numbers(whole[0, -3:], torch.cat(out.logits))
+
+
 def test_an_encoder_and_decoder_with_position_biases(place):
     config = transformers.T5Config(
         vocab_size=211, d_model=32, d_kv=8, d_ff=50, num_layers=1, decoder_start_token_id=0

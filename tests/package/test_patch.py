@@ -3,6 +3,8 @@
 import copy
 import gc
 import io
+import pickle
+import sys
 import threading
 import weakref
 
@@ -37,13 +39,24 @@ def test_no_other_model_changes_even_if_it_shares_the_config():
         assert_same_numbers(other(IDS).logits, before)
 
 
-def test_another_model_can_still_be_compiled_whole():
-    reprofarm.patch(build("llama", num_hidden_layers=1))
-    other = build("llama", num_hidden_layers=1)
-    layer, x = other.model.layers[0].self_attn, numbers(1, 5, 72)
-    inputs = x, other.model.rotary_emb(x, torch.arange(5)[None]), None
-    compiled = torch.compile(layer, backend="eager", fullgraph=True)
-    assert_same_numbers(compiled(*inputs)[0], layer(*inputs)[0])
+@pytest.mark.parametrize("family", ["llama", "qwen3.5", "gpt2"])
+def test_the_source_of_a_family_stays_as_it_is_and_a_trainable_model_can_be_pickled(family):
+    model = build(family)
+    source = vars(sys.modules[type(model).__module__])
+    before = dict(source)
+    reprofarm.patch(model, trainable=True)
+    assert_same_numbers(pickle.loads(pickle.dumps(model))(IDS).logits, model(IDS).logits)
+    assert source == before
+
+
+def test_the_fused_norms_and_rope_are_used():
+    """Their bits are those of the separate operators, so only this shows that they are."""
+    model = reprofarm.patch(build("llama", torch.bfloat16))
+    with torch.profiler.profile() as profile:
+        model(IDS)
+    called = {event.name for event in profile.events()}
+    assert "aten::add" in called
+    assert not called & {"aten::neg", "aten::rsqrt", "aten::pow"}
 
 
 def test_another_thread_is_stock_while_a_patched_model_runs():
@@ -207,6 +220,7 @@ def test_it_runs_on_the_callers_streams(arithmetic, gpu):
 
 
 def captured(call):
+    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         call()
     torch.cuda.synchronize()
@@ -235,7 +249,6 @@ def test_a_graph_decodes_with_a_static_cache(gpu):
     ids = tokens(2, 132).to(gpu)
     cache = continuing(model, transformers.StaticCache(config=model.config, max_cache_len=140))
     model(ids[:, :125], **cache)
-    torch.cuda.synchronize()
     token = ids[:, 125:126].clone()
     graph, logits = captured(lambda: model(token, **cache).logits)
     expected = model(ids).logits

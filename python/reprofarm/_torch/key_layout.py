@@ -25,7 +25,8 @@ class MaskOrigin:
 
     window: int = 0
     is_chunked: bool = False
-    # These are None if nothing is padded.
+    # The 2D mask that it was made from, if there was one, and that mask's keys and queries.
+    padding: Tensor | None = None
     real_keys: Tensor | None = None
     real_queries: Tensor | None = None
     # For each row of the batch, the real keys that came before the mask's first.

@@ -68,7 +68,11 @@ def guard_modules(model: nn.Module, arithmetic: str, report: list[Uncovered] | N
     support = _transformers_support()
     if support is not None:
         support.prepare(modules, report)
-    forwards = {module: guard_method(module, "forward", site) for site, module in modules}
+    forwards = {
+        module: guard_method(module, "forward", site)
+        for site, module in modules
+        if getattr(module.forward, "__func__", None) is not nn.Module.forward
+    }
     if support is not None:
         support.adapt_methods(forwards)
 

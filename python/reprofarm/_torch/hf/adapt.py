@@ -17,6 +17,7 @@ from ..methods import Guarded, guard_method
 from ..scope import NotCovered, Scope, Site, Unguarded, current
 from ..weights import PackedWeight
 from . import buffers, generation, norms, positions, recurrent, residual, rope
+from .rebinding import call_rebound, rebound_forward
 
 _OLDEST_VERSION = (5, 17)
 _NAME = "reprofarm"
@@ -53,7 +54,10 @@ def prepare(modules: list[tuple[Site, Any]], report: list[Uncovered] | None) -> 
 
     for site, model in models:
         if layers := recurrent.uncovered_layers(model):
-            Scope(site, report).refuse(layers, "they have other bits with a cache than without")
+            Scope(site, report).refuse(layers, "they may have other bits with a cache than without")
+            break
+        if reason := positions.UNCOVERED.get(model.config.model_type):
+            Scope(site, report).refuse("the position encoding", reason)
             break
     # The innermost model comes last, and is the one that built a module.
     owners = {id(module): model for _, model in models for module in model.modules()}
@@ -79,9 +83,6 @@ def prepare(modules: list[tuple[Site, Any]], report: list[Uncovered] | None) -> 
         site.makes_logits = id(module) in head_ids and isinstance(module, nn.Linear)
         if _has_experts_interface(module):
             module.config._experts_implementation_internal = _NAME
-        if recurrent.is_gated_delta(module):
-            recurrent.go_token_by_token(type(module))
-        rope.speed_up(type(module).__module__)
 
 
 def _transposed_linear(module: Any, x: Tensor) -> Any:
@@ -114,7 +115,11 @@ def adapt_methods(forwards: dict[nn.Module, Guarded]) -> None:
             narrowing.update(own_norms)
     for module, forward in forwards.items():
         if type(module) is Conv1D:
-            _adapt_conv1d(module, forward)
+            _replace(module, forward, functools.partial(_transposed_linear, module))
+        elif recurrent.is_gated_delta(module):
+            _replace(module, forward, functools.partial(call_rebound, module, recurrent.replacements))
+        elif _is_stock(module, forward) and rebound_forward(type(module), rope.replacements):
+            forward.run = functools.partial(call_rebound, module, rope.replacements)
         elif positions.has_changing_rope(module):
             forward.run = positions.CheckRopeLength(module, forward.run)
         elif fused := norms.fused(module, forward.run, module in narrowing):
@@ -125,12 +130,15 @@ def adapt_methods(forwards: dict[nn.Module, Guarded]) -> None:
             forward.run = functools.partial(residual.narrow_output, module, forward.run)
 
 
-def _adapt_conv1d(module: Any, forward: Guarded) -> None:
-    product = functools.partial(_transposed_linear, module)
+def _is_stock(module: Any, forward: Guarded) -> bool:
+    return getattr(forward.run, "__func__", None) is type(module).forward
+
+
+def _replace(module: Any, forward: Guarded, own: Any) -> None:
     if "_old_forward" in vars(module):  # A hook of accelerate calls this.
-        module._old_forward = product
+        module._old_forward = own
     else:
-        forward.run = product
+        forward.run = own
 
 
 def _adapt_model(module: Any, forward: Guarded) -> None:

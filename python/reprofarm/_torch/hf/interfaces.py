@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from typing import Any
@@ -33,8 +34,8 @@ def make_mask(**given: Any) -> Tensor | None:
         return None
     first, keys = given.get("kv_offset", 0), given["kv_length"]
     is_chunked = size is not None and size == getattr(given.get("config"), "attention_chunk_size", 0)
-    origin = MaskOrigin(size or 0, is_chunked, dropped=first)
-    if padding is not None and size is not None:
+    origin = MaskOrigin(size or 0, is_chunked, padding, dropped=first)
+    if padding is not None:
         padding = masking_utils.prepare_padding_mask(padding, keys, first).bool()
         tokens = torch.arange(given["q_length"], device=padding.device) + given.get("q_offset", 0)
         origin.real_queries = padding[:, tokens.clamp(max=padding.shape[1] - 1)]
@@ -63,7 +64,7 @@ def _origin_of_users_mask(module: Any, window: int | None, has_cache: bool) -> M
         raise NotCovered(
             "a 4D mask does not tell how many keys a sliding cache has dropped; give a 2D mask"
         )
-    return MaskOrigin(window or 0, bool(getattr(config, "attention_chunk_size", None)))
+    return MaskOrigin(is_chunked=bool(getattr(config, "attention_chunk_size", None)))
 
 
 def _layout(
@@ -74,16 +75,25 @@ def _layout(
     origin = getattr(mask, ORIGIN, None)
     # Only what transformers has made for this pass is sure to stay the same through it.
     kept = scope.call.layouts if scope.call and (mask is None or origin) else {}
-    key = id(mask), batch, queries, keys, is_causal, q.device
+    key = id(mask), batch, queries, keys, is_causal, window, q.device
     if key in kept:
         layout: KeyLayout | None = kept[key][0]
         return layout
     if mask is None:
-        layout = key_layout.without_mask(batch, queries, keys, is_causal and queries > 1, q.device)
+        origin = MaskOrigin()
+    elif origin is None:
+        origin = _origin_of_users_mask(module, window, is_causal and keys > queries)
+    # Some models fold a window into a mask of their own, and name it only to the layer.
+    origin = dataclasses.replace(origin, window=origin.window or window or 0)
+    sees_only_earlier = is_causal and queries > 1
+    if origin.is_chunked or (origin.window and not is_causal):
+        layout = None
+    elif mask is None and not 0 < origin.window < keys:
+        layout = key_layout.without_mask(batch, queries, keys, sees_only_earlier, q.device)
     else:
-        origin = origin or _origin_of_users_mask(module, window, is_causal and keys > queries)
-        is_general = origin.is_chunked or (origin.window and not is_causal)
-        seen = None if is_general else _seen_keys(mask.to(q.device), (batch, queries, keys))
+        full = q.new_ones((1, 1, queries, keys), dtype=torch.bool) if mask is None else mask
+        full = full.tril() if mask is None and sees_only_earlier else full
+        seen = _seen_keys(full.to(q.device), (batch, queries, keys))
         layout = None if seen is None else key_layout.of_mask(seen, origin, is_causal)
     if len(kept) >= _LAYOUTS_KEPT:
         del kept[next(iter(kept))]

@@ -10,11 +10,20 @@ import torch
 import transformers
 from torch import Tensor
 
+from ..key_layout import ORIGIN
 from ..scope import current
 
-# The families with learned positions that count from 0. Others, such as RoBERTa and OPT, skip the
-# padding themselves.
-_LEARNED_FROM_ZERO = {"albert", "bert", "distilbert", "electra", "gpt2", "gpt_bigcode", "gpt_neo"}
+# Most families whose positions count from 0 are known by their RoPE module, and these are the rest.
+# Others, such as RoBERTa and OPT, skip the padding themselves.
+_COUNT_FROM_ZERO = {
+    *("albert", "bert", "codegen", "distilbert", "electra"),
+    *("gpt2", "gpt_bigcode", "gpt_neo", "gptj", "moshi"),
+}
+# The families whose positions cannot be told, and why that matters.
+UNCOVERED = {
+    "mpt": "its ALiBi counts back from the last token, so a cache or padding changes its bits",
+    "roformer": "its positions count the padding, which then changes its bits",
+}
 
 
 def _has_frequencies(module: Any) -> bool:
@@ -28,9 +37,18 @@ def counts_padding(model: Any) -> bool:
         return False
     if any(hasattr(it, "create_position_ids_from_input_ids") for it in model.modules()):
         return False
-    if model.config.model_type in _LEARNED_FROM_ZERO:
+    if model.config.model_type in _COUNT_FROM_ZERO:
         return model.base_model is model
     return any(map(_has_frequencies, model.children()))
+
+
+def _padding_of(mask: Any) -> Tensor | None:
+    """The 2D mask. A model that holds this one may already have made 4D masks of it."""
+    for it in mask.values() if isinstance(mask, dict) else [mask]:
+        padding = getattr(it, ORIGIN).padding if hasattr(it, ORIGIN) else it
+        if isinstance(padding, Tensor) and padding.dim() == 2:
+            return padding
+    return None
 
 
 class SkipLeftPadding:
@@ -42,10 +60,9 @@ class SkipLeftPadding:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(self.names, args, strict=False)) | kwargs
-        mask, tokens = given.get("attention_mask"), given.get("input_ids")
+        mask, tokens = _padding_of(given.get("attention_mask")), given.get("input_ids")
         tokens = given.get("inputs_embeds") if tokens is None else tokens
-        is_padded = isinstance(mask, Tensor) and mask.dim() == 2 and tokens is not None
-        if given.get("position_ids") is not None or not is_padded:
+        if given.get("position_ids") is not None or mask is None or tokens is None:
             return self.forward(*args, **kwargs)
         # The cache's argument has had several names.
         cache = next((it for it in given.values() if isinstance(it, transformers.Cache)), None)

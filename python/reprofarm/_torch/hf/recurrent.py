@@ -7,21 +7,27 @@ and the others are refused.
 
 from __future__ import annotations
 
-import functools
 import inspect
-import sys
 from typing import Any
 
-from .switch import switch
+from .rebinding import rebound_forward
 
 _ATTENTION = {"full_attention", "sliding_attention", "chunked_attention"}
 _CHUNKED, _STEPWISE = "torch_chunk_gated_delta_rule", "torch_recurrent_gated_delta_rule"
 
 
+def replacements(names: dict[str, Any]) -> dict[str, Any]:
+    """For rebinding.py. It also takes the forms in plain torch, and no other package's kernels."""
+    if _CHUNKED not in names or _STEPWISE not in names:
+        return {}
+    sources = {name: name for name in (_STEPWISE, "causal_conv1d_fn", "causal_conv1d_update")}
+    sources[_CHUNKED] = _STEPWISE
+    return {name: inspect.unwrap(names[it]) for name, it in sources.items() if names.get(it)}
+
+
 def is_gated_delta(module: Any) -> bool:
-    source = sys.modules.get(type(module).__module__)
-    has_both = hasattr(source, _CHUNKED) and hasattr(source, _STEPWISE)
-    return has_both and type(module).__name__.endswith("GatedDeltaNet")
+    kind: Any = type(module)
+    return kind.__name__.endswith("GatedDeltaNet") and rebound_forward(kind, replacements) is not None
 
 
 def uncovered_layers(model: Any) -> str | None:
@@ -33,18 +39,3 @@ def uncovered_layers(model: Any) -> str | None:
     elif getattr(model, "_is_stateful", False) and not others:
         return "recurrent layers"
     return f"{' and '.join(sorted(others))} layers" if others else None
-
-
-@functools.cache
-def go_token_by_token(layer_class: type) -> None:
-    """It also takes the forms in plain torch, in place of any kernels of another package."""
-    source = sys.modules[layer_class.__module__]
-    replacements = {_CHUNKED: _STEPWISE, _STEPWISE: _STEPWISE}
-    replacements |= {name: name for name in ("causal_conv1d_fn", "causal_conv1d_update")}
-    plain = {
-        name: inspect.unwrap(getattr(source, other))
-        for name, other in replacements.items()
-        if getattr(source, other, None) is not None
-    }
-    for name, function in plain.items():
-        switch(source, name, function)

@@ -5,8 +5,6 @@ As with norms, a family's function is recognised by what it computes, and is oth
 
 from __future__ import annotations
 
-import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +15,6 @@ from ..._library import Heads
 from .. import kernels
 from ..scope import Unguarded, needs_gradient
 from .probing import TYPES, run_probe, probe_values
-from .switch import switch
 
 _NAME = "apply_rotary_pos_emb"
 
@@ -64,13 +61,11 @@ def _is_plain_rope(function: Callable[..., Any]) -> bool:
     return True
 
 
-@functools.cache
-def speed_up(source_name: str) -> None:
-    """Takes the name of the source file of one of the model's classes."""
-    source = sys.modules.get(source_name)
-    stock = getattr(source, _NAME, None)
-    if source is None or stock is None or not source_name.startswith("transformers."):
-        return
+def replacements(names: dict[str, Any]) -> dict[str, Any]:
+    """For rebinding.py."""
+    stock = names.get(_NAME)
+    if stock is None or not _is_plain_rope(stock):
+        return {}
 
     def fused(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 4 and not kwargs:
@@ -79,5 +74,4 @@ def speed_up(source_name: str) -> None:
                     return _rotate(*args)
         return stock(*args, **kwargs)
 
-    if _is_plain_rope(stock):
-        switch(source, _NAME, fused)
+    return {_NAME: fused}

@@ -1,6 +1,6 @@
 """The reproducible forms of torch's operators and functions. Importing a file registers its rules."""
 
-from . import arithmetic, elementary, functions, layers, ordering, products, reductions
+from . import arithmetic, elementary, functions, layers, ordering, products, reductions, resizing
 from .exact import EXACT_OPERATORS
 from .registry import FUNCTION_RULES, OPERATOR_RULES, STOCK
 
@@ -16,4 +16,5 @@ __all__ = [
     "ordering",
     "products",
     "reductions",
+    "resizing",
 ]

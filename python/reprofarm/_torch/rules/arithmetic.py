@@ -31,7 +31,8 @@ def as_tensor(value: Operand, dtype: torch.dtype, device: torch.device) -> Tenso
     """A number, or a tensor on the host with no dimensions, joins the other operand's device."""
     if isinstance(value, Tensor) and (value.device == device or value.dim() > 0):
         return narrow(value, dtype)
-    number = narrow(torch.tensor(float(value), dtype=torch.float64, device="cpu"), dtype).item()
+    wide = torch.complex128 if dtype.is_complex else torch.float64
+    number = narrow(torch.as_tensor(value, dtype=wide, device="cpu"), dtype).item()
     return torch.full((), number, dtype=dtype, device=device)
 
 
@@ -88,6 +89,9 @@ def _rsub(op: Any, a: Operand, b: Operand, alpha: float = 1) -> Any:
 
 @operator("mul")
 def _mul(op: Any, a: Operand, b: Operand) -> Any:
+    if torch.result_type(a, b) == torch.complex64:  # Some models rotate by complex numbers.
+        x, y = (as_tensor(it, torch.complex64, device_of(a, b)).resolve_conj() for it in (a, b))
+        return torch.complex(x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
     return STOCK if _is_integral(a, b) or _are_alike(a, b) else _combine(torch.mul, a, b)
 
 

@@ -68,6 +68,12 @@ def power(op: Any, base: Operand, exponent: Operand) -> Any:
     return apply(Function.POW, x, y).to(dtype)
 
 
+@operator("polar")
+def _polar(op: Any, size: Tensor, angle: Tensor) -> Tensor:
+    size, angle = widen(size), widen(angle)
+    return torch.complex(size * apply(Function.COS, angle), size * apply(Function.SIN, angle))
+
+
 @_in_fp32("exp2")
 def _exp2(x: Tensor) -> Tensor:
     return apply(Function.POW, torch.full_like(x, 2), x)

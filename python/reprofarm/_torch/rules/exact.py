@@ -9,7 +9,7 @@ _CREATING = """
     lift_fresh lift_fresh_copy
 """
 _MOVING = """
-    _unsafe_view _reshape_copy as_strided cat channel_shuffle clone constant_pad_nd detach
+    _unsafe_view _reshape_copy as_strided cat channel_shuffle clone complex constant_pad_nd detach
     diag_embed embedding flip gather im2col index index_copy index_fill index_select _unsafe_index
     masked_fill masked_scatter masked_select pixel_shuffle pixel_unshuffle reflection_pad1d
     reflection_pad2d reflection_pad3d repeat replication_pad1d replication_pad2d replication_pad3d
