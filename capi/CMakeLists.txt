@@ -42,6 +42,11 @@ else()
   target_sources(capi PRIVATE cuda/absent.cc)
 endif()
 
+# Only Python loads the library, and that does not run under the sanitizers.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
+  set_target_properties(capi PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
 if(SKBUILD)
   include(../cmake/Wheel.cmake)
 endif()

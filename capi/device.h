@@ -91,7 +91,8 @@ inline DType DTypeOf(ReprofarmType type) {
 
 // Views an array as a row-major tensor with the shape of another.
 inline Tensor RowsOf(Input array, const Tensor& shape) {
-  return Tensor::RowMajor(const_cast<void*>(array.data), DTypeOf(array.type), shape.rows, shape.columns);
+  return Tensor::RowMajor(const_cast<void*>(array.data), DTypeOf(array.type), shape.rows,
+                          shape.columns);
 }
 
 inline void CheckArithmetic(ReprofarmArithmetic arithmetic) {

@@ -65,7 +65,8 @@ class LinearPlan {
     CheckSize("the number of rows", job.rows, 0);
     CheckSize("the number of choices", job.choices, weights.count > 1 ? 1 : 0, kMaxExperts);
     const int64_t fitting = kMostResultBytes / (Results() * weights.n * int64_t{sizeof(float)});
-    piece_ = std::min(job.rows, std::max<int64_t>(fitting / kPieceRowMultiple, 1) * kPieceRowMultiple);
+    piece_ =
+        std::min(job.rows, std::max<int64_t>(fitting / kPieceRowMultiple, 1) * kPieceRowMultiple);
     BufferDivider divider(scratch);
     for_kernels_ = divider.Take<std::byte>(job.choices > 0
                                                ? device.ExpertScratchBytes(w_, piece_ * job.choices)

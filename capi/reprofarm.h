@@ -219,7 +219,8 @@ enum ReprofarmStatus ReprofarmApplyRows(struct ReprofarmDevice* device, void* st
                                         const struct ReprofarmRows* rows);
 
 // RoPE, with the roundings of its separate operators. With h = head_size / 2, element i becomes
-// x[i] * cos[i] + y * sin[i], where y is -x[i + h] in a head's first half and x[i - h] in its second.
+// x[i] * cos[i] + y * sin[i], where y is -x[i + h] in a head's first half and x[i - h] in its
+// second.
 struct ReprofarmRotation {
   enum ReprofarmType type;
   int64_t batch;

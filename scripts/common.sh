@@ -77,7 +77,8 @@ install_python_packages() {
   install_packages python3-venv ca-certificates
   if ! cmp -s tests/requirements.txt .venv/requirements.txt; then
     python3 -m venv .venv
-    .venv/bin/pip install --quiet --requirement tests/requirements.txt
+    # Compiling all of torch's sources would take longer than compiling those that are imported.
+    .venv/bin/pip install --quiet --no-compile --requirement tests/requirements.txt
     cp tests/requirements.txt .venv/requirements.txt
   fi
 }

@@ -41,5 +41,5 @@ done < <(matching '\.(h|cc)$' | xargs -0r dirname -z | sort -zu)
 build_sanitized build-asan address,undefined precompiled
 run_clang_tidy build-asan -source-filter '(?!.*\.pb\.cc$|.*/base/(embedded|version)\.cc$)' "${units[@]}"
 if [[ -d build/ptx ]]; then
-  run_clang_tidy build -source-filter '.*/kernels/cuda/' "${units[@]}"
+  run_clang_tidy build -source-filter '.*/(capi|kernels)/cuda/' "${units[@]}"
 fi

@@ -83,7 +83,8 @@ class CpuDevice final : public Device {
     std::visit(
         [&](const auto& shared) {
           ForEachRange(count, 1, [&](int64_t begin, int64_t end) {
-            const auto own = shared;  // No store can change a copy, so its fields stay in registers.
+            const auto own =
+                shared;  // No store can change a copy, so its fields stay in registers.
             for (int64_t i = begin; i < end; ++i) own.Write(i, own.Read(i));
           });
         },

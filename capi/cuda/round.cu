@@ -45,11 +45,12 @@ __global__ void __launch_bounds__(kWarps* kWarpSize)
 // The grid is (slots, key head), and the slots fill its blocks.
 template <int kLanes, int kChunks>
 __global__ void __launch_bounds__(kWarps* kWarpSize)
-    RoundKeys(const __grid_constant__ ReprofarmAttention job, const __grid_constant__ KvCache cache) {
+    RoundKeys(const __grid_constant__ ReprofarmAttention job,
+              const __grid_constant__ KvCache cache) {
   const int64_t slot = (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kLanes;
   const int32_t token = job.key_of_slot[slot];
   const auto column = [](int c) { return (c * kLanes + threadIdx.x % kLanes) * kChunkElements; };
-  const auto load = [&](const ReprofarmHeads& heads, Chunk (&chunks)[kChunks]) {
+  const auto load = [&](const ReprofarmHeads& heads, Chunk(&chunks)[kChunks]) {
     const Input head = HeadAt(heads, job.type, max(token, 0), job.key_tokens, blockIdx.y);
 #pragma unroll
     for (int c = 0; c < kChunks; ++c)

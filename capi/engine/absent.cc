@@ -6,9 +6,10 @@ namespace {
 
 ReprofarmStatus NoEngine() {
   return reprofarm::capi::StatusOf([] {
-    throw reprofarm::Error(reprofarm::ErrorKind::kNotFound,
-                           "this build of reprofarm has no Engine, since it lacked " REPROFARM_MISSING
-                           "; run deploy/setup.sh in a checkout, and install the package again");
+    throw reprofarm::Error(
+        reprofarm::ErrorKind::kNotFound,
+        "this build of reprofarm has no Engine, since it lacked " REPROFARM_MISSING
+        "; run deploy/setup.sh in a checkout, and install the package again");
   });
 }
 

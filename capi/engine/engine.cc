@@ -1,4 +1,5 @@
-// The engine of the C interface: a model on a device, as the commands `generate` and `score` have it.
+// The engine of the C interface: a model on a device, as the commands `generate` and `score` have
+// it.
 #include <algorithm>
 #include <atomic>
 
@@ -35,7 +36,8 @@ std::unique_ptr<ReprofarmEngine> OpenEngine(const ReprofarmEngineOptions& option
   ArithmeticNamed(options.arithmetic);
   if (options.seed != 0 && !IsSeeded(options.model)) throw BadInput("a seed is for seeded: models");
   auto engine = std::make_unique<ReprofarmEngine>();
-  engine->query = {.name = options.model, .seed = options.seed, .progress = StoppedBy(options.stop)};
+  engine->query = {
+      .name = options.model, .seed = options.seed, .progress = StoppedBy(options.stop)};
   engine->backend = OpenBackend(options.device);
   engine->backend->SetThreads(static_cast<int>(options.threads));
   if (options.memory_limit > 0) engine->backend->LimitMemory(options.memory_limit);
@@ -85,7 +87,7 @@ void GenerateInto(ReprofarmEngine& engine, const ReprofarmSequences& prompts,
     const GeneratedSequence& sequence = generation.sequences[i];
     job.lengths[i] = std::ssize(sequence.tokens);
     std::ranges::copy(sequence.tokens, job.tokens + (i * job.new_tokens));
-    if (request.wants_logprobs)
+    if (job.logprobs != nullptr)
       std::ranges::copy(sequence.logprobs, job.logprobs + (i * job.new_tokens));
     const Digest digest = sequence.SequenceDigest();
     next_digest = std::ranges::copy(digest, next_digest).out;

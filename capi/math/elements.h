@@ -152,15 +152,13 @@ struct RotateHeads {
   }
 };
 
-using ElementWork =
-    std::variant<Convert, AddBias, ListChoices, ExportWeights, ImportIntegers, GatherQueries,
-                 GatherKeys, RotateHeads, MapElements<kReprofarmExp>, MapElements<kReprofarmExpm1>,
-                 MapElements<kReprofarmLog>, MapElements<kReprofarmLog1p>,
-                 MapElements<kReprofarmLog2>, MapElements<kReprofarmSqrt>,
-                 MapElements<kReprofarmRsqrt>, MapElements<kReprofarmSin>,
-                 MapElements<kReprofarmCos>, MapElements<kReprofarmTanh>,
-                 MapElements<kReprofarmErf>, MapElements<kReprofarmSigmoid>,
-                 MapElements<kReprofarmSilu>, MapElements<kReprofarmGelu>,
-                 MapElements<kReprofarmGeluTanh>, MapElements<kReprofarmPow>>;
+using ElementWork = std::variant<
+    Convert, AddBias, ListChoices, ExportWeights, ImportIntegers, GatherQueries, GatherKeys,
+    RotateHeads, MapElements<kReprofarmExp>, MapElements<kReprofarmExpm1>,
+    MapElements<kReprofarmLog>, MapElements<kReprofarmLog1p>, MapElements<kReprofarmLog2>,
+    MapElements<kReprofarmSqrt>, MapElements<kReprofarmRsqrt>, MapElements<kReprofarmSin>,
+    MapElements<kReprofarmCos>, MapElements<kReprofarmTanh>, MapElements<kReprofarmErf>,
+    MapElements<kReprofarmSigmoid>, MapElements<kReprofarmSilu>, MapElements<kReprofarmGelu>,
+    MapElements<kReprofarmGeluTanh>, MapElements<kReprofarmPow>>;
 
 }  // namespace reprofarm::capi

@@ -123,8 +123,8 @@ REPROFARM_HOST_DEVICE void RmsNormOfRow(const Team& team, const ReprofarmRows& j
   const bool adds_one = job.operation == kReprofarmRmsNormOnePlus;
   team.ForEach(job.columns, [&](int64_t i) {
     const float value = x[i] * inverse;
-    out.Store(i, (rounds ? RoundTo(job.x_type, value) : value) *
-                     (adds_one ? 1.0F + gains[i] : gains[i]));
+    out.Store(
+        i, (rounds ? RoundTo(job.x_type, value) : value) * (adds_one ? 1.0F + gains[i] : gains[i]));
   });
 }
 

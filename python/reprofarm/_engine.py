@@ -108,7 +108,9 @@ class Engine:
         self._process = os.getpid()
         self._lock = threading.Lock()  # It keeps a call from being queued behind the last.
         library()
-        self._thread = threading.Thread(target=_serve, args=(self._calls, self._handle), daemon=True)
+        self._thread = threading.Thread(
+            target=_serve, args=(self._calls, self._handle), daemon=True
+        )
         self._thread.start()
         # The collector may run this anywhere, and of the queues only a SimpleQueue allows that.
         self._closer = weakref.finalize(self, self._calls.put, None)

@@ -15,7 +15,8 @@ _EXCEPTIONS: dict[int, type[Exception]] = {2: ValueError, 4: MemoryError, 5: Flo
 
 ARITHMETICS = {"ordered": 1, "block": 2}
 Function = enum.IntEnum(
-    "Function", "EXP EXPM1 LOG LOG1P LOG2 SQRT RSQRT SIN COS TANH ERF SIGMOID SILU GELU GELU_TANH POW"
+    "Function",
+    "EXP EXPM1 LOG LOG1P LOG2 SQRT RSQRT SIN COS TANH ERF SIGMOID SILU GELU GELU_TANH POW",
 )
 RowOperation = enum.IntEnum(
     "RowOperation",
@@ -32,7 +33,12 @@ class Weights(ctypes.Structure):
 
 
 class Linear(ctypes.Structure):
-    _fields_ = (("out_type", c_int), ("rows", c_int64), *_all(c_void_p, "x bias out experts"), ("choices", c_int64),)
+    _fields_ = (
+        ("out_type", c_int),
+        ("rows", c_int64),
+        *_all(c_void_p, "x bias out experts"),
+        ("choices", c_int64),
+    )
 
 
 class Heads(ctypes.Structure):
@@ -114,6 +120,7 @@ class Generation(ctypes.Structure):
 _to = ctypes.POINTER
 _ARGUMENTS: dict[str, list[type]] = {
     "OpenDevice": [c_char_p, c_int, _to(c_void_p)],
+    "CloseDevice": [c_void_p],
     "PackedBytes": [c_void_p, _to(Weights), _to(c_int64)],
     "Pack": [c_void_p, c_void_p, _to(Weights), c_void_p],
     "Export": [c_void_p, c_void_p, _to(Weights), c_void_p, c_void_p],

@@ -7,10 +7,9 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
+import reprofarm
 import torch
 import transformers
-
-import reprofarm
 
 
 @dataclass
@@ -29,7 +28,9 @@ def compare(
     tokens = torch.tensor(tokenizer.encode(text)[: passages * length]).view(passages, length)
 
     def logits(dtype: str, arithmetic: str | None = None) -> torch.Tensor:
-        model: torch.nn.Module = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+        model: torch.nn.Module = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=dtype
+        )
         if arithmetic is not None:
             reprofarm.patch(model, arithmetic)
         result: torch.Tensor = model(tokens).logits.double()

@@ -11,13 +11,12 @@ import copy
 import sys
 from typing import Any
 
+import reprofarm
 import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
-import reprofarm
-
-KINDS = {
+KINDS: dict[str, dict[str, str]] = {
     "AutoModelForCausalLM": modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
     "AutoModelForMaskedLM": modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES,
     "AutoModelForImageClassification": modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES,
@@ -29,8 +28,8 @@ SIZES = {
     2: "num_experts_per_tok linear_num_key_heads",
     8: "rotary_dim qk_rope_head_dim qk_nope_head_dim sliding_window attention_chunk_size",
     16: "head_dim v_head_dim kv_lora_rank q_lora_rank linear_key_head_dim linear_value_head_dim",
-    64: "hidden_size embedding_size intermediate_size moe_intermediate_size ffn_dim ffn_hidden_size "
-    "decoder_ffn_dim shared_expert_intermediate_size word_embed_proj_dim dff",
+    64: "hidden_size embedding_size intermediate_size moe_intermediate_size ffn_dim "
+    "ffn_hidden_size decoder_ffn_dim shared_expert_intermediate_size word_embed_proj_dim dff",
     300: "vocab_size",
 }
 MOST_WEIGHTS = 30e6
@@ -63,19 +62,16 @@ def stock_model(kind: str, model_type: str) -> Any:
     return model
 
 
-def batched(model: Any, x: torch.Tensor, side: str) -> torch.Tensor:
-    """The logits of x[1], beside x[0]. If it is text, its first 11 tokens are padded on that side."""
-    logits: torch.Tensor
+def batched(model: Any, x: torch.Tensor, side: str) -> Any:
+    """The logits of x[1], beside x[0]. Of text, it takes 11 tokens and pads them on that side."""
     if x.is_floating_point():
-        logits = model(x).logits[1]
-        return logits
+        return model(x).logits[1]
     mask = torch.ones_like(x)
     mask[1, 11:] = 0
     x = x.masked_fill(mask == 0, getattr(model.config, "pad_token_id", None) or 1)
     if side == "left":
         x[1], mask[1] = x[1].roll(-11), mask[1].roll(-11)
-    logits = model(x, attention_mask=mask).logits[1, mask[1] == 1]
-    return logits
+    return model(x, attention_mask=mask).logits[1, mask[1] == 1]
 
 
 def stepped(model: Any, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

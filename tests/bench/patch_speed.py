@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import reprofarm
 import torch
 import transformers
-
-import reprofarm
 
 SHAPE: dict[str, Any] = {
     "vocab_size": 128256,

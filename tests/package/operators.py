@@ -106,7 +106,10 @@ TIES = {
     "tied_topk": lambda x, y: ties(x).topk(9).indices + (y * 0).topk(9, largest=False).indices,
     "out_of_range": lambda x, y: (x / ties(y)).int() + (x * 100).to(torch.uint8),
     "not_finite": lambda x, y: torch.stack(
-        [call(x / ties(y) * ties(x)) for call in (torch.exp, torch.log, torch.sin, nn.gelu, nn.relu)]
+        [
+            call(x / ties(y) * ties(x))
+            for call in (torch.exp, torch.log, torch.sin, nn.gelu, nn.relu)
+        ]
     ),
     "not_finite_rows": lambda x, y: (
         (x / ties(y))[..., :3].softmax(2) + (x / ties(y))[..., :3].sum(2, keepdim=True)

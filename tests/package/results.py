@@ -3,11 +3,10 @@
 As a program it is a [[command]], whose parameters are the arguments of `compute`.
 """
 
+import reprofarm
 import safetensors.torch
 import torch
 import transformers
-
-import reprofarm
 
 from . import models, operators
 

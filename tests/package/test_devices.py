@@ -64,4 +64,6 @@ def test_the_farm_fails_a_command_on_a_cpu_and_a_gpu_until_it_is_patched(farm, g
     farm.start_agent("gpu", "--config", config, device=gpu)
     suite = "[[command]]\nname = 'models'\nparameters = {{ patched = {}, promised_only = true }}"
     farm.run(suite=suite.format("true"))
-    assert kinds(farm.run(suite=suite.format("false"), expect=FAIL)) == {("architecture_divergence",)}
+    assert kinds(farm.run(suite=suite.format("false"), expect=FAIL)) == {
+        ("architecture_divergence",)
+    }

@@ -5,9 +5,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness.binary import generate, run_json
-
 import reprofarm
+from harness.binary import generate, run_json
 
 TINY = "seeded:tiny"
 PROMPTS = [[1, 2, 3], [9] * 140]

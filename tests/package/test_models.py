@@ -3,11 +3,10 @@
 import random
 
 import pytest
+import reprofarm
 import torch
 import transformers
 from bench.patch_accuracy import compare
-
-import reprofarm
 
 from .models import (
     DECODERS,
@@ -65,7 +64,9 @@ def test_no_batch_changes_a_bit_of_an_images_logits(place):
 @pytest.mark.parametrize("family", DECODERS)
 def test_generate_has_the_logits_of_one_pass_with_no_cache(family, cache, place):
     """The longer prompt's new tokens cross into a second block of keys."""
-    arithmetic, dtype = ("block", torch.bfloat16) if cache == "dynamic" else ("ordered", torch.float32)
+    arithmetic, dtype = (
+        ("block", torch.bfloat16) if cache == "dynamic" else ("ordered", torch.float32)
+    )
     model = reprofarm.patch(build(family, dtype, place), arithmetic)
     rows = [tokens(126), tokens(18, seed=1)]
     options = {"max_new_tokens": 5, "cache_implementation": cache, **WITH_LOGITS}
@@ -105,7 +106,9 @@ def test_a_mask_of_the_users_own_is_obeyed(place):
     model = reprofarm.patch(build("llama", device=place), "ordered")
     for mask in (seen, added, added + numbers(1, 4, 30, 30)):
         expected = build("llama")(tokens(1, 30), mask).logits
-        assert relative_error(model(tokens(1, 30).to(place), mask.to(place)).logits, expected) < 2e-5
+        assert (
+            relative_error(model(tokens(1, 30).to(place), mask.to(place)).logits, expected) < 2e-5
+        )
 
 
 def test_padding_inside_a_window_gives_the_same_with_a_cache_as_without(place):
@@ -197,7 +200,9 @@ def test_an_encoder_and_decoder_with_position_biases(place):
     expected = model.generate(rows[1][None].to(place), **options, **WITH_LOGITS).logits
     reprofarm.patch(model, "ordered")
     batched = model.generate(**padded(rows, "left", place), **options, **WITH_LOGITS).logits
-    alone = model.generate(rows[1][None].to(place), use_cache=False, **options, **WITH_LOGITS).logits
+    alone = model.generate(
+        rows[1][None].to(place), use_cache=False, **options, **WITH_LOGITS
+    ).logits
     assert_same_numbers(torch.stack(batched)[:, 1:], torch.stack(alone))
     assert relative_error(torch.stack(alone), torch.stack(expected)) < 2e-5
 

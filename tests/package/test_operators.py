@@ -4,10 +4,9 @@ import math
 import random
 
 import pytest
+import reprofarm
 import torch
 from torch.nn import functional
-
-import reprofarm
 
 from .models import assert_same_bits, assert_same_numbers, bits, numbers, relative_error
 from .operators import CALLS

@@ -9,10 +9,9 @@ import threading
 import weakref
 
 import pytest
+import reprofarm
 import torch
 import transformers
-
-import reprofarm
 
 from .models import (
     assert_same_bits,
@@ -85,7 +84,9 @@ def test_for_inference_the_original_weights_are_freed(family):
     reprofarm.patch(model)
     gc.collect()
     matrices = {name for name, ref in originals.items() if ref() is not None and ref().dim() > 1}
-    assert all(any(it in name for it in ("embed", "wte", "wpe", "router", "bias")) for name in matrices)
+    assert all(
+        any(it in name for it in ("embed", "wte", "wpe", "router", "bias")) for name in matrices
+    )
     assert {name: weight.shape for name, weight in model.named_parameters()} == sizes
 
 

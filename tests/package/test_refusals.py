@@ -1,12 +1,11 @@
 """A patched model raises where it cannot promise the same bits, and `audit` lists those places."""
 
 import pytest
+import reprofarm
 import torch
 import transformers
 from torch import nn
 from torch.nn import functional
-
-import reprofarm
 
 from .models import FAMILIES, assert_same_numbers, build, inputs_for, numbers, tokens
 
@@ -60,7 +59,10 @@ def test_an_uncovered_operator_raises_with_its_name_and_module_as_the_audit_says
     model(X)
     reprofarm.patch(model)
     for mode in (torch.enable_grad, torch.inference_mode):
-        with mode(), pytest.raises(reprofarm.UncoveredOperatorError, match=f"{name}.* in 1.0: ") as e:
+        with (
+            mode(),
+            pytest.raises(reprofarm.UncoveredOperatorError, match=f"{name}.* in 1.0: ") as e,
+        ):
             model(X)
         assert e.value.uncovered == listed[0]
     assert reprofarm.audit(model, X) == listed

@@ -171,5 +171,5 @@ def with_gradient(method: Method, q: Tensor, k: Tensor, v: Tensor, scoring: Scor
     tensors = q, k, v, scoring.mask, scoring.bias, scoring.sinks
     if not needs_gradient(*tensors):
         return method(q, k, v, scoring)
-    out: Tensor = _WithGradient.apply(method, scoring, *tensors)  # type: ignore[no-untyped-call]
+    out: Tensor = _WithGradient.apply(method, scoring, *tensors)
     return out

@@ -23,7 +23,9 @@ def audit(model: nn.Module, /, *inputs: Any, **named_inputs: Any) -> list[Uncove
     check_model(model)
     if state.scope is not None:
         raise RuntimeError("call reprofarm.audit outside a patched model and `reproducible`")
-    site = Site(type(model).__name__, next(filter(None, map(arithmetic_of, model.modules())), "block"))
+    site = Site(
+        type(model).__name__, next(filter(None, map(arithmetic_of, model.modules())), "block")
+    )
     report: list[Uncovered] = []
     copy = model if isinstance(model, torch.jit.ScriptModule) else skeleton(model)
     with torch.no_grad():

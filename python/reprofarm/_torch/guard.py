@@ -2,8 +2,8 @@
 
 Two of torch's modes are active while a patched module runs. Both belong to the calling thread.
 
-- The operator guard sees every ATen operator, below autograd. It runs the exact ones, computes those
-  that have a rule, and refuses all others that touch floating-point numbers.
+- The operator guard sees every ATen operator, below autograd. It runs the exact ones, computes
+  those that have a rule, and refuses all others that touch floating-point numbers.
 - The function router sees torch's Python functions first. It takes over those that torch would
   split up differently for each device or shape, such as `linear`. It also lets the commonest exact
   ones pass the operator guard, which would cost the host several times as much.
@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+import torch._dynamo  # torch would import it later, under the guard, where that can fail.
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -102,7 +103,7 @@ _operator = functools.cache(_Operator)
 
 class _OperatorGuard(TorchDispatchMode):
     def __init__(self, scope: Scope) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.scope = scope
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -134,7 +135,9 @@ class _OperatorGuard(TorchDispatchMode):
         if is_one_number and str(kwargs.get("device", "cpu")) == "cpu":
             return STOCK
         if operator.is_random:
-            raise NotCovered("each kind of device draws other random numbers; for dropout, call eval()")
+            raise NotCovered(
+                "each kind of device draws other random numbers; for dropout, call eval()"
+            )
         if any(tensor.layout != torch.strided or tensor.is_nested for tensor in inputs):
             raise NotCovered("sparse and nested tensors are not covered")
         if operator.rule is not None:
@@ -172,7 +175,7 @@ class _FunctionRouter(TorchFunctionMode):
             if result is not STOCK:
                 return result
         elif func in functions.REWRITES:
-            with self:  # type: ignore[no-untyped-call]
+            with self:
                 return functions.REWRITES[func](*args, **kwargs)
         return func(*args, **kwargs)
 

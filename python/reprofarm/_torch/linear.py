@@ -92,6 +92,6 @@ def linear(
     packed = _packed(scope, weight, is_transposed)
     out_type = torch.float32 if scope.site.makes_logits else packed.dtype
     if needs_gradient(x, weight, bias):
-        out: Tensor = _Product.apply(x, weight, bias, experts, packed, is_transposed, out_type)  # type: ignore[no-untyped-call]
+        out: Tensor = _Product.apply(x, weight, bias, experts, packed, is_transposed, out_type)
         return out
     return packed.multiply(x, bias, experts, out_type)

@@ -112,7 +112,7 @@ def _pack_weights(model: nn.Module, arithmetic: str) -> None:
         parameter = nn.Parameter(stand_in, requires_grad=False)
         for module, name, *_ in owners:
             setattr(module, name, parameter)
-            module._register_state_dict_hook(_unpack_state)  # type: ignore[no-untyped-call]
+            module._register_state_dict_hook(_unpack_state)
 
 
 def patch(model: Model, arithmetic: str = "block", *, trainable: bool = False) -> Model:

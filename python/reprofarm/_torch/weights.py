@@ -1,4 +1,4 @@
-"""Weights in the layout in which a device multiplies by them, and the tensor that stands for them."""
+"""Weights in the layout that a device multiplies by, and the tensor that stands for them."""
 
 from __future__ import annotations
 
@@ -64,7 +64,9 @@ class Packed:
         check(library().ReprofarmImport(*kernels.place(copy.device), copy._spec, *parts))
         return copy
 
-    def multiply(self, x: Tensor, bias: Tensor | None, experts: Tensor | None, out_type: torch.dtype) -> Tensor:
+    def multiply(
+        self, x: Tensor, bias: Tensor | None, experts: Tensor | None, out_type: torch.dtype
+    ) -> Tensor:
         """x wᵀ + bias. With `experts` [rows, choices], the result is [rows, choices, N]."""
         *leading, k = x.shape
         if k != self.k or x.dtype != self.dtype:
@@ -125,8 +127,10 @@ class PackedWeight(Tensor):
         self.memory = packed.memory
         return self
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
-        return f"PackedWeight({self.packed.arithmetic}, {self.dtype} {[*self.shape]}, {self.device})"
+    def __repr__(self) -> str:  # type: ignore[override]
+        return (
+            f"PackedWeight({self.packed.arithmetic}, {self.dtype} {[*self.shape]}, {self.device})"
+        )
 
     def refuse(self, action: str) -> NoReturn:
         raise RoundedWeightsError(

@@ -1,21 +1,24 @@
-"""The Python helper and its example, where torch and transformers are installed."""
+"""`reprofarm.record` and its example, as a [[command]]."""
 
 import json
+import re
 import sys
 
 import pytest
+import torch
+import transformers
 from harness.binary import FAIL, ROOT
 from harness.farm import kinds
-
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+from package import CHILD_VARIABLES, WITHOUT_VECTORS
 
 EXAMPLE = ROOT / "deploy" / "python" / "check_model.py"
 
 
 @pytest.fixture
-def config(tmp_path):
-    argv = json.dumps([sys.executable, "-B", str(EXAMPLE)])
+def config(tmp_path, monkeypatch):
+    for name, value in CHILD_VARIABLES.items():
+        monkeypatch.setenv(name, value)
+    argv = json.dumps([sys.executable, str(EXAMPLE)])
     file = tmp_path / "agent.toml"
     file.write_text(f"[commands.torch]\nargv = {argv}\ninputs = ['{EXAMPLE.parent}']")
     return ["--config", file]
@@ -58,3 +61,32 @@ def test_pytorch_on_a_cpu_and_a_gpu_is_flagged_at_the_first_module_that_differs(
     assert "embed_tokens" not in found["output"]["name"]
     assert found["elements"][0]["ulps"] > 0
     assert "torch=" in found["suspect"]["library"]
+
+
+def suites_of_the_worked_task(folder):
+    """The suite that shows the symptom, and the one that shows the cure."""
+    task = (ROOT / "docs" / "tasks.md").read_text().split("## Cure a model")[1]
+    suite = re.search(r"<<'END'\n(.*?) *END", task, re.DOTALL)[1]
+    save_model(folder)
+    suite = suite.replace("/models/llama", str(folder)).replace('"probe"', '"torch"')
+    return suite, suite.replace(*re.search(r"sed -i 's/(.*?)/(.*?)/'", task).groups())
+
+
+def test_the_worked_tasks_patched_model_passes_on_two_code_paths(
+    farm, config, tmp_path, monkeypatch
+):
+    farm.start_agent("vectors", *config)
+    for name, value in WITHOUT_VECTORS.items():
+        monkeypatch.setenv(name, value)
+    farm.start_agent("scalar", *config, device="cpu:scalar")
+    _, cured = suites_of_the_worked_task(tmp_path / "model")
+    assert "patch" in cured
+    farm.run(suite=cured)
+
+
+def test_the_worked_task_ends_as_it_says_on_a_cpu_and_a_gpu(farm, config, gpu, tmp_path):
+    farm.start_agent("cpu", *config)
+    farm.start_agent("gpu", *config, device=gpu)
+    symptom, cured = suites_of_the_worked_task(tmp_path / "model")
+    assert kinds(farm.run(suite=symptom, expect=FAIL)) == {("architecture_divergence",)}
+    farm.run(suite=cured)

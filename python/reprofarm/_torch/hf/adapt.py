@@ -114,11 +114,14 @@ def adapt_methods(forwards: dict[nn.Module, Guarded]) -> None:
             layers.update(own_layers)
             narrowing.update(own_norms)
     for module, forward in forwards.items():
-        if type(module) is Conv1D:
+        kind: Any = type(module)
+        if kind is Conv1D:
             _replace(module, forward, functools.partial(_transposed_linear, module))
         elif recurrent.is_gated_delta(module):
-            _replace(module, forward, functools.partial(call_rebound, module, recurrent.replacements))
-        elif _is_stock(module, forward) and rebound_forward(type(module), rope.replacements):
+            _replace(
+                module, forward, functools.partial(call_rebound, module, recurrent.replacements)
+            )
+        elif _is_stock(module, forward) and rebound_forward(kind, rope.replacements):
             forward.run = functools.partial(call_rebound, module, rope.replacements)
         elif positions.has_changing_rope(module):
             forward.run = positions.CheckRopeLength(module, forward.run)

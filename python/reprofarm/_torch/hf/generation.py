@@ -20,7 +20,7 @@ _LARGEST_WEIGHT = 2.0**40
 
 
 class Sampler:
-    """A row's draws depend on torch's seed, its prompt, its number among equal prompts, and the step."""
+    """A row's draws follow from torch's seed, its prompt, and its number among equal prompts."""
 
     def __init__(self, prompts: Tensor | None, mask: Tensor | None) -> None:
         self.prompts, self.mask = prompts, mask
@@ -64,7 +64,9 @@ class Sampler:
         rows = widen(input).reshape(-1, input.shape[-1])
         largest = rows.amax(1, keepdim=True)
         if not (largest.isfinite() & (largest > 0) & (rows >= 0)).all():
-            raise RuntimeError("the probabilities hold an infinity, a NaN, a negative, or only zeros")
+            raise RuntimeError(
+                "the probabilities hold an infinity, a NaN, a negative, or only zeros"
+            )
         tokens = []
         for _ in range(num_samples):
             # With nothing likely left, a draw without replacement takes any token that is.

@@ -33,7 +33,9 @@ def make_mask(**given: Any) -> Tensor | None:
     if mask is None:
         return None
     first, keys = given.get("kv_offset", 0), given["kv_length"]
-    is_chunked = size is not None and size == getattr(given.get("config"), "attention_chunk_size", 0)
+    is_chunked = size is not None and size == getattr(
+        given.get("config"), "attention_chunk_size", 0
+    )
     origin = MaskOrigin(size or 0, is_chunked, padding, dropped=first)
     if padding is not None:
         padding = masking_utils.prepare_padding_mask(padding, keys, first).bool()
@@ -178,7 +180,7 @@ def mix_experts(
     if getattr(module, "has_post_expert_norm", False):
         outputs = module._apply_post_expert_norm(outputs, top_k_index.flatten())
     with Unguarded():
-        terms = outputs.unflatten(0, top_k_index.shape) * top_k_weights.float()[..., None]
+        terms: Tensor = outputs.unflatten(0, top_k_index.shape) * top_k_weights.float()[..., None]
         return functools.reduce(torch.add, terms.unbind(1)).to(hidden_states.dtype)
 
 

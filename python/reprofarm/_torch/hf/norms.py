@@ -16,7 +16,7 @@ from ..._library import RowOperation
 from .. import kernels
 from ..copies import skeleton
 from ..scope import Unguarded, needs_gradient
-from .probing import TYPES, run_probe, probe_values
+from .probing import TYPES, probe_values, run_probe
 
 _FORMS = (RowOperation.RMS_NORM, RowOperation.RMS_NORM_ROUND_FIRST, RowOperation.RMS_NORM_ONE_PLUS)
 _known: dict[Any, RowOperation | None] = {}
@@ -42,7 +42,9 @@ def _find_form(module: Any, epsilon: float) -> RowOperation | None:
 
 
 class _FusedNorm:
-    def __init__(self, module: Any, stock: Callable[..., Any], form: RowOperation, narrows: bool) -> None:
+    def __init__(
+        self, module: Any, stock: Callable[..., Any], form: RowOperation, narrows: bool
+    ) -> None:
         self.module, self.stock, self.form, self.narrows = module, stock, form, narrows
         self.epsilon_name = str(_epsilon_name(module))
 
@@ -65,13 +67,15 @@ def fused(module: Any, forward: Any, narrows: bool) -> Callable[..., Any] | None
 
     With `narrows`, the kernel also takes FP32, and gives the type of the gains.
     """
-    kind, epsilon_name = type(module), _epsilon_name(module)
+    kind: Any = type(module)
+    epsilon_name = _epsilon_name(module)
     is_own = kind.__module__.startswith("transformers.") and kind.__name__.endswith("RMSNorm")
+    arguments = getattr(getattr(kind.forward, "__code__", None), "co_argcount", 0)
     if not is_own or epsilon_name is None or getattr(forward, "__func__", None) is not kind.forward:
         return None
     if list(module._parameters) != ["weight"] or module._modules or module._buffers:
         return None
-    if module.weight is None or module.weight.dim() != 1 or kind.forward.__code__.co_argcount != 2:
+    if module.weight is None or module.weight.dim() != 1 or arguments != 2:
         return None
     settings = {k: v for k, v in vars(module).items() if isinstance(v, bool | int | float | str)}
     key = kind, len(module.weight), tuple(settings.items())

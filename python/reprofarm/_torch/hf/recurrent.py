@@ -27,7 +27,9 @@ def replacements(names: dict[str, Any]) -> dict[str, Any]:
 
 def is_gated_delta(module: Any) -> bool:
     kind: Any = type(module)
-    return kind.__name__.endswith("GatedDeltaNet") and rebound_forward(kind, replacements) is not None
+    return (
+        kind.__name__.endswith("GatedDeltaNet") and rebound_forward(kind, replacements) is not None
+    )
 
 
 def uncovered_layers(model: Any) -> str | None:

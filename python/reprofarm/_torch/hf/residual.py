@@ -27,11 +27,16 @@ def layers_and_norms(model: Any) -> tuple[list[nn.Module], list[nn.Module]]:
     if model.config.model_type not in _FAMILIES or not {"layers", "norm"} <= parts.keys():
         return [], []
     layers = list(parts["layers"])
-    norms = [parts["norm"], *(getattr(layer, name, None) for layer in layers for name in _NORMS)]
+    norms: list[Any] = [
+        parts["norm"],
+        *(getattr(layer, name, None) for layer in layers for name in _NORMS),
+    ]
     return (layers, norms) if all(hasattr(norm, "weight") for norm in norms) else ([], [])
 
 
-def widen_input(forward: Callable[..., Any], hidden_states: Tensor, *args: Any, **kwargs: Any) -> Any:
+def widen_input(
+    forward: Callable[..., Any], hidden_states: Tensor, *args: Any, **kwargs: Any
+) -> Any:
     with Unguarded():
         is_half = hidden_states.itemsize == 2
     return forward(hidden_states.float() if is_half else hidden_states, *args, **kwargs)

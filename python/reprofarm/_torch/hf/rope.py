@@ -14,7 +14,7 @@ from torch import Tensor
 from ..._library import Heads
 from .. import kernels
 from ..scope import Unguarded, needs_gradient
-from .probing import TYPES, run_probe, probe_values
+from .probing import TYPES, probe_values, run_probe
 
 _NAME = "apply_rotary_pos_emb"
 

@@ -1,4 +1,4 @@
-"""The reproducible forms of torch's operators and functions. Importing a file registers its rules."""
+"""Reproducible forms of torch's operators and functions. Importing a file registers its rules."""
 
 from . import arithmetic, elementary, functions, layers, ordering, products, reductions, resizing
 from .exact import EXACT_OPERATORS

@@ -204,12 +204,16 @@ def _scatter(op: Any, x: Tensor, *_: Any, reduce: str | None = None) -> Any:
 
 
 @operator("index_put", "_index_put_impl", "_unsafe_index_put")
-def _index_put(op: Any, x: Tensor, where: Any, values: Any, accumulate: bool = False, *_: Any) -> Any:
+def _index_put(
+    op: Any, x: Tensor, where: Any, values: Any, accumulate: bool = False, *_: Any
+) -> Any:
     return _scatter(op, x, reduce="add" if accumulate else None)
 
 
 @operator("index_add")
-def _index_add(op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1) -> Any:
+def _index_add(
+    op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1
+) -> Any:
     """Each element takes its terms in the order of `index`, and is rounded after each."""
     if not x.is_floating_point():
         return STOCK

@@ -64,7 +64,7 @@ def power(op: Any, base: Operand, exponent: Operand) -> Any:
     x = widen(as_tensor(base, wide, device))
     if not isinstance(exponent, Tensor) and exponent in _SIMPLE_POWERS:
         return _SIMPLE_POWERS[exponent](x).to(dtype)
-    x, y = torch.broadcast_tensors(x, as_tensor(exponent, wide, device))  # type: ignore[no-untyped-call]
+    x, y = torch.broadcast_tensors(x, as_tensor(exponent, wide, device))
     return apply(Function.POW, x, y).to(dtype)
 
 
@@ -118,7 +118,7 @@ def _hardswish(x: Tensor) -> Tensor:
 
 @_in_fp32("glu")
 def _glu(x: Tensor, dim: int = -1) -> Tensor:
-    value, gate = x.unflatten(dim, (2, -1)).unbind(dim % x.dim())  # type: ignore[no-untyped-call]
+    value, gate = x.unflatten(dim, (2, -1)).unbind(dim % x.dim())
     return apply(Function.SIGMOID, gate) * value  # type: ignore[no-any-return]
 
 

@@ -22,7 +22,7 @@ DROPOUT = "its dropout draws other random numbers on each kind of device; call e
 
 
 def name_of(func: Any) -> str:
-    return torch.overrides.resolve_name(func) or str(func)  # type: ignore[no-untyped-call]
+    return torch.overrides.resolve_name(func) or str(func)
 
 
 @function(

@@ -113,7 +113,9 @@ def _negative_log_likelihood(
     losses = torch.where(counts, -chosen * weights, 0.0)
     total_weight = reduce(RowOperation.SUM, weights)
     if reduction == _MEAN:
-        return (reduce(RowOperation.SUM, losses) / total_weight).to(x.dtype), total_weight.to(x.dtype)
+        return (reduce(RowOperation.SUM, losses) / total_weight).to(x.dtype), total_weight.to(
+            x.dtype
+        )
     return _reduce_loss(losses, reduction, x.dtype), total_weight.to(x.dtype)
 
 
@@ -135,4 +137,6 @@ def _binary_cross_entropy(
     logits, share = widen(x), widen(target)
     positive = share if positive_weight is None else share * widen(positive_weight)
     losses = -(positive * log_sigmoid(logits) + (1 - share) * log_sigmoid(-logits))
-    return _reduce_loss(losses if weight is None else losses * widen(weight), reduction, target.dtype)
+    return _reduce_loss(
+        losses if weight is None else losses * widen(weight), reduction, target.dtype
+    )

@@ -30,7 +30,9 @@ def _product(op: Any, a: Tensor, b: Tensor, dtype: torch.dtype | None = None) ->
 
 
 @operator("addmm", "baddbmm", "addmv")
-def _add_product(op: Any, x: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
+def _add_product(
+    op: Any, x: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1
+) -> Any:
     """It rounds the product first, since torch uses a product and a sum for some shapes."""
     product = _product(op, a, b)
     if product is STOCK:
@@ -70,6 +72,8 @@ def _convolution(op: Any, x: Tensor, weight: Tensor, bias: Tensor | None, *setti
         positions = image.shape[1 : 1 + rank]
         columns = image.permute(0, *range(1 + rank, 1 + 2 * rank), *range(1, 1 + rank))
         out = matmul(filters, columns.reshape(groups, -1, math.prod(positions)))
-        out = out.view(outputs, -1) if bias is None else out.view(outputs, -1) + widen(bias)[:, None]
+        out = (
+            out.view(outputs, -1) if bias is None else out.view(outputs, -1) + widen(bias)[:, None]
+        )
         images.append(out.view(outputs, *positions).to(x.dtype))
     return torch.stack(images) if images else STOCK

@@ -109,5 +109,7 @@ def _norm(
     elif order in (0, 1):
         norm = reduce(RowOperation.SUM, sizes if order else (sizes != 0).float(), dims, keepdim)
     else:
-        norm = power(op, reduce(RowOperation.SUM, power(op, sizes, order), dims, keepdim), 1 / order)
+        norm = power(
+            op, reduce(RowOperation.SUM, power(op, sizes, order), dims, keepdim), 1 / order
+        )
     return norm.to(x.dtype)

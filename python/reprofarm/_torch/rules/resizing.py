@@ -1,6 +1,6 @@
 """Interpolation of images, with which vision models fit their positions to another size.
 
-The weights are computed on the host, from +, -, * and / alone. The image is then multiplied by them.
+The weights are computed on the host, from +, -, * and / alone. The image is multiplied by them.
 """
 
 from __future__ import annotations
@@ -35,7 +35,9 @@ def _weights(old: int, new: int, scale: float | None, aligns: bool, is_cubic: bo
 
 
 @operator("upsample_bilinear2d", "upsample_bicubic2d")
-def _interpolate(op: Any, x: Tensor, size: list[int], aligns: bool, *scales: float | None) -> Tensor:
+def _interpolate(
+    op: Any, x: Tensor, size: list[int], aligns: bool, *scales: float | None
+) -> Tensor:
     down, across = (
         _weights(old, new, scale, aligns, "cubic" in op.__name__).to(x.device)
         for old, new, scale in zip(x.shape[2:], size, (*scales, None, None), strict=False)
