@@ -21,12 +21,17 @@ assert len(reprofarm.Engine("seeded:tiny").generate([[1, 2]], 2)[0].digest) == 6
 
 
 def pip(*arguments):
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, arguments)], check=True)
+    # Where no locale is set, Python sets this one for its children, and ccache would then miss.
+    variables = {k: v for k, v in os.environ.items() if (k, v) != ("LC_CTYPE", "C.UTF-8")}
+    command = [sys.executable, "-m", "pip", "--quiet", *map(str, arguments)]
+    subprocess.run(command, env=variables | {"PYTHONCOERCECLOCALE": "0"}, check=True)
 
 
 def build_wheel(folder):
     """With the main build's flags, and beside its folder, it finds most objects in ccache."""
     flags = [*shlex.split(os.environ.get("REPROFARM_CMAKE_FLAGS", "")), "-DREPROFARM_CUDA=OFF"]
+    # pip would call the same compiler by another name, which ccache tells apart.
+    flags.append(f"-DCMAKE_CXX_COMPILER={os.environ.get('CXX', 'c++')}")
     settings = [f"build-dir={ROOT / 'build-wheel'}", *(f"cmake.args={flag}" for flag in flags)]
     options = [f"--config-settings={setting}" for setting in settings]
     pip("wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", folder, *options, ROOT)
