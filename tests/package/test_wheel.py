@@ -19,12 +19,15 @@ assert reprofarm.parameters() == {}
 assert len(reprofarm.Engine("seeded:tiny").generate([[1, 2]], 2)[0].digest) == 64
 """
 
+# The main build's variables, without which ccache would miss. A fixture later moves the caches, and
+# where no locale is set, Python sets this one for its children.
+BUILD_VARIABLES = {k: v for k, v in os.environ.items() if (k, v) != ("LC_CTYPE", "C.UTF-8")}
+BUILD_VARIABLES["PYTHONCOERCECLOCALE"] = "0"
+
 
 def pip(*arguments):
-    # Where no locale is set, Python sets this one for its children, and ccache would then miss.
-    variables = {k: v for k, v in os.environ.items() if (k, v) != ("LC_CTYPE", "C.UTF-8")}
-    command = [sys.executable, "-m", "pip", "--quiet", *map(str, arguments)]
-    subprocess.run(command, env=variables | {"PYTHONCOERCECLOCALE": "0"}, check=True)
+    command = [sys.executable, "-m", "pip", "--quiet", "--no-cache-dir", *map(str, arguments)]
+    subprocess.run(command, env=BUILD_VARIABLES, check=True)
 
 
 def build_wheel(folder):
