@@ -12,12 +12,6 @@ namespace {
 constexpr int64_t kMostResultBytes = int64_t{256} << 20;
 constexpr int64_t kPieceRowMultiple = 256;
 
-DType DTypeOf(ReprofarmType type) {
-  CheckType(type);
-  if (type == kReprofarmF32) return DType::kF32;
-  return type == kReprofarmBf16 ? DType::kBf16 : DType::kF16;
-}
-
 ExpertStack StackOf(const Device& device, const ReprofarmWeights& weights) {
   CheckArithmetic(weights.arithmetic);
   CheckSize("the number of matrices", weights.count, 1, kMaxExperts);
@@ -30,11 +24,10 @@ ExpertStack StackOf(const Device& device, const ReprofarmWeights& weights) {
 
 void Pack(Device& device, const ReprofarmWeights& weights, const void* values) {
   const ExpertStack stack = StackOf(device, weights);
-  const Tensor all = Tensor::RowMajor(const_cast<void*>(values), DTypeOf(weights.type),
-                                      weights.count * weights.n, weights.k);
+  const Input all{values, weights.type};
   device.Zero(weights.packed, stack.StoredBytes());
   for (int64_t i = 0; i < stack.count; ++i)
-    device.Pack(all.Rows(i * weights.n, weights.n), stack.Expert(i));
+    device.Pack(all.From(i * weights.n * weights.k), stack.Expert(i));
 }
 
 void Export(Device& device, const ReprofarmWeights& weights, void* values, float* scales) {
@@ -68,10 +61,12 @@ class LinearPlan {
   LinearPlan(Device& device, const ReprofarmWeights& weights, const ReprofarmLinear& job,
              void* scratch)
       : device_(device), job_(job), type_(weights.type), w_(StackOf(device, weights)) {
+    CheckType(job.out_type);
     CheckSize("the number of rows", job.rows, 0);
     CheckSize("the number of choices", job.choices, weights.count > 1 ? 1 : 0, kMaxExperts);
     const int64_t fitting = kMostResultBytes / (Results() * weights.n * int64_t{sizeof(float)});
-    piece_ = std::min(job.rows, std::max<int64_t>(fitting / kPieceRowMultiple, 1) * kPieceRowMultiple);
+    piece_ =
+        std::min(job.rows, std::max<int64_t>(fitting / kPieceRowMultiple, 1) * kPieceRowMultiple);
     BufferDivider divider(scratch);
     for_kernels_ = divider.Take<std::byte>(job.choices > 0
                                                ? device.ExpertScratchBytes(w_, piece_ * job.choices)
@@ -108,7 +103,7 @@ class LinearPlan {
           x, {.x = widened, .choices = choices, .w = w_, .y = {y_, rows, job_.choices * n}},
           for_kernels_);
     }
-    const Output out = Output{job_.out, type_}.From(first * Results() * n);
+    const Output out = Output{job_.out, job_.out_type}.From(first * Results() * n);
     if (job_.bias == nullptr) return device_.ForEachElement(y.Elements(), Convert{{y_}, out});
     device_.ForEachElement(y.Elements(), AddBias{y, {job_.bias, type_}, experts, w_.count, out});
   }

@@ -3,11 +3,10 @@
 import random
 
 import pytest
+import reprofarm
 import torch
 import transformers
 from bench.patch_accuracy import compare
-
-import reprofarm
 
 from .models import (
     DECODERS,
@@ -65,7 +64,9 @@ def test_no_batch_changes_a_bit_of_an_images_logits(place):
 @pytest.mark.parametrize("family", DECODERS)
 def test_generate_has_the_logits_of_one_pass_with_no_cache(family, cache, place):
     """The longer prompt's new tokens cross into a second block of keys."""
-    arithmetic, dtype = ("block", torch.bfloat16) if cache == "dynamic" else ("ordered", torch.float32)
+    arithmetic, dtype = (
+        ("block", torch.bfloat16) if cache == "dynamic" else ("ordered", torch.float32)
+    )
     model = reprofarm.patch(build(family, dtype, place), arithmetic)
     rows = [tokens(126), tokens(18, seed=1)]
     options = {"max_new_tokens": 5, "cache_implementation": cache, **WITH_LOGITS}
@@ -105,7 +106,9 @@ def test_a_mask_of_the_users_own_is_obeyed(place):
     model = reprofarm.patch(build("llama", device=place), "ordered")
     for mask in (seen, added, added + numbers(1, 4, 30, 30)):
         expected = build("llama")(tokens(1, 30), mask).logits
-        assert relative_error(model(tokens(1, 30).to(place), mask.to(place)).logits, expected) < 2e-5
+        assert (
+            relative_error(model(tokens(1, 30).to(place), mask.to(place)).logits, expected) < 2e-5
+        )
 
 
 def test_padding_inside_a_window_gives_the_same_with_a_cache_as_without(place):
@@ -163,6 +166,31 @@ def test_beam_search_finds_what_the_stock_model_finds(place):
     assert model.generate(tokens(2, 7).to(place), do_sample=True, **options).shape == (2, 12)
 
 
+def test_an_image_whose_tokens_see_each_other_inside_a_window(place):
+    vision = {"hidden_size": 32, "intermediate_size": 40, "num_hidden_layers": 1}
+    vision |= {"num_attention_heads": 2, "image_size": 32, "patch_size": 4}
+    config = transformers.Gemma3Config(
+        text_config=FAMILIES["gemma3"][1],
+        vision_config=vision,
+        mm_tokens_per_image=16,
+        image_token_index=5,
+    )
+    model = fill(transformers.Gemma3ForConditionalGeneration(config)).to(place)
+    prompt = tokens(60).clamp(min=6).index_fill(0, torch.arange(30, 46), 5)
+
+    def inputs(rows):
+        text = padded(rows, "left", place)
+        image = numbers(1, 3, 32, 32).to(place)
+        return text | {"pixel_values": image, "token_type_ids": (text["input_ids"] == 5).long()}
+
+    expected = model(**inputs([prompt])).logits
+    reprofarm.patch(model, "ordered")
+    assert relative_error(model(**inputs([prompt])).logits, expected) < 1e-4
+    out = model.generate(**inputs([prompt]), max_new_tokens=3, **WITH_LOGITS)
+    whole = model(**inputs([out.sequences[0, :-1].cpu(), tokens(70).clamp(min=6)])).logits
+    assert_same_numbers(whole[0, -3:], torch.cat(out.logits))
+
+
 def test_an_encoder_and_decoder_with_position_biases(place):
     config = transformers.T5Config(
         vocab_size=211, d_model=32, d_kv=8, d_ff=50, num_layers=1, decoder_start_token_id=0
@@ -172,7 +200,9 @@ def test_an_encoder_and_decoder_with_position_biases(place):
     expected = model.generate(rows[1][None].to(place), **options, **WITH_LOGITS).logits
     reprofarm.patch(model, "ordered")
     batched = model.generate(**padded(rows, "left", place), **options, **WITH_LOGITS).logits
-    alone = model.generate(rows[1][None].to(place), use_cache=False, **options, **WITH_LOGITS).logits
+    alone = model.generate(
+        rows[1][None].to(place), use_cache=False, **options, **WITH_LOGITS
+    ).logits
     assert_same_numbers(torch.stack(batched)[:, 1:], torch.stack(alone))
     assert relative_error(torch.stack(alone), torch.stack(expected)) < 2e-5
 

@@ -3,14 +3,15 @@
 import copy
 import gc
 import io
+import pickle
+import sys
 import threading
 import weakref
 
 import pytest
+import reprofarm
 import torch
 import transformers
-
-import reprofarm
 
 from .models import (
     assert_same_bits,
@@ -35,6 +36,26 @@ def test_no_other_model_changes_even_if_it_shares_the_config():
         assert reprofarm.patch(model) is model
         assert not model(IDS).logits.equal(before)
         assert_same_numbers(other(IDS).logits, before)
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3.5", "gpt2"])
+def test_the_source_of_a_family_stays_as_it_is_and_a_trainable_model_can_be_pickled(family):
+    model = build(family)
+    source = vars(sys.modules[type(model).__module__])
+    before = dict(source)
+    reprofarm.patch(model, trainable=True)
+    assert_same_numbers(pickle.loads(pickle.dumps(model))(IDS).logits, model(IDS).logits)
+    assert source == before
+
+
+def test_the_fused_norms_and_rope_are_used():
+    """Their bits are those of the separate operators, so only this shows that they are."""
+    model = reprofarm.patch(build("llama", torch.bfloat16))
+    with torch.profiler.profile() as profile:
+        model(IDS)
+    called = {event.name for event in profile.events()}
+    assert "aten::add" in called
+    assert not called & {"aten::neg", "aten::rsqrt", "aten::pow"}
 
 
 def test_another_thread_is_stock_while_a_patched_model_runs():
@@ -63,7 +84,9 @@ def test_for_inference_the_original_weights_are_freed(family):
     reprofarm.patch(model)
     gc.collect()
     matrices = {name for name, ref in originals.items() if ref() is not None and ref().dim() > 1}
-    assert all(any(it in name for it in ("embed", "wte", "wpe", "router", "bias")) for name in matrices)
+    assert all(
+        any(it in name for it in ("embed", "wte", "wpe", "router", "bias")) for name in matrices
+    )
     assert {name: weight.shape for name, weight in model.named_parameters()} == sizes
 
 
@@ -198,6 +221,7 @@ def test_it_runs_on_the_callers_streams(arithmetic, gpu):
 
 
 def captured(call):
+    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         call()
     torch.cuda.synchronize()
@@ -226,7 +250,6 @@ def test_a_graph_decodes_with_a_static_cache(gpu):
     ids = tokens(2, 132).to(gpu)
     cache = continuing(model, transformers.StaticCache(config=model.config, max_cache_len=140))
     model(ids[:, :125], **cache)
-    torch.cuda.synchronize()
     token = ids[:, 125:126].clone()
     graph, logits = captured(lambda: model(token, **cache).logits)
     expected = model(ids).logits

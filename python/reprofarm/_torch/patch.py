@@ -68,10 +68,13 @@ def guard_modules(model: nn.Module, arithmetic: str, report: list[Uncovered] | N
     support = _transformers_support()
     if support is not None:
         support.prepare(modules, report)
-    for site, module in modules:
-        forward = guard_method(module, "forward", site)
-        if support is not None:
-            support.adapt_methods(module, forward)
+    forwards = {
+        module: guard_method(module, "forward", site)
+        for site, module in modules
+        if getattr(module.forward, "__func__", None) is not nn.Module.forward
+    }
+    if support is not None:
+        support.adapt_methods(forwards)
 
 
 def _weights_to_pack(module: nn.Module) -> dict[str, bool]:
@@ -109,7 +112,7 @@ def _pack_weights(model: nn.Module, arithmetic: str) -> None:
         parameter = nn.Parameter(stand_in, requires_grad=False)
         for module, name, *_ in owners:
             setattr(module, name, parameter)
-            module._register_state_dict_hook(_unpack_state)  # type: ignore[no-untyped-call]
+            module._register_state_dict_hook(_unpack_state)
 
 
 def patch(model: Model, arithmetic: str = "block", *, trainable: bool = False) -> Model:

@@ -20,7 +20,7 @@ _LARGEST_WEIGHT = 2.0**40
 
 
 class Sampler:
-    """A row's draws depend on torch's seed, its prompt, its number among equal prompts, and the step."""
+    """A row's draws follow from torch's seed, its prompt, and its number among equal prompts."""
 
     def __init__(self, prompts: Tensor | None, mask: Tensor | None) -> None:
         self.prompts, self.mask = prompts, mask
@@ -64,7 +64,9 @@ class Sampler:
         rows = widen(input).reshape(-1, input.shape[-1])
         largest = rows.amax(1, keepdim=True)
         if not (largest.isfinite() & (largest > 0) & (rows >= 0)).all():
-            raise RuntimeError("the probabilities hold an infinity, a NaN, a negative, or only zeros")
+            raise RuntimeError(
+                "the probabilities hold an infinity, a NaN, a negative, or only zeros"
+            )
         tokens = []
         for _ in range(num_samples):
             # With nothing likely left, a draw without replacement takes any token that is.
@@ -88,13 +90,13 @@ class Generate:
         scope = current()
         candidates = (*args[:1], *map(kwargs.get, _PROMPT_NAMES))
         prompts = next((it for it in candidates if isinstance(it, Tensor)), None)
-        outer = scope.sampler, scope.packed, scope.layouts
+        outer = scope.sampler, scope.packed
         scope.sampler = Sampler(prompts, kwargs.get("attention_mask"))
-        scope.packed, scope.layouts = {}, {}
+        scope.packed = {}
         try:
             return self.generate(*args, **kwargs)
         finally:
-            scope.sampler, scope.packed, scope.layouts = outer
+            scope.sampler, scope.packed = outer
 
 
 def never_compile(*_: Any, **__: Any) -> bool:
