@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
+# Otherwise grpcio restarts its threads in a child that has a `preexec_fn`, and may abort it.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 from harness.binary import run  # noqa: E402
 from harness.downloads import SMOLLM2, download_checkpoint  # noqa: E402
@@ -17,7 +19,7 @@ from harness.farm import Farm  # noqa: E402
 
 # With --strict-skips, a test may be skipped only for one of these reasons.
 EXPECTED_SKIPS = re.compile(
-    r"this machine or build has no |this user may not |check_deploy.sh runs it|import 'torch'"
+    r"this machine or build has no |this user may not |check_deploy.sh runs it"
 )
 # The flags of /proc/cpuinfo that each CPU back end needs.
 CPU_FLAGS = {

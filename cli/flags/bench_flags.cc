@@ -28,7 +28,8 @@ void BenchFlags::Declare(Flags& flags) {
 std::vector<std::string> BenchFlags::ArithmeticsOn(Backend& backend) const {
   std::vector<std::string> usable;
   // The others test hardware, and round their weights on every call.
-  const std::vector<std::string> built_for_speed = {"ordered", "integer", "block", "vendor-bf16", "vendor-fp32", "layercast"};
+  const std::vector<std::string> built_for_speed = {"ordered",     "integer",     "block",
+                                                    "vendor-bf16", "vendor-fp32", "layercast"};
   for (const std::string& name : arithmetics_.empty() ? built_for_speed : arithmetics_) {
     try {
       OpenMultiplier(backend, name);

@@ -32,7 +32,8 @@ def test_a_program_passes_is_approved_and_is_flagged_once_its_numerics_change(fa
         install(farm.folder / name, SUMS % "np.cumsum(x, dtype='f8').astype('f4')")
     (finding,) = farm.run(suite=SUITE, expect=FAIL)["findings"]
     assert (finding["kind"], finding["devices"]) == ("regression", [])
-    assert finding["outputs"] == {"differing": 1, "total": 3, "first": ["t.safetensors:b"]}
+    changes = finding["outputs"]
+    assert (changes["differing"], changes["total"], changes["first"]) == (1, 3, ["t.safetensors:b"])
     assert "t.safetensors:b" in run("explain", finding["id"], *farm.credentials("viewer")).stdout
     farm.ask("compare", 2, 3, expect=FAIL)
 

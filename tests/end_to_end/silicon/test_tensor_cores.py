@@ -84,9 +84,7 @@ def test_a_mixed_fleet_passes_with_one_card_of_each_generation(farm):
     farm.start_agent("ampere", "--emulate", "sm_80")
     farm.start_agent("hopper", "--emulate", "sm_90")
     farm.start_agent("plain")
-    suite = (
-        PRODUCT + "arithmetic = ['tensor-f16', 'tensor-e4m3']\n[[screen]]\nunit = 'tensor-tf32'"
-    )
+    suite = PRODUCT + "arithmetic = ['tensor-f16', 'tensor-e4m3']\n[[screen]]\nunit = 'tensor-tf32'"
     report = farm.run(suite=suite)
     f16, fp8, screen = report["cases"]
     for case in (f16, screen):
