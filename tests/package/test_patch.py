@@ -197,6 +197,19 @@ def test_an_update_that_leaves_no_trace_takes_effect():
     assert_same_numbers(model(IDS).logits[:, -1], before * 2)
 
 
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_new_weights_for_inference_take_effect_however_they_are_written(family):
+    source = build(family)
+    for weight in source.parameters():
+        weight.data *= 0.75
+    expected = reprofarm.patch(copy.deepcopy(source))(IDS).logits
+    for write in (lambda a, b: a.data.copy_(b), lambda a, b: setattr(a, "data", b.detach())):
+        model = reprofarm.patch(build(family))
+        for ours, new in zip(model.parameters(), source.parameters(), strict=True):
+            write(ours, new)
+        assert_same_numbers(model(IDS).logits, expected)
+
+
 def test_a_backward_pass_through_rounded_weights_is_refused():
     model = reprofarm.patch(build("llama"))
     out = model(inputs_embeds=numbers(1, 3, 72).requires_grad_())

@@ -37,6 +37,7 @@ UNCOVERED = {
     "aten.cumprod": lambda x: x.cumprod(1),
     "aten._fft_r2c": torch.fft.rfft,
     "aten.atan": lambda x: x.long().atan(),
+    "aten.abs": lambda x: torch.complex(x, x).abs(),
     "aten.exp": lambda x: x.double().exp(),
     "aten.randn_like": torch.randn_like,
     "aten.randint": lambda x: torch.randint(9, (3,)),

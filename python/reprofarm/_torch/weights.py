@@ -161,7 +161,7 @@ class PackedWeight(Tensor):
                 self.refuse(f"A cast to {kwargs['dtype']}")
             return self._with(self.packed.copy_to(kwargs.get("device") or self.device))
         if op is aten.copy_.default and not isinstance(args[1], cls):
-            values = args[1].expand(self.shape)
+            values = args[1].detach().expand(self.shape)
             self.packed.fill(values.mT if self.is_transposed else values)
             return self
         self.refuse(str(op))
@@ -181,6 +181,18 @@ class PackedWeight(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         self.refuse("Saving")
+
+    # torch's own setter would leave the packed weights as they were, in silence.
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        if (values.shape, values.dtype, values.device) != (self.shape, self.dtype, self.device):
+            self.refuse("Another shape, type or device")
+        if getattr(values, "packed", None) is not self.packed:
+            self.copy_(values.detach())
 
     def data_ptr(self) -> NoReturn:
         self.refuse("Reading its memory")

@@ -133,6 +133,13 @@ def _compare(op: Any, a: Operand, b: Operand) -> Any:
     return op(as_tensor(a, dtype, device), as_tensor(b, dtype, device))
 
 
+@operator("abs")
+def _abs(op: Any, x: Tensor) -> Any:
+    if x.is_complex():
+        raise NotCovered("it is covered only for real numbers")
+    return STOCK
+
+
 @operator("round")
 def _round(op: Any, x: Tensor, decimals: int = 0) -> Any:
     if decimals != 0:

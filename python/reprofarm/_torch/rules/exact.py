@@ -20,7 +20,7 @@ _TESTING = """
     all any argmax argmin bucketize count_nonzero equal isinf isnan isneginf isposinf logical_and
     logical_not logical_or logical_xor nonzero searchsorted signbit
 """
-_WHOLE_OR_SIGN = "abs ceil copysign floor nan_to_num neg trunc"
+_WHOLE_OR_SIGN = "ceil copysign floor nan_to_num neg trunc"
 _BOOKKEEPING = """
     _assert_async _assert_scalar _assert_tensor_metadata _has_compatible_shallow_copy_type
     _local_scalar_dense _nested_tensor_from_mask_left_aligned _pin_memory

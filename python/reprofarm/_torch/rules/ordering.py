@@ -18,7 +18,7 @@ def _without_negative_zero(x: Tensor) -> Tensor:
 
 
 @operator(
-    *("amax", "amin", "max", "min", "maximum", "minimum", "cummax", "cummin", "sign", "sgn"),
+    *("amax", "amin", "max", "min", "maximum", "minimum", "cummax", "cummin", "sign"),
     *("relu", "clamp", "clamp_min", "clamp_max", "hardtanh"),
     *("max_pool2d_with_indices", "max_pool3d_with_indices", "adaptive_max_pool2d"),
 )
