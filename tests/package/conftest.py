@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from harness.downloads import download
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -16,3 +17,10 @@ def place(request):
 def one_thread():
     """Several workers share the cores, so threads that spin would only be in each other's way."""
     torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def smollm2(smollm2):
+    """transformers needs one more file than the binary does, and child processes are offline."""
+    download(smollm2, "tokenizer_config.json")
+    return smollm2

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 
@@ -39,8 +40,9 @@ def test_two_code_paths_of_a_cpu_differ_until_the_model_is_patched(smollm2, tmp_
         for is_patched in (False, True)
     )
     print("stock results that differ:", sorted(stock))
-    assert {f"{family} fp32 block logits" for family in PROMISED} <= stock
-    assert {"checkpoint fp32 logits", "checkpoint bf16 logits"} <= stock
+    if platform.machine() == "x86_64":  # Elsewhere, torch may have only one code path.
+        assert {f"{family} fp32 block logits" for family in PROMISED} <= stock
+        assert {"checkpoint fp32 logits", "checkpoint bf16 logits"} <= stock
     assert patched == set()
 
 
