@@ -5,8 +5,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("REPROFARM_LIBRARY", str(ROOT / "build" / "capi" / "libreprofarm.so"))
-# With these, a child process imports the package and these tests from the checkout.
+# With these, a child process imports the package and these tests from the checkout. Several
+# tests share the cores, so it has one thread.
 CHILD_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
     "PYTHONPATH": os.pathsep.join([str(ROOT / "python"), str(ROOT / "tests")]),
     "REPROFARM_LIBRARY": os.environ["REPROFARM_LIBRARY"],
 }

@@ -30,7 +30,7 @@ def differing(ours, theirs):
 
 
 def test_two_code_paths_of_a_cpu_differ_until_the_model_is_patched(smollm2, tmp_path):
-    variables = os.environ | CHILD_VARIABLES | WITHOUT_VECTORS | {"OMP_NUM_THREADS": "2"}
+    variables = os.environ | CHILD_VARIABLES | WITHOUT_VECTORS
     subprocess.run([sys.executable, "-c", BOTH, smollm2], cwd=tmp_path, env=variables, check=True)
     stock, patched = (
         differing(

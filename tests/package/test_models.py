@@ -54,6 +54,13 @@ def test_no_batch_or_padding_changes_a_bit(family, arithmetic, place):
             assert_same_numbers(model(**inputs).logits[inputs["attention_mask"] == 1], alone)
 
 
+def test_no_number_of_threads_changes_a_bit():
+    model, ids = reprofarm.patch(build("gpt-oss"), trainable=True), tokens(2, 150)
+    expected = model(ids).logits
+    torch.set_num_threads(3)
+    assert_same_numbers(model(ids).logits, expected)
+
+
 def test_no_batch_changes_a_bit_of_an_images_logits(place):
     model = reprofarm.patch(build("vit", torch.bfloat16, place))
     images = numbers(3, 3, 48, 48).to(place, torch.bfloat16)

@@ -50,6 +50,7 @@ def test_the_wheel_runs_the_manuals_examples_outside_the_checkout(smollm2, tmp_p
     python = tmp_path / "new" / "bin" / "python"
     pip("--python", python, "install", "--no-index", wheel)
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("REPROFARM", "PYTHON"))}
+    variables["OMP_NUM_THREADS"] = "1"
 
     def run(source):
         command = [python, "-I", "-c", source]

@@ -103,7 +103,7 @@ _operator = functools.cache(_Operator)
 
 class _OperatorGuard(TorchDispatchMode):
     def __init__(self, scope: Scope) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.scope = scope
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
