@@ -109,7 +109,10 @@ run_clang_tidy() {
 }
 
 # The tests spend much of their time waiting for processes, so there are more workers than cores.
-run_pytest() { .venv/bin/python -m pytest -q --numprocesses "$(($(nproc) + 2))" "$@"; }
+# Many of those import torch, which is several times as slow if Python may not keep its bytecode.
+run_pytest() {
+  env -u PYTHONDONTWRITEBYTECODE .venv/bin/python -m pytest -q --numprocesses "$(($(nproc) + 2))" "$@"
+}
 
 # Lists the checkout's files that match these patterns, new ones too, each followed by a NUL.
 list_files() {
