@@ -44,10 +44,10 @@ def settings_of(model: torch.nn.Module, devices: set[str]) -> dict[str, str]:
     """The settings that move bits on these types of device. Most are left out at their defaults."""
     backends, cuda = torch.backends, torch.backends.cuda
     attention = {
-        "cudnn": cuda.cudnn_sdp_enabled(),  # type: ignore[no-untyped-call]
-        "efficient": cuda.mem_efficient_sdp_enabled(),  # type: ignore[no-untyped-call]
-        "flash": cuda.flash_sdp_enabled(),  # type: ignore[no-untyped-call]
-        "math": cuda.math_sdp_enabled(),  # type: ignore[no-untyped-call]
+        "cudnn": cuda.cudnn_sdp_enabled(),
+        "efficient": cuda.mem_efficient_sdp_enabled(),
+        "flash": cuda.flash_sdp_enabled(),
+        "math": cuda.math_sdp_enabled(),
     }
     config = getattr(model, "config", None)
     settings: dict[str, object] = {
@@ -70,7 +70,7 @@ def settings_of(model: torch.nn.Module, devices: set[str]) -> dict[str, str]:
             "bf16_full_reduction": not cuda.matmul.allow_bf16_reduced_precision_reduction,
             "fp16_full_reduction": not cuda.matmul.allow_fp16_reduced_precision_reduction,
             "fp16_accumulation": cuda.matmul.allow_fp16_accumulation,
-            "blas": cuda.preferred_blas_library().name,
+            "blas": str(cuda.preferred_blas_library()).rpartition(".")[2],
         }
     if "cpu" in devices:
         settings |= {name: os.environ.get(name) for name in CPU_VARIABLES} | {

@@ -24,7 +24,7 @@ class Focus(NamedTuple):
     """The entries of one output, which the coordinator wants to see in more detail."""
 
     first: int
-    count: int
+    length: int
     label: str
 
     @classmethod
@@ -51,7 +51,7 @@ class Entries:
     def __init__(self, focus: Focus | None) -> None:
         self._focus = focus
         self._named = (
-            range(focus.first, focus.first + focus.count) if focus else range(SINGLE_ENTRIES)
+            range(focus.first, focus.first + focus.length) if focus else range(SINGLE_ENTRIES)
         )
         self._digests = array("q")
         self._labels: dict[int, str] = {}

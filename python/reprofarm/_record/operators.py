@@ -34,7 +34,7 @@ class OperatorLog(TorchFunctionMode):
     """
 
     def __init__(self, place: Callable[[], str | None]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.serial = 0  # Of the next result.
         self._place = place
         self._results: deque[Result] = deque()

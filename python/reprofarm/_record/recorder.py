@@ -34,7 +34,7 @@ class Recorder:
         self.model = model
         self.entries = Entries(focus)
         self.settings: dict[str, str] = {}
-        self.log = OperatorLog(self._place) if focus and focus.count == 1 else None
+        self.log = OperatorLog(self._place) if focus and focus.length == 1 else None
         self._focus = focus
         self._open: list[tuple[str, int]] = []  # The running modules, and the log's place at each.
         self._devices: set[str] = set()
@@ -160,7 +160,7 @@ def record(model: torch.nn.Module, file: str, gradients: bool) -> Iterator[None]
         for name, parameter in model.named_parameters() if gradients else ():
             if parameter.requires_grad:
                 hook = functools.partial(recorder.note_gradient, name)
-                stack.enter_context(parameter.register_post_accumulate_grad_hook(hook))  # type: ignore[no-untyped-call]
+                stack.enter_context(parameter.register_post_accumulate_grad_hook(hook))
         stack.enter_context(torch.set_grad_enabled(gradients))
         if recorder.log:
             stack.enter_context(recorder.log)

@@ -112,7 +112,6 @@ def test_too_little_free_memory_costs_coverage(farm):
 def test_a_sweep_leaves_a_card_that_other_work_holds_nearly_alone(farm, gpu):
     hold = "import sys, torch; x = torch.empty(8 << 30, dtype=torch.uint8, device='cuda')"
     job = [sys.executable, "-c", hold + "; print(flush=True); sys.stdin.read()"]
-    pytest.importorskip("torch")
     holder = farm.adopt(subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
     assert holder.stdout.readline() == b"\n"
     farm.start_agent("lone", "--share-gpu", device=gpu)
