@@ -97,6 +97,17 @@ v1::Requirements ReadRequirements(const TomlValue& table) {
   return require;
 }
 
+// The key, if any, in which a table contradicts an earlier one with the same case.
+const char* ConflictingKey(const v1::SuiteCase& earlier, v1::Agreement agree,
+                           const std::optional<v1::Tolerance>& tolerance, bool allow_nan) {
+  if (earlier.agree() != agree && !IsReproducible(earlier.spec().arithmetic())) return "agree";
+  if (earlier.has_tolerance() != tolerance.has_value() ||
+      (tolerance && earlier.tolerance().SerializeAsString() != tolerance->SerializeAsString())) {
+    return "tolerance";
+  }
+  return earlier.allow_nan() != allow_nan ? "allow_nan" : nullptr;
+}
+
 class SuiteReader {
  public:
   SuiteReader(const Path& path, const ModelLookup& lookup)
@@ -123,26 +134,17 @@ class SuiteReader {
     }
     if (const auto require = root.Find("require"))
       *suite.mutable_require() = ReadRequirements(*require);
-    if (const auto tables = root.Find("gemm")) {
-      for (const TomlValue& table : tables->Items()) {
-        AddCases(table, ReadGemmCases(table, path_.parent_path(), loaded_.tensor_files));
-      }
-    }
-    if (const auto tables = root.Find("operation")) {
-      for (const TomlValue& table : tables->Items()) AddCases(table, ReadOperationCases(table));
-    }
-    if (const auto tables = root.Find("model")) {
-      for (const TomlValue& table : tables->Items()) ReadModel(table);
-    }
-    if (const auto tables = root.Find("command")) {
-      for (const TomlValue& table : tables->Items()) AddCases(table, ReadCommandCases(table));
-    }
-    if (const auto tables = root.Find("screen")) {
-      for (const TomlValue& table : tables->Items()) AddCases(table, ReadScreenCases(table));
-    }
-    if (const auto tables = root.Find("memory")) {
-      for (const TomlValue& table : tables->Items()) AddCases(table, ReadMemoryCases(table));
-    }
+    const auto tables = [&](const char* key) {
+      const std::optional<TomlValue> found = root.Find(key);
+      return found ? found->Items() : std::vector<TomlValue>();
+    };
+    for (const TomlValue& table : tables("gemm"))
+      AddCases(table, ReadGemmCases(table, path_.parent_path(), loaded_.tensor_files));
+    for (const TomlValue& table : tables("operation")) AddCases(table, ReadOperationCases(table));
+    for (const TomlValue& table : tables("model")) ReadModel(table);
+    for (const TomlValue& table : tables("command")) AddCases(table, ReadCommandCases(table));
+    for (const TomlValue& table : tables("screen")) AddCases(table, ReadScreenCases(table));
+    for (const TomlValue& table : tables("memory")) AddCases(table, ReadMemoryCases(table));
     root.Blame([&] { CheckSuite(suite); });
     loaded_.model_roots = models_.roots();
     return std::move(loaded_);
@@ -189,17 +191,9 @@ class SuiteReader {
       v1::SuiteCase*& suite_case = cases_[id];
       if (suite_case == nullptr) {
         suite_case = loaded_.suite.add_cases();
-      } else if (suite_case->agree() != agree && !IsReproducible(spec.arithmetic())) {
-        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "agree"; )",
-                        "give both the same");
-      } else if (suite_case->has_tolerance() != tolerance.has_value() ||
-                 (tolerance &&
-                  suite_case->tolerance().SerializeAsString() != tolerance->SerializeAsString())) {
-        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "tolerance"; )",
-                        "give both the same");
-      } else if (suite_case->allow_nan() != allow_nan) {
-        throw table.Bad(CaseName(spec), R"( is in an earlier table with another "allow_nan"; )",
-                        "give both the same");
+      } else if (const char* key = ConflictingKey(*suite_case, agree, tolerance, allow_nan)) {
+        throw table.Bad(CaseName(spec), " is in an earlier table with another \"", key,
+                        "\"; give both the same");
       }
       *suite_case->mutable_spec() = spec;
       suite_case->set_agree(agree);

@@ -114,6 +114,21 @@ TEST(GroupsTest, WhateverSteersTheLibraryMakesAnotherGroup) {
   }
 }
 
+TEST(GroupsTest, AProgramsFindingNamesOnlySettingsThatBothSidesCouldHave) {
+  const auto settings = [](Machine other, const std::string& noted) {
+    other.library = noted;
+    Fleet fleet;
+    v1::Case& spec = *fleet.evidence().suite.mutable_cases(0)->mutable_spec();
+    spec.Clear();
+    spec.mutable_command()->set_name("probe");
+    fleet.Everywhere().Say("a", "A", {.library = "tf32=True, torch=2.9"}).Say("b", "B", other);
+    return fleet.Report().findings().at(0).settings();
+  };
+  EXPECT_THAT(settings(A100(), "torch=2.9"), ElementsAre("tf32"));
+  EXPECT_THAT(settings(Cpu("avx2", 1), "threads=1, torch=2.9"), IsEmpty());
+  EXPECT_THAT(settings(Cpu("avx2", 1), "threads=1, torch=2.8"), ElementsAre("torch"));
+}
+
 TEST(GroupsTest, ADriverIsNoExcuseForOtherBits) {
   const Machine upgraded = Machine().With("driver", "590");
   EXPECT_EQ(Fleet().Say("a", "A").Say("b", "A", upgraded).Ruling(), "pass");

@@ -82,15 +82,18 @@ __attribute__((destructor)) void PrintVisibleDevices() {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-identifier-naming): the library's own names.
 extern "C" {
 
 int nvmlInit_v2() {
-  FILE* file = std::fopen(std::getenv("STAND_IN_NVML"), "r");
+  const char* path = std::getenv("STAND_IN_NVML");
+  FILE* file = path == nullptr ? nullptr : std::fopen(path, "r");
   if (file == nullptr) return kNotFound;
   Line* line = lines;
+  char number[24];
   while (line < lines + kMostLines &&
-         std::fscanf(file, "%15s %63s %ld", line->kind, line->name, &line->mebibytes) == 3) {
-    ++line;
+         std::fscanf(file, "%15s %63s %23s", line->kind, line->name, number) == 3) {
+    line++->mebibytes = std::strtoll(number, nullptr, 10);
   }
   *line = {};
   return std::fclose(file);
@@ -198,3 +201,4 @@ int nvmlDeviceGetRemappedRows(const Line* card, unsigned* /*corrected*/, unsigne
 }
 
 }  // extern "C"
+// NOLINTEND(readability-identifier-naming)

@@ -41,7 +41,7 @@ def follow(task, folder, farm):
     return result.stdout
 
 
-def test_the_three_worked_tasks_end_as_they_say(farm, tmp_path):
+def test_the_fleets_worked_tasks_end_as_they_say(farm, tmp_path):
     (suite,) = blocks(TASKS, "toml")
     (tmp_path / "fleet.toml").write_text(suite)
     farm.start_agent("node1-gpu0")

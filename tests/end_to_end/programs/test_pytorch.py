@@ -47,7 +47,7 @@ def test_a_change_to_a_models_numerics_is_flagged_at_its_module(farm, config, tm
     assert finding["outputs"]["first"][0].endswith(" model.layers.0.mlp.act_fn")
 
 
-def test_pytorch_on_a_cpu_and_a_gpu_is_flagged_at_the_first_module_that_differs(
+def test_pytorch_on_a_cpu_and_a_gpu_is_flagged_at_the_first_operator_that_differs(
     farm, config, gpu, tmp_path
 ):
     farm.start_agent("cpu", *config)
@@ -56,9 +56,9 @@ def test_pytorch_on_a_cpu_and_a_gpu_is_flagged_at_the_first_module_that_differs(
     assert kinds(report) == {("architecture_divergence",)}
     (finding,) = report["findings"]
     found = finding["explanation"]
-    assert found["output"]["name"] == finding["outputs"]["first"][0]
-    assert " model." in found["output"]["name"]
-    assert "embed_tokens" not in found["output"]["name"]
+    assert " in model." in found["operation"]
+    assert found["has_same_inputs"]
+    assert finding["settings"] == []
     assert found["elements"][0]["ulps"] > 0
     assert "torch=" in found["suspect"]["library"]
 
