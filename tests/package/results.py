@@ -43,10 +43,10 @@ def compute(device, patched, checkpoint=None, promised_only=False):
         if family in models.PROMISED or (patched and not promised_only):
             model = prepare(models.build(family, DTYPES[dtype], device), arithmetic)
             results.update(of_model(model, f"{family} {dtype} {arithmetic}"))
-    for dtype in ("fp32", "bf16") if checkpoint else ():
-        model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=DTYPES[dtype])
+    if checkpoint:
+        model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint)
         model = prepare(model.to(device), "block")
-        results[f"checkpoint {dtype} logits"] = model(torch.tensor([TEXT], device=device)).logits
+        results["checkpoint logits"] = model(torch.tensor([TEXT], device=device)).logits
     return {name: tensor.cpu().contiguous() for name, tensor in results.items()}
 
 

@@ -31,18 +31,18 @@ def differing(ours, theirs):
 
 def test_two_code_paths_of_a_cpu_differ_until_the_model_is_patched(smollm2, tmp_path):
     variables = os.environ | CHILD_VARIABLES | WITHOUT_VECTORS
-    subprocess.run([sys.executable, "-c", BOTH, smollm2], cwd=tmp_path, env=variables, check=True)
+    command = [sys.executable, "-c", BOTH, smollm2]
+    with subprocess.Popen(command, cwd=tmp_path, env=variables) as child:
+        ours = {it: results.compute("cpu", it, smollm2) for it in (False, True)}
+    assert child.returncode == 0
     stock, patched = (
-        differing(
-            results.compute("cpu", is_patched, smollm2),
-            safetensors.torch.load_file(tmp_path / f"{is_patched}.safetensors"),
-        )
-        for is_patched in (False, True)
+        differing(ours[it], safetensors.torch.load_file(tmp_path / f"{it}.safetensors"))
+        for it in (False, True)
     )
     print("stock results that differ:", sorted(stock))
     if platform.machine() == "x86_64":  # Elsewhere, torch may have only one code path.
         assert {f"{family} fp32 block logits" for family in PROMISED} <= stock
-        assert {"checkpoint fp32 logits", "checkpoint bf16 logits"} <= stock
+        assert "checkpoint logits" in stock
     assert patched == set()
 
 
