@@ -4,10 +4,11 @@
 #   scripts/gpu_check.sh [STEP...]     (default: all of them)
 #
 # kernels, sanitize, jit and sweep build kernels/ here, and need only CMake, nvcc and GoogleTest.
-# product, suites, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have been built
-# elsewhere; product needs the Python packages in tests/requirements.txt. With no network, name a
-# Llama checkpoint's folder in REPROFARM_CHECKPOINT. floor builds kernels/, runs the binary and needs
-# torch; experts needs transformers too. Results go to REPROFARM_RESULTS (default: build-results).
+# product, suites, bench and drift run REPROFARM_BINARY (default: build/reprofarm), which may have
+# been built elsewhere. product also needs the Python packages in tests/requirements.txt, and
+# REPROFARM_LIBRARY (default: build/capi/libreprofarm.so). With no network, name a Llama checkpoint's
+# folder in REPROFARM_CHECKPOINT. floor builds kernels/, runs the binary and needs torch; experts
+# needs transformers too. Results go to REPROFARM_RESULTS (default: build-results).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -89,7 +90,7 @@ for step in "${steps[@]}"; do
       done
       ;;
     product)
-      "$python" -m pytest -q -m gpu tests/end_to_end
+      "$python" -m pytest -q -m gpu tests/end_to_end tests/package
       CUDA_FORCE_PTX_JIT=1 "$REPROFARM_BINARY" local --device cuda:0
       ;;
     suites) run_suites ;;

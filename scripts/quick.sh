@@ -42,6 +42,7 @@ for file in "${changed[@]}"; do
       ;;
     dashboard/*) paths+=(tests/browser/test_pages.py "$e2e/operations/test_http.py") ;;
     cli/*) labels+=(cli fuzz) paths+=("$e2e/verdicts/test_local.py" tests/project/test_manual.py) ;;
+    capi/* | python/*) paths+=(tests/package) ;;
     deploy/*) paths+=(tests/deploy) ;;
     *.md | scripts/*) paths+=(tests/project) ;;
   esac
