@@ -23,7 +23,6 @@ struct Shape {
   static constexpr int kMultipliers = kRows / kWarpgroupRows * kWarpgroupThreads;
   // Only the largest tiles need more registers than an even share.
   static constexpr bool kMovesRegisters = kRows * kColumns >= 128 * 128;
-  static constexpr bool kHoldsScales = kRows == kWarpgroupRows;
   static constexpr int kThreads = kMultipliers + (kMovesRegisters ? 4 : 2) * kWarpSize;
   // The rest is for a small kernel before this one, during which the ring fills with weights.
   static constexpr int kRingBytes = (kRows * kColumns == 128 * 160 ? 216 : 200) << 10;
@@ -171,11 +170,11 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
     // The scales are loaded a block ahead, since a narrow tile's block is quicker than that load.
     float2 scales = job.x.blocks > 0 ? LoadBlockScales(job.x, 0, m) : float2{};
     // A tile with registers to spare reads these now, so that its end waits for no memory.
+    constexpr bool kHoldsScales = S::kRows == kWarpgroupRows;
     const WeightScales weight_scales(job, tile, 0);
     float2 held[S::kColumns / 8];
 #pragma unroll
-    for (int run = 0; run < S::kColumns / 8 && S::kHoldsScales; ++run)
-      held[run] = weight_scales[run];
+    for (int run = 0; run < S::kColumns / 8 && kHoldsScales; ++run) held[run] = weight_scales[run];
 #pragma unroll 1
     for (int block = 0; block < whole_blocks; ++block) {
       const float2 next = LoadBlockScales(job.x, min(block + 1, job.x.blocks - 1), m);
@@ -187,7 +186,7 @@ __device__ __forceinline__ void MultiplyTiles(const BlockJob& job, Stages<S> sta
       SumBlock<S, kStripsInBlock / 2>(stages, warpgroup, sums);
       AddBlock(sums, scales, totals);
     }
-    if constexpr (S::kHoldsScales) {
+    if constexpr (kHoldsScales) {
       FinishRuns(job, tile, row, 0, held, totals);
     } else {
       FinishRuns(job, tile, row, 0, weight_scales, totals);
