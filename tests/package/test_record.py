@@ -116,6 +116,7 @@ def test_no_value_that_holds_a_tensor_is_passed_over(run, wrap):
         {k: v.item() for k, v in it.outputs.items() if k[0] == "0"} for it in (one, same, other)
     ]
     assert digests[0] == digests[1] != digests[2]
+    assert any(it.startswith("result 0000 ") for it in one.outputs)
 
 
 def test_what_cannot_be_recorded_is_refused(run):

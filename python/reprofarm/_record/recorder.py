@@ -118,7 +118,9 @@ class Recorder:
         self._gradients_in_focus.clear()
 
     def _keep_results(self, name: str, result: object) -> None:
-        for label, tensor in tensors_in(result, name, opens_objects=False):
+        # An object beside plain tensors is state, such as a cache. One that stands alone is not.
+        plain = list(tensors_in(result, name, opens_objects=False))
+        for label, tensor in plain or tensors_in(result, name, opens_objects=True):
             if self._focus or self._result_bytes > RESULT_BYTES:
                 return
             room = RESULT_BYTES - self._result_bytes
