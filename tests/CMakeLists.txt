@@ -31,6 +31,8 @@ add_tests(history coordinator/many_nights USES cli PROPERTIES ENVIRONMENT TMPDIR
 add_tests(threads coordinator/threads USES coordinator)
 add_library(stand_in_nvml SHARED harness/stand_in_nvml.cc)
 set_target_properties(stand_in_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+# Like the real library it is not instrumented, since its handles' types are its own.
+target_compile_options(stand_in_nvml PRIVATE -fno-sanitize=all)
 add_dependencies(agent_test stand_in_nvml)
 target_compile_definitions(agent_test PRIVATE REPROFARM_STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")
 target_compile_definitions(fuzz_test PRIVATE REPROFARM_ROOT="${PROJECT_SOURCE_DIR}")
