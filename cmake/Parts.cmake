@@ -43,3 +43,19 @@ function(add_part folder)
   share_headers(${folder} ${folder})
   target_link_libraries(${folder} PUBLIC ${arg_USES})
 endfunction()
+
+# With REPROFARM_KEEP_PTX, keeps the PTX of the target's CUDA sources under `folder` of the build.
+function(keep_ptx target folder)
+  if(NOT REPROFARM_KEEP_PTX)
+    return()
+  endif()
+  # Sources in different folders may share a name, so each keeps its files in a folder of its own.
+  foreach(source IN LISTS ARGN)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE name)
+    set(own "${CMAKE_BINARY_DIR}/${folder}/${name}")
+    file(MAKE_DIRECTORY "${own}")
+    set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS --keep "--keep-dir=${own}")
+  endforeach()
+  # A cached object would come without its PTX.
+  set_property(TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER "")
+endfunction()

@@ -34,16 +34,7 @@ if(REPROFARM_HAS_CUDA)
   set_source_files_properties(cuda/runtime/discovery.cc PROPERTIES COMPILE_DEFINITIONS
     "REPROFARM_NVCC_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\";REPROFARM_CUDA_TARGETS=\"${REPROFARM_CUDA_TARGETS}\"")
 
-  if(REPROFARM_KEEP_PTX)
-    # Sources in different folders may share a name, so each keeps its files in a folder of its own.
-    foreach(source IN LISTS device_sources)
-      cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE name)
-      file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/ptx/${name}")
-      set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS --keep "--keep-dir=${CMAKE_BINARY_DIR}/ptx/${name}")
-    endforeach()
-    # A cached object would come without its PTX.
-    set_property(TARGET kernels PROPERTY CUDA_COMPILER_LAUNCHER "")
-  endif()
+  keep_ptx(kernels ptx ${device_sources})
 else()
   target_sources(kernels PRIVATE cuda/runtime/absent.cc)
 endif()
