@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(reprofarm VERSION 0.1.0 LANGUAGES CXX)
+project(reprofarm VERSION 0.2.0 LANGUAGES CXX)
 
 option(REPROFARM_FARM "Build the farm, which needs gRPC, and not only the C library" ON)
 option(REPROFARM_TESTS "Build the tests and benchmarks" OFF)
