@@ -5,6 +5,7 @@
 #include "base/format/encoding.h"
 #include "base/format/printable.h"
 #include "cli/prompts/entries.h"
+#include "model/checkpoint/weight_files.h"
 #include "model/config/model_json.h"
 
 namespace reprofarm {
@@ -78,7 +79,7 @@ ChatTemplate ReadChatTemplate(const Path& folder) {
   if (folder.empty()) return chat;
   const Path config_path = folder / "tokenizer_config.json";
   const std::optional<JsonValue> config = ReadIfPresent(config_path);
-  AddJinjaFile(folder / "additional_chat_templates" / "tool_use.jinja", "tool_use", chat);
+  AddJinjaFile(folder / kToolTemplateFile, "tool_use", chat);
   AddJinjaFile(folder / "chat_template.jinja", "default", chat);
   if (chat.sources.empty()) AddJsonKey(config_path, config, chat);
   if (chat.sources.empty()) {

@@ -19,9 +19,11 @@ inline constexpr const char* kWeightIndexFile = "model.safetensors.index.json";
 inline constexpr const char* kQuantizationFile = "hf_quant_config.json";
 inline constexpr const char* kAdapterConfigFile = "adapter_config.json";
 inline constexpr const char* kAdapterWeightFile = "adapter_model.safetensors";
+inline constexpr const char* kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
 // The files that may hold a chat template, or the special tokens that it uses.
 inline constexpr std::array kChatFiles = {"chat_template.jinja", "chat_template.json",
-                                          "tokenizer_config.json", "special_tokens_map.json"};
+                                          "tokenizer_config.json", "special_tokens_map.json",
+                                          kToolTemplateFile};
 
 // Whether the path exists. A dangling link counts, so that opening it reports what is missing.
 bool IsListed(const Path& path);

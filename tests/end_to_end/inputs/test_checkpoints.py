@@ -243,6 +243,8 @@ def test_stop_tokens_come_from_where_transformers_takes_them(model, tmp_path):
 def test_chat_files_are_pulled_and_an_older_snapshot_works_without_them(empty_hub, model):
     names = ["chat_template.jinja", "chat_template.json", "tokenizer_config.json"]
     expected = digest(model)
+    names.append("additional_chat_templates/tool_use.jinja")
+    (model / names[-1]).parent.mkdir()
     for name in [*names, "special_tokens_map.json"]:
         (model / name).write_text("{}")
     empty_hub.add("org/tiny", model)
