@@ -140,6 +140,7 @@ v1::ModelCase SuiteModels::Read(const TomlValue& table) {
   const Tokens stop_tokens =
       place.Blame([&] { return stops ? description.StopTokens() : Tokens(); });
   model.mutable_stop_tokens()->Add(stop_tokens.begin(), stop_tokens.end());
+  model.set_has_adapter(description.HasAdapter());
   model.set_model(named.name);
   model.set_commit(named.commit);
   model.set_parameters(CountParameters(description.config()));

@@ -109,6 +109,7 @@ class CheckpointFolder : public Base {
   }
 
   Tokens StopTokens() const final { return ReadStopTokens(folder_); }
+  bool HasAdapter() const final { return adapter_ != nullptr; }
 
  protected:
   // Returns the SHA-256 of each weight file, in the order of the files' names.

@@ -30,6 +30,7 @@ class ModelDescription {
   virtual std::unique_ptr<Tokenizer> OpenTokenizer() const = 0;
   // The end-of-sequence tokens, ascending.
   virtual Tokens StopTokens() const = 0;
+  virtual bool HasAdapter() const { return false; }
 };
 
 // A model whose weights can be loaded.

@@ -13,10 +13,11 @@ namespace {
 constexpr int kGeneratorVersion = 1;
 constexpr int kFingerprintVersion = 1;
 
-// Sampling generates noise as well, so a sampled case has a later version of the generator. A
-// release without sampling, which would not see the settings, therefore refuses the case.
+// A release that lacks sampling or adapters would not see them. Such a case has a later version of
+// the generator, which makes that release refuse it.
 int GeneratorVersionOf(const v1::Case& spec) {
-  return kGeneratorVersion + (spec.model().has_sampling() ? kSamplingVersion : 0);
+  if (spec.model().has_sampling()) return kGeneratorVersion + kSamplingVersion;
+  return kGeneratorVersion + (spec.model().has_adapter() ? 1 : 0);
 }
 
 }  // namespace
@@ -114,8 +115,10 @@ double Cost(const v1::SuiteCase& suite_case) {
 }
 
 void CheckCase(const v1::Case& spec) {
-  if (spec.model().has_sampling() && spec.generator_version() < GeneratorVersionOf(spec)) {
-    throw BadInput("a sampled case needs generator_version ", GeneratorVersionOf(spec));
+  if ((spec.model().has_sampling() || spec.model().has_adapter()) &&
+      spec.generator_version() < GeneratorVersionOf(spec)) {
+    throw BadInput("a case with sampling or an adapter needs generator_version ",
+                   GeneratorVersionOf(spec));
   }
   if (!CanCompute(spec)) {
     throw BadInput("a case has a workload or an arithmetic that this release does not know");

@@ -49,6 +49,18 @@ TEST(CaseTest, AVersionFromALaterReleaseIsRefused) {
               HasSubstr("does not know"));
 }
 
+TEST(CaseTest, AModelWithAnAdapterHasAVersionThatAReleaseWithoutAdaptersRefuses) {
+  v1::Case spec = ModelCase({{1}});
+  v1::ModelCase model = spec.model();
+  model.set_has_adapter(true);
+  SetModel(model, spec);
+  EXPECT_EQ(spec.generator_version(), 2);
+  CheckCase(spec);
+  spec.set_generator_version(1);
+  EXPECT_THAT(MessageOf(ErrorKind::kBadInput, [&] { CheckCase(spec); }),
+              HasSubstr("needs generator_version 2"));
+}
+
 TEST(CaseTest, CostCountsEveryRowThatGoesThroughTheModel) {
   v1::Variation variation;
   EXPECT_EQ(Cost(ModelCase({{1, 2}}), variation, 5), (2 + 1 + 1) * 100 * 5);
