@@ -44,10 +44,12 @@ std::string AdviceForCommand(const v1::Finding& finding) {
 std::string QuarantineAdvice(const v1::Finding& finding) {
   const std::string& id = finding.id();
   const bool is_one = finding.devices_size() == 1;
-  const std::string whom =
-      is_one && IsPlainWord(finding.devices(0)) ? finding.devices(0) : Cat("--finding ", id);
-  return Cat("Take ", is_one ? "it" : "them", " out of service with `reprofarm device quarantine ",
-             whom, " --reason 'finding ", id, "'`, and soak ", is_one ? "it." : "them.",
+  const bool is_named = is_one && IsPlainWord(finding.devices(0));
+  const std::string whom = is_named ? finding.devices(0) : Cat("--finding ", id);
+  const char* them = is_one ? "it" : "them";
+  return Cat("Take ", them, " out of service with `reprofarm device quarantine ", whom,
+             " --reason 'finding ", id, "'`, and soak ", them, " with `reprofarm run soak ",
+             is_named ? "--only " : "", whom, "`.",
              finding.explanation().has_bundle() ? Cat(" `reprofarm explain ", id, " --bundle ", id,
                                                       ".bundle` writes a bundle for the vendor.")
                                                 : "");

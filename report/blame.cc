@@ -38,9 +38,9 @@ std::vector<std::string> BlameHeadlines(const FindingField& findings, int64_t de
     std::erase_if(names, [&](const std::string& name) { return !named.insert(name).second; });
     if (names.empty()) continue;
     const auto& [one, several] = kCharges.at(charge);
-    headlines.push_back(Cat(names.size(), " of ",
-                            Count(std::max(devices, std::ssize(names)), "device"), ' ',
-                            names.size() == 1 ? one : several, ": ", ListSome(names, 3)));
+    const int64_t of = std::max(devices, std::ssize(names));
+    headlines.push_back(Cat(of == 1 ? "The only device" : Cat(names.size(), " of ", of, " devices"),
+                            ' ', names.size() == 1 ? one : several, ": ", ListSome(names, 3)));
   }
   return headlines;
 }

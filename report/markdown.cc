@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "proto/enum_words.h"
 #include "report/finding_text.h"
+#include "report/gaps.h"
 #include "report/json.h"
 #include "report/report_text.h"
 
@@ -68,8 +69,8 @@ std::string FormatMarkdown(const v1::Report& report) {
   std::string coverage = Section("Too little evidence", gaps);
   for (const auto& [kind, list] : GapsByKind(report.coverage())) {
     gaps.clear();
-    for (const v1::Gap& gap : *list)
-      gaps.push_back(Cat("- ", kind.title, ": ", Text(GapText(gap)), '\n'));
+    for (const SharedGap& gap : GroupByReason(*list))
+      gaps.push_back(Cat("- ", kind.title, ": ", Text(GapText(gap, kMostListed)), '\n'));
     coverage += Section(kind.title, gaps);
   }
   std::string heading = "| case | verdict |";

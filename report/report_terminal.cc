@@ -7,6 +7,7 @@
 #include "proto/enum_words.h"
 #include "report/blame.h"
 #include "report/finding_terminal.h"
+#include "report/gaps.h"
 #include "report/report_text.h"
 #include "report/table.h"
 
@@ -15,6 +16,13 @@ namespace {
 
 // The terminal shows this many of each list; --json has them all.
 constexpr int kMostShown = 20;
+
+std::string CellText(const v1::Cell& cell, bool groups_differ) {
+  if (cell.sides().empty()) return "-";
+  if (cell.sides_size() == 1 || cell.sides().rbegin()->failed_self_check())
+    return DigestText(*cell.sides().rbegin());
+  return Cat(Count(cell.sides_size(), "digest"), groups_differ ? " by group" : "");
+}
 
 std::string FormatMatrix(const v1::Report& report) {
   std::vector<std::vector<std::string>> rows = {{"case", "verdict"}};
@@ -27,10 +35,7 @@ std::string FormatMatrix(const v1::Report& report) {
           " on ", culprits.size() == 1 ? *culprits.begin() : Count(std::ssize(culprits), "device"));
     }
     for (const v1::Cell& cell : case_report.cells()) {
-      std::string digests = cell.sides().empty() ? "-" : DigestText(cell.sides(0));
-      if (cell.sides_size() > 1) digests = Count(cell.sides_size(), "digest");
-      if (cell.sides_size() > 1 && case_report.groups_differ()) digests += " by group";
-      row.push_back(Cat(digests, ' ', TimingText(cell)));
+      row.push_back(Cat(CellText(cell, case_report.groups_differ()), ' ', TimingText(cell)));
     }
     rows.push_back(row);
   }
@@ -86,19 +91,22 @@ std::string FormatGroups(const v1::CaseReport& case_report) {
 
 std::string FormatCoverage(const v1::Coverage& coverage) {
   const auto gaps = [](std::string_view label, const auto& list) {
-    return FormatSome(list, [&](const v1::Gap& gap) {
+    return FormatSome(GroupByReason(list), [&](const SharedGap& gap) {
       std::string text = Cat(label, Printable(GapText(gap)), '\n');
-      for (const std::string& line : gap.log()) text += Cat("  | ", Printable(line), '\n');
+      for (const std::string& line : gap.log) text += Cat("  | ", Printable(line), '\n');
       return text;
     });
   };
   // A reader must learn of each of these, so they are never cut short.
-  std::string uncut;
-  for (const v1::Gap& gap : coverage.left_out())
-    uncut += Cat("Left out: ", Printable(GapText(gap)), '\n');
-  for (const v1::Gap& gap : coverage.open_faults())
-    uncut += Cat("Open fault on ", Printable(GapText(gap)), '\n');
-  return Cat(uncut, gaps("Not expected of ", coverage.not_expected()),
+  const auto uncut = [](std::string_view label, const GapList& list) {
+    std::string text;
+    for (const SharedGap& gap : GroupByReason(list))
+      text += Cat(label, Printable(GapText(gap, gap.devices.size())), '\n');
+    return text;
+  };
+  return Cat(uncut("Left out: ", coverage.left_out()),
+             uncut("Open fault on ", coverage.open_faults()),
+             gaps("Not expected of ", coverage.not_expected()),
              gaps("Carried over for ", coverage.recent()), gaps("Retried on ", coverage.retried()),
              gaps("Limited on ", coverage.limited()), gaps("Missing on ", coverage.missing()),
              gaps("Not checked on ", coverage.unwitnessed()),

@@ -12,6 +12,7 @@
 #include "proto/enum_words.h"
 #include "proto/environment.h"
 #include "report/blame.h"
+#include "report/gaps.h"
 #include "report/sentences/hardware.h"
 
 namespace reprofarm {
@@ -173,27 +174,9 @@ std::vector<const v1::CaseReport*> CasesBySeverity(const v1::Report& report) {
   return cases;
 }
 
-std::string GapText(const v1::Gap& gap) {
-  if (gap.cases().empty()) return Cat(gap.device(), ": ", gap.reason());
-  return Cat(gap.device(), ": ", gap.reason(), " (", Count(gap.cases_size(), "case"), ": ",
-             ListSome(gap.cases(), 2), ')');
-}
-
-std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& coverage) {
-  return {{{"missing", "Missing"}, &coverage.missing()},
-          {{"open_faults", "Open faults"}, &coverage.open_faults()},
-          {{"left_out", "Left out"}, &coverage.left_out()},
-          {{"unwitnessed", "Not checked"}, &coverage.unwitnessed()},
-          {{"limited", "Limited"}, &coverage.limited()},
-          {{"recent", "Carried over"}, &coverage.recent()},
-          {{"retried", "Retried"}, &coverage.retried()},
-          {{"not_expected", "Not expected"}, &coverage.not_expected()}};
-}
-
 std::string DigestText(const std::string& digest) {
   if (digest.empty()) return "non-finite";
-  return digest.find_first_not_of('\0') == std::string::npos ? "failed self-check"
-                                                             : ShortHex(digest);
+  return digest == FailedSelfCheckDigest() ? "failed self-check" : ShortHex(digest);
 }
 
 std::string TimingText(const v1::Cell& cell) {

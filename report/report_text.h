@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proto/report.pb.h"
+#include "proto/sides.h"
 
 namespace reprofarm {
 
@@ -17,19 +18,9 @@ std::string CoverageText(const v1::Report& report);
 // The cases that failed, then the incomplete ones, then the rest, each in the suite's order.
 std::vector<const v1::CaseReport*> CasesBySeverity(const v1::Report& report);
 
-std::string GapText(const v1::Gap& gap);
-
-struct GapKind {
-  std::string_view field;  // The name of a field of v1.Coverage.
-  std::string_view title;
-};
-using GapList = google::protobuf::RepeatedPtrField<v1::Gap>;
-// The coverage's lists of gaps, the most serious first.
-std::vector<std::pair<GapKind, const GapList*>> GapsByKind(const v1::Coverage& coverage);
-
-// The start of the digest, or "non-finite". In a comparison, zeros give "failed self-check".
+// The start of the digest, "non-finite" or "failed self-check".
 std::string DigestText(const std::string& digest);
-inline std::string DigestText(const v1::Side& side) { return DigestText(side.digest()); }
+inline std::string DigestText(const v1::Side& side) { return DigestText(ShownDigest(side)); }
 // The cell's median time; empty if it has none.
 std::string TimingText(const v1::Cell& cell);
 

@@ -5,6 +5,7 @@
 #include "base/format/quantities.h"
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
+#include "report/gaps.h"
 #include "report/report_text.h"
 #include "report/table.h"
 
@@ -53,8 +54,9 @@ std::string FormatComparison(const v1::Comparison& comparison) {
     moved.push_back({it.case_(), it.variation(), DigestsText(it.before()), DigestsText(it.after()),
                      ListSome(it.devices(), 3)});
   }
-  Table missing = {{"device"}};
-  for (const v1::Gap& gap : comparison.missing()) missing.push_back({GapText(gap)});
+  Table missing = {{"devices"}};
+  for (const SharedGap& gap : GroupByReason(comparison.missing()))
+    missing.push_back({GapText(gap)});
   std::string text =
       Cat(Section("Changes in the environment", changes), Section("Digests that moved", moved),
           Section("The second run's time over the first's",

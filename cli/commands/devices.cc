@@ -1,3 +1,6 @@
+#include <map>
+
+#include "base/text.h"
 #include "cli/client/device_choice.h"
 #include "cli/client/farm_command.h"
 #include "cli/commands/commands.h"
@@ -9,14 +12,20 @@
 namespace reprofarm {
 namespace {
 
-std::string FormatDevices(const v1::DeviceList& list) {
+std::string FormatDevices(const v1::DeviceList& list, const v1::FindingList& findings) {
   if (list.devices().empty()) return "No devices to list; `reprofarm agent` starts one.\n";
+  std::map<std::string, std::vector<std::string>> blamed_in;
+  for (const v1::Finding& finding : findings.findings()) {
+    for (const std::string& name : finding.devices()) blamed_in[name].push_back(finding.id());
+  }
   std::vector<std::vector<std::string>> rows = {
       {"name", "state", "last tested", "architecture", "model", "labels"}};
   for (const v1::Device& device : list.devices()) {
     std::string state =
         device.connected() ? "connected" : "away since " + TimeText(device.last_seen());
     if (device.state() != v1::DEVICE_STATE_IN_SERVICE) state += ", " + Word(device.state());
+    if (const auto ids = blamed_in.find(device.name()); ids != blamed_in.end())
+      state += ", blamed in " + ListSome(ids->second, 2);
     if (!device.paused().empty()) state += ", waiting: " + device.paused();
     if (!device.drill().empty()) state += ", drill: " + device.drill();
     rows.push_back({device.name(), state,
@@ -49,13 +58,16 @@ class DevicesCommand final : public FarmCommand {
     request.set_with_retired(all_);
     request.set_untested_for_ms(untested_for_.value_or(Duration()).count());
     v1::DeviceList list = client.ListDevices(request);
-    if (choice_.IsEmpty()) return Print(list, FormatDevices);
+    const auto format = [&](const v1::DeviceList& devices) {
+      return FormatDevices(devices, client.ListFindings({}));
+    };
+    if (choice_.IsEmpty()) return Print(list, format);
     const std::set<std::string> ids = choice_.ResolveIds(client);
     v1::DeviceList chosen;
     for (v1::Device& device : *list.mutable_devices()) {
       if (ids.contains(device.id())) *chosen.add_devices() = std::move(device);
     }
-    return Print(chosen, FormatDevices);
+    return Print(chosen, format);
   }
 
  private:

@@ -178,7 +178,7 @@ v1::Finding Describe(const Evidence& evidence, const Cause& cause) {
                       WhereText(evidence, finding));
   const std::vector<v1::Side> sides =
       first.keys_of ? FormSides(comparison.compared, first.keys_of)
-                    : AnswerSides(comparison.compared, comparison.consensus.references);
+                    : ReportedSides(comparison.compared, comparison.consensus.references);
   finding.mutable_sides()->Add(sides.begin(), sides.end());
   if (first.topic != v1::TOPIC_OUTPUTS) return finding;
   if (KindOf(spec).IsUsersProgram()) NameSettings(first, finding);

@@ -31,13 +31,13 @@ v1::CaseRun SummarizeCase(const v1::Run& run, const v1::CaseReport& case_report,
     if (cell.has_timing()) *brief.mutable_timing() = cell.timing();
     if (const auto found = drivers.find(cell.architecture()); found != drivers.end())
       brief.mutable_drivers()->Add(found->second.begin(), found->second.end());
-    std::multimap<int, std::string, std::greater<>> commonest_first;
-    for (const v1::Side& side : cell.sides())
-      commonest_first.emplace(side.devices_size(), side.digest());
-    for (const auto& [devices, digest] : commonest_first | std::views::take(kMostDigests)) {
+    std::multimap<int, const v1::Side*, std::greater<>> commonest_first;
+    for (const v1::Side& side : cell.sides()) commonest_first.emplace(side.devices_size(), &side);
+    for (const auto& [devices, side] : commonest_first | std::views::take(kMostDigests)) {
       v1::DigestShare& share = *brief.add_digests();
-      share.set_digest(digest);
+      share.set_digest(side->digest());
       share.set_devices(devices);
+      share.set_failed_self_check(side->failed_self_check());
     }
   }
   return summary;
@@ -105,6 +105,8 @@ void AddResults(const std::vector<Attempt>& attempts, v1::DeviceCaseRun& entry) 
   for (const Attempt& attempt : attempts) {
     for (const v1::DigestCount& it : attempt.outcome.digests()) counts[it.digest()] += it.count();
     if (attempt.outcome.has_problem()) entry.set_problem(attempt.outcome.problem().reason());
+    entry.set_failed_self_checks(entry.failed_self_checks() +
+                                 attempt.outcome.self_checks().failures());
   }
   for (const auto& [digest, count] : counts) {
     v1::DigestCount& merged = *entry.add_digests();
@@ -119,12 +121,6 @@ void AddResults(const std::vector<Attempt>& attempts, v1::DeviceCaseRun& entry) 
 void WriteHistory(Store& store, const v1::Run& run, const Evidence& evidence,
                   const v1::Report& report) {
   std::map<std::string, std::set<std::string>> drivers;
-  for (const v1::Device& device : report.devices()) {
-    const std::string driver = SettingOf(device.environment(), "driver");
-    if (!driver.empty()) drivers[device.architecture()].insert(driver);
-  }
-  for (const v1::CaseReport& case_report : report.cases())
-    store.history().SaveCaseRun(case_report.id(), SummarizeCase(run, case_report, drivers));
   std::map<std::string, std::vector<std::string>> findings_of;
   for (const v1::Finding& finding : report.findings()) {
     for (const std::string& device : finding.devices()) findings_of[device].push_back(finding.id());
@@ -139,8 +135,13 @@ void WriteHistory(Store& store, const v1::Run& run, const Evidence& evidence,
     summary.set_suite(run.suite());
     *summary.mutable_submitted() = run.submitted();
     for (const std::string& id : findings_of[witness.name]) summary.add_findings(id);
+    if (const std::string driver = SettingOf(summary.environment().settings(), "driver");
+        !driver.empty())
+      drivers[witness.architecture].insert(driver);
     store.history().SaveDeviceRun(witness.device, std::move(summary));
   }
+  for (const v1::CaseReport& case_report : report.cases())
+    store.history().SaveCaseRun(case_report.id(), SummarizeCase(run, case_report, drivers));
 }
 
 std::vector<v1::DeviceRun> DeviceHistory(Store& store, int64_t device, RunRange range) {

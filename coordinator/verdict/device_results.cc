@@ -143,4 +143,23 @@ std::vector<v1::Side> AnswerSides(const ResultsList& devices, const References& 
       devices, [](const DeviceResults& results) { return results.answers; }, references);
 }
 
+std::vector<v1::Side> ReportedSides(const ResultsList& devices, const References& references) {
+  const auto has_failed = [](const DeviceResults& it) { return it.failed_self_checks > 0; };
+  if (Where(devices, has_failed).empty()) return AnswerSides(devices, references);
+  const std::vector<v1::Side> sound =
+      AnswerSides(Where(devices, std::not_fn(has_failed)), references);
+  const auto hides_failure = [&](const DeviceResults& it) {
+    if (!has_failed(it) || it.answers.size() != 1) return false;
+    const Answer& answer = it.answers.begin()->first;
+    return !references.Refutes(answer) &&
+           (sound.empty() || std::ranges::count(sound, answer, &v1::Side::digest) > 0);
+  };
+  std::vector<v1::Side> sides = AnswerSides(Where(devices, std::not_fn(hides_failure)), references);
+  for (v1::Side& side : AnswerSides(Where(devices, hides_failure))) {
+    side.set_failed_self_check(true);
+    sides.push_back(std::move(side));
+  }
+  return sides;
+}
+
 }  // namespace reprofarm

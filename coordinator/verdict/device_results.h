@@ -112,4 +112,8 @@ std::vector<v1::Side> FormSides(const ResultsList& devices, const KeysOf& keys_o
 // FormSides, with the devices' answers as the keys.
 std::vector<v1::Side> AnswerSides(const ResultsList& devices, const References& references = {});
 
+// AnswerSides for a report. Devices that failed a self-check, but whose digest looks right, are put
+// on sides of their own at the end, so that they do not seem to agree.
+std::vector<v1::Side> ReportedSides(const ResultsList& devices, const References& references = {});
+
 }  // namespace reprofarm

@@ -9,6 +9,7 @@
 #include "coordinator/verdict/tolerance.h"
 #include "coordinator/verdict/vote.h"
 #include "proto/cases/case.h"
+#include "proto/environment.h"
 #include "report/sentences/hardware.h"
 
 namespace reprofarm {
@@ -163,15 +164,22 @@ class CaseExaminer {
     }
   }
 
+  sentences::Summary SummarizeFailedSelfChecks(const DeviceResults& results) const {
+    const int64_t failed = results.failed_self_checks;
+    if (suite_case_.spec().has_screen())
+      return sentences::FailedScreens(failed, results.self_checks,
+                                      IsGpu(results.witness->architecture));
+    return suite_case_.spec().has_memory()
+               ? sentences::FailedSweeps(failed, results.self_checks)
+               : sentences::FailedSelfChecks(failed, results.self_checks);
+  }
+
   void FindFailedSelfChecks() {
     for (const DeviceResults* results : case_results_.all) {
       if (results->failed_self_checks == 0) continue;
       const bool all_failed = results->failed_self_checks == results->self_checks;
-      auto summarize = sentences::FailedSelfChecks;
-      if (suite_case_.spec().has_screen()) summarize = sentences::FailedScreens;
-      if (suite_case_.spec().has_memory()) summarize = sentences::FailedSweeps;
       Report(all_failed ? v1::FINDING_KIND_DEVICE_FAULT : v1::FINDING_KIND_UNSTABLE, kBitsOf,
-             {results}, summarize(results->failed_self_checks, results->self_checks));
+             {results}, SummarizeFailedSelfChecks(*results));
     }
   }
 

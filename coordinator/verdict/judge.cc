@@ -47,7 +47,7 @@ v1::Cell MakeCell(const std::string& architecture, ResultsList devices,
   });
   v1::Cell cell;
   cell.set_architecture(architecture);
-  for (const v1::Side& side : AnswerSides(devices, references)) {
+  for (const v1::Side& side : ReportedSides(devices, references)) {
     if (!side.devices().empty()) *cell.add_sides() = side;
   }
   SummarizeTimings(devices, cell);
@@ -64,8 +64,9 @@ void DescribeGroups(const v1::SuiteCase& suite_case, const CaseResults& case_res
     described.set_platform(group.platform);
     described.set_variation(group.variation);
     described.set_known_answer(group.consensus.references.known_answer);
-    for (v1::Side& side : AnswerSides(members)) {
-      side.set_known_answer(!side.digest().empty() && side.digest() == described.known_answer());
+    for (v1::Side& side : ReportedSides(members)) {
+      side.set_known_answer(!side.digest().empty() && !side.failed_self_check() &&
+                            side.digest() == described.known_answer());
       *described.add_sides() = std::move(side);
     }
     described.set_witnessed(rule.AreEnough(rule.Supporters(members, group.consensus), group));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "coordinator/verdict/timing.h"
 #include "proto/cases/case.h"
+#include "proto/sides.h"
 #include "report/sentences/coverage.h"
 
 namespace reprofarm {
@@ -46,7 +47,7 @@ void AddAttempt(const Attempt& attempt, Result& result) {
   for (const v1::DigestCount& digest : outcome.digests()) result.answers.insert(digest.digest());
   if (outcome.problem().kind() == v1::PROBLEM_KIND_NON_FINITE) result.answers.insert("");
   // A soak's launches have no digests of their own, so a failed self-check stands for a wrong one.
-  if (outcome.self_checks().failures() > 0) result.answers.insert(Digest(kDigestBytes, '\0'));
+  if (outcome.self_checks().failures() > 0) result.answers.insert(FailedSelfCheckDigest());
   result.is_clean = result.is_clean || CompletesTask(outcome);
   if (const std::optional<double> microseconds = ComparableMicroseconds(outcome)) {
     result.microseconds = std::min(*microseconds, result.microseconds.value_or(*microseconds));

@@ -7,6 +7,7 @@
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
 #include "proto/enum_words.h"
+#include "report/gaps.h"
 #include "report/report_text.h"
 
 namespace reprofarm {
@@ -44,23 +45,27 @@ Values RatioValues(const std::string& of,
 std::string RenderComparison(const Request& request) {
   const v1::Comparison it = LookUpComparison(request);
   const auto first = std::views::take(kMostRows);
-  const int longest = std::max({it.changes_size(), it.moved_size(), it.missing_size()});
-  return FillPage("comparison",
-                  {.title = Cat("Runs ", it.first_run(), " and ", it.second_run()),
-                   .section = "runs",
-                   .refresh_seconds = 0},
-                  {{"status", Word(it.verdict())},
-                   {"first_run", it.first_run()},
-                   {"second_run", it.second_run()},
-                   {"summary", Cat("They have ", Count(it.compared(), "result"), " in common. ",
-                                   Count(it.moved_size(), "digest"), " moved.")},
-                   {"shortfalls", it.shortfalls()},
-                   {"changes", ListValues(it.changes() | first, ChangeValues)},
-                   {"moved", ListValues(it.moved() | first, MovedValues)},
-                   {"missing", ListValues(it.missing() | first, GapText)},
-                   {"is_cut", longest > kMostRows},
-                   {"by_device", RatioValues("Device", it.device_timings())},
-                   {"by_case", RatioValues("Case", it.case_timings())}});
+  const std::vector<SharedGap> missing = GroupByReason(it.missing());
+  const int64_t longest =
+      std::max<int64_t>({it.changes_size(), it.moved_size(), std::ssize(missing)});
+  return FillPage(
+      "comparison",
+      {.title = Cat("Runs ", it.first_run(), " and ", it.second_run()),
+       .section = "runs",
+       .refresh_seconds = 0},
+      {{"status", Word(it.verdict())},
+       {"first_run", it.first_run()},
+       {"second_run", it.second_run()},
+       {"summary", Cat("They have ", Count(it.compared(), "result"), " in common. ",
+                       Count(it.moved_size(), "digest"), " moved.",
+                       it.second_fails() ? Cat(" Run ", it.second_run(), " fails.") : "")},
+       {"shortfalls", it.shortfalls()},
+       {"changes", ListValues(it.changes() | first, ChangeValues)},
+       {"moved", ListValues(it.moved() | first, MovedValues)},
+       {"missing", ListValues(missing | first, [](const SharedGap& gap) { return GapText(gap); })},
+       {"is_cut", longest > kMostRows},
+       {"by_device", RatioValues("Device", it.device_timings())},
+       {"by_case", RatioValues("Case", it.case_timings())}});
 }
 
 }  // namespace reprofarm

@@ -166,7 +166,7 @@ Lettering LettersOf(const v1::Finding& finding) {
   for (const v1::Side& side : finding.sides()) {
     if (side.known_answer()) known_answer = side.digest();
     if (side.baseline()) baseline = side.digest();
-    devices[side.digest()] += CountUnblamed(side, blamed);
+    devices[ShownDigest(side)] += CountUnblamed(side, blamed);
   }
   return {{known_answer, baseline}, devices};
 }
@@ -176,7 +176,7 @@ Lettering LettersOf(const v1::Finding& finding) {
 Values EvidenceValues(const v1::Finding& finding) {
   Lettering letters = LettersOf(finding);
   const auto side = [&](const v1::Side& it) {
-    Values values = letters.Of(it.digest());
+    Values values = letters.Of(ShownDigest(it));
     values.update(Values{{"who", NamesValues(it.devices(), 6)},
                          {"architectures", Join(it.architectures(), ", ")},
                          {"executions", it.executions()},
@@ -185,7 +185,7 @@ Values EvidenceValues(const v1::Finding& finding) {
     return values;
   };
   std::multimap<int64_t, v1::Side> sides;
-  for (const v1::Side& it : finding.sides()) sides.emplace(letters.PlaceOf(it.digest()), it);
+  for (const v1::Side& it : finding.sides()) sides.emplace(letters.PlaceOf(ShownDigest(it)), it);
   Values values = FindingValues(finding);
   values["sides"] = ListValues(sides | std::views::values | std::views::take(kMostSides), side);
   values["more_sides"] = std::max(finding.sides_size() - kMostSides, 0);

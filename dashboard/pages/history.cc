@@ -62,7 +62,7 @@ Values CellValues(const v1::CaseRun& run, const std::string& architecture, Lette
   const auto cell = std::ranges::find(run.cells(), architecture, &v1::CellSummary::architecture);
   if (cell == run.cells().end()) return {{"sides", Values::array()}, {"time", ""}};
   const auto side = [&](const v1::DigestShare& share) {
-    Values values = letters.Of(share.digest());
+    Values values = letters.Of(ShownDigest(share));
     values["count"] = share.devices();
     return values;
   };
@@ -75,7 +75,7 @@ Lettering LettersOver(const std::vector<v1::CaseRun>& runs) {
   for (const v1::CaseRun& run : runs) {
     for (const v1::CellSummary& cell : run.cells()) {
       for (const v1::DigestShare& share : cell.digests())
-        devices[share.digest()] += share.devices();
+        devices[ShownDigest(share)] += share.devices();
     }
   }
   const auto newest =
@@ -170,6 +170,7 @@ std::string RenderDeviceCase(const Request& request) {
     Values& row = runs.emplace_back(CaseRunValues(run.all()));
     row["own"] = ListValues(run.digests(), [&](const auto& it) { return letters.Of(it.digest()); });
     row["own_time"] = MedianText(run.timing());
+    if (run.failed_self_checks() > 0) row["own"].push_back(letters.Of(FailedSelfCheckDigest()));
     row["problem"] = run.problem();
     row["peers"] = CellValues(run.all(), architecture, letters);
     row["changes"] = ListValues(run.changes(), ChangeValues);

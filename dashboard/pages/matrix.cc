@@ -25,7 +25,8 @@ Lettering LettersOf(const v1::Report& report, const v1::CaseReport& case_report)
   }
   std::map<std::string, int64_t> devices;
   for (const v1::Cell& cell : case_report.cells()) {
-    for (const v1::Side& side : cell.sides()) devices[side.digest()] += CountUnblamed(side, blamed);
+    for (const v1::Side& side : cell.sides())
+      devices[ShownDigest(side)] += CountUnblamed(side, blamed);
   }
   return {{case_report.known_answer(), case_report.baseline()}, devices};
 }
@@ -37,7 +38,7 @@ Values CellValues(const v1::Cell& cell, const CaseFilter& filter, Lettering& let
   }
   Values sides = Values::array();
   for (const auto& [count, side] : largest_first | std::views::take(kMostSidesInACell)) {
-    Values& values = sides.emplace_back(letters.Of(side->digest()));
+    Values& values = sides.emplace_back(letters.Of(ShownDigest(*side)));
     // Where a cell is split, the devices of a side of one or two are named.
     const bool is_named = cell.sides_size() > 1 && count <= 2 && filter.device.empty();
     values["who"] = is_named ? NamesValues(side->devices(), 2) : Values();

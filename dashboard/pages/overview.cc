@@ -1,6 +1,7 @@
 // The first page, and the lists that it leads to.
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/net/url.h"
 #include "dashboard/lookups.h"
@@ -150,6 +151,7 @@ std::string RenderDevices(const Request& request) {
       kept.push_back({{"key", key}, {"value", value}, {"without", request.query.With(key, "")}});
   }
   const std::multimap<std::string, v1::Finding> blamed = LookUpBlame(request);
+  const auto blamed_names = std::views::keys(blamed);
   const auto row = [&](const v1::Device& device) {
     Values values = DeviceValues(device);
     const auto [first, end] = blamed.equal_range(device.name());
@@ -162,6 +164,7 @@ std::string RenderDevices(const Request& request) {
                   {{"devices", ListValues(page.items, row)},
                    {"q", request.query.Text("q")},
                    {"kept", kept},
+                   {"blamed_count", std::set(blamed_names.begin(), blamed_names.end()).size()},
                    {"shows", OptionValues({{"all", "all"},
                                            {"blamed", "blamed"},
                                            {"away", "away"},

@@ -1,7 +1,6 @@
 // One run, as a page and as a file.
 #include <map>
 #include <ranges>
-#include <set>
 
 #include "coordinator/server/reader.h"
 #include "dashboard/pages/evidence.h"
@@ -9,6 +8,7 @@
 #include "dashboard/pages/pages.h"
 #include "dashboard/pages/values.h"
 #include "proto/environment.h"
+#include "report/gaps.h"
 #include "report/report_text.h"
 
 namespace reprofarm {
@@ -19,31 +19,13 @@ using Names = google::protobuf::RepeatedPtrField<std::string>;
 constexpr int kMostRunFindings = 50;
 constexpr int kMostReasons = 20;
 
-// Devices that left work undone for the same reason share a line.
 Values GapValues(const GapKind& kind, const GapList& gaps, int most_names) {
-  struct Cause {
-    Names devices;
-    std::set<std::string_view> cases;
-    const v1::Gap* first = nullptr;
-  };
-  std::map<std::string, Cause> causes;
-  for (const v1::Gap& gap : gaps) {
-    Cause& cause = causes[gap.reason()];
-    *cause.devices.Add() = gap.device();
-    cause.cases.insert(gap.cases().begin(), gap.cases().end());
-    if (cause.first == nullptr) cause.first = &gap;
-  }
-  const auto line = [&](const auto& entry) {
-    const Cause& cause = entry.second;
-    return Values{
-        {"reason", entry.first},
-        {"who", NamesValues(cause.devices, most_names)},
-        {"cases",
-         cause.cases.empty()
-             ? ""
-             : Cat(Count(std::ssize(cause.cases), "case"), ": ",
-                   ListSome(std::vector<std::string>(cause.cases.begin(), cause.cases.end()), 2))},
-        {"log", Join(cause.first->log(), "\n")}};
+  const std::vector<SharedGap> causes = GroupByReason(gaps);
+  const auto line = [&](const SharedGap& cause) {
+    return Values{{"reason", cause.reason},
+                  {"who", NamesValues(cause.devices, most_names)},
+                  {"cases", GapCasesText(cause)},
+                  {"log", Join(cause.log, "\n")}};
   };
   return {{"field", kind.field},
           {"title", kind.title},

@@ -13,6 +13,7 @@
 namespace reprofarm {
 namespace {
 
+// Describes the last check of the unit, or returns null if these runs have none.
 Values UnitValues(const std::string& unit, const std::vector<v1::DeviceRun>& runs, bool is_gpu) {
   for (const v1::DeviceRun& run : runs) {
     const v1::Reach& reach = run.reach();
@@ -23,13 +24,12 @@ Values UnitValues(const std::string& unit, const std::vector<v1::DeviceRun>& run
                                    : Cat(reach.screens().sms_reached(), " of ",
                                          Count(reach.screens().sms(), is_gpu ? "SM" : "core"));
     return {{"unit", unit},
-            {"check",
-             {{"run", run.run()},
-              {"submitted", TimeValues(run.submitted())},
-              {"verdict", was_wrong ? "fail" : "pass"},
-              {"extent", extent}}}};
+            {"run", run.run()},
+            {"submitted", TimeValues(run.submitted())},
+            {"verdict", was_wrong ? "fail" : "pass"},
+            {"extent", extent}};
   }
-  return {{"unit", unit}, {"check", nullptr}};
+  return nullptr;
 }
 
 // The faults of each multiprocessor that has any, and of memory.
@@ -60,18 +60,23 @@ Values SiliconValues(const v1::Device& device, const std::vector<v1::DeviceRun>&
                      const std::vector<v1::Finding>& findings) {
   const bool is_gpu = IsGpu(device.architecture());
   Values units = Values::array();
+  std::vector<std::string> unchecked;
+  const auto add = [&](const std::string& unit) {
+    const Values check = UnitValues(unit, runs, is_gpu);
+    check.is_null() ? unchecked.push_back(unit) : units.push_back(check);
+  };
   for (const Unit& unit : Units()) {
     v1::Case spec = NewUnitCase();
     spec.mutable_screen()->set_unit(std::string(unit.name));
-    if (ExistsOn(spec, device.architecture(), device.environment()))
-      units.push_back(UnitValues(spec.screen().unit(), runs, is_gpu));
+    if (ExistsOn(spec, device.architecture(), device.environment())) add(spec.screen().unit());
   }
-  units.push_back(UnitValues(kMemoryUnit, runs, is_gpu));
+  add(kMemoryUnit);
   const auto screened =
       std::ranges::find_if(runs, [](const v1::DeviceRun& it) { return it.reach().has_screens(); });
   const v1::Locations locations = OpenLocations(device, findings);
   return {
       {"units", units},
+      {"unchecked", Join(unchecked, ", ")},
       {"noun", is_gpu ? "SMs" : "cores"},
       {"sms", MultiprocessorValues(screened == runs.end() ? 0 : screened->reach().screens().sms(),
                                    locations, is_gpu)},

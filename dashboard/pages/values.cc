@@ -158,7 +158,7 @@ Values Lettering::Of(const std::string& digest) {
   const int64_t index = PlaceOf(digest);
   return {{"letter", index < 26 ? Cat(static_cast<char>('A' + index)) : Cat(index + 1)},
           {"shade", std::min<int64_t>(index, 3)},
-          {"hex", Hex(digest)},
+          {"hex", digest == FailedSelfCheckDigest() ? "" : Hex(digest)},
           {"short", DigestText(digest)}};
 }
 

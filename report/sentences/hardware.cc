@@ -31,7 +31,7 @@ std::vector<std::string> LocationTexts(const v1::Locations& locations, bool is_g
     std::string step = Word(it.step());
     std::ranges::replace(step, '_', ' ');
     texts.push_back(
-        Cat("offset ", it.offset(), " (", NumbersText("bit", it.bits()), ", ", step, ')'));
+        Cat("memory offset ", it.offset(), " (", NumbersText("bit", it.bits()), ", ", step, ')'));
   }
   return texts;
 }

@@ -10,7 +10,8 @@
 
 namespace reprofarm::sentences {
 
-// "SM 17 in tensor-bf16 (band 3)", or "offset 4096 (bit 5, pattern)". A CPU has cores for SMs.
+// "SM 17 in tensor-bf16 (band 3)", or "memory offset 4096 (bit 5, pattern)". A CPU has cores
+// for SMs.
 std::vector<std::string> LocationTexts(const v1::Locations& locations, bool is_gpu);
 
 // The faults that a card reported, such as "Xid 48".
@@ -24,8 +25,8 @@ std::string SweepText(const v1::SweepReach& sweep);
 inline Summary CardReported(const v1::Conditions& conditions) {
   return {"The card of ", Cat(" reported ", Join(ReportedFaults(conditions), ", "), '.')};
 }
-inline Summary FailedScreens(int64_t failed, int64_t launches) {
-  return {Cat("In ", failed, " of ", launches, " launches, the multiprocessors of "),
+inline Summary FailedScreens(int64_t failed, int64_t launches, bool is_gpu) {
+  return {Cat("In ", failed, " of ", launches, " launches, the ", is_gpu ? "SMs" : "cores", " of "),
           " differed from each other."};
 }
 inline Summary FailedSweeps(int64_t failed, int64_t sweeps) {

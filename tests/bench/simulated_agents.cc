@@ -53,6 +53,7 @@ v1::Hello HelloOf(int index, const Options& options) {
   hello.set_device_id(Cat("GPU-", Hex(Sha256::Of(hello.name())).substr(0, 36)));
   hello.set_instance(RandomHex(8));
   hello.set_protocol(kProtocol);
+  (*hello.mutable_labels())["node"] = Cat("sim", node);
   (*hello.mutable_labels())["rack"] = Cat(index / 64);
   hello.mutable_card()->set_uuid(hello.device_id());
   hello.mutable_card()->set_serial(Cat(1'650'000'000'000 + index));

@@ -102,6 +102,7 @@ def test_the_lists_mark_and_find_the_blamed(farm, page, inspect):
     page.click("#fleet >> text=2 blamed")
     assert texts(page, "#devices tbody .badge[href]") == ["blamed in 3-1", "blamed in 2-1"]
     assert page.locator("#devices tbody tr").count() == 2
+    assert page.inner_text("#blamed") == "2 blamed"
     page.click("nav >> text=Findings")
     assert texts(page, "#findings .badge") == ["fails", "warning"]
     page.fill("[name=q]", "rack=r12")
@@ -253,11 +254,11 @@ def test_a_device_shows_when_each_unit_was_checked_and_marks_its_faulty_core(far
     farm.run(suite="[[screen]]\nunit = ['fp32', 'fp64']", expect=FAIL)
     page.goto(farm.sign_in_link())
     page.goto(f"{farm.page}devices/faulty")
-    assert texts(page, "#units tbody th") == ["fp32", "fp64", "integer", "conversions", "memory"]
+    assert texts(page, "#units tbody th") == ["fp32", "fp64", "integer", "memory"]
     badges = page.locator("#units .badge")
     assert badges.all_text_contents() == ["pass", "fail", "pass", "pass"]
     assert [it.get_attribute("href").split("?")[0][-1] for it in badges.all()] == list("2211")
-    assert "not checked" in texts(page, "#units tbody tr")[3]
+    assert page.inner_text("#unchecked") == "Not checked in its recent runs: conversions."
     assert texts(page, "#sms .faulty") == [str(cores[-1])]
     assert page.locator("#sms li").count() >= len(cores)
     assert texts(page, "#locations li") == [f"Wrong: core {cores[-1]} in fp64 (band 3)"]

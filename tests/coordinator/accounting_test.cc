@@ -1,4 +1,5 @@
 // Tests that every device and every result is accounted for, and that one bad job spoils no other.
+#include "report/gaps.h"
 #include "tests/coordinator/nights_fixture.h"
 
 namespace reprofarm {
@@ -101,7 +102,8 @@ TEST_F(AccountingTest, AReportNamesEachDeviceThatWasLeftOutAndWhy) {
   const v1::Report report = Report(run);
   EXPECT_EQ(RulingOf(report), "pass");
   std::vector<std::string> lines;
-  for (const v1::Gap& gap : report.coverage().left_out()) lines.push_back(GapText(gap));
+  for (const SharedGap& gap : GroupByReason(report.coverage().left_out()))
+    lines.push_back(GapText(gap));
   EXPECT_THAT(
       lines,
       ElementsAre(HasSubstr("capped: capped by --cost-cap"), "drained: drained by a test: a reason",

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "coordinator/verdict/judge.h"
+#include "report/gaps.h"
 #include "report/report_text.h"
 #include "tests/coordinator/fixtures.h"
 #include "tests/support.h"
@@ -181,7 +182,7 @@ TEST(GroupsTest, AnOddCardIsUncheckedAndDrawsOnAllowMissing) {
   fleet.require().set_allow_missing(0.25);
   const v1::Report report = fleet.Report();
   EXPECT_EQ(RulingOf(report), "pass");
-  EXPECT_THAT(GapText(report.coverage().unwitnessed(0)),
+  EXPECT_THAT(GapText(GroupByReason(report.coverage().unwitnessed()).at(0)),
               HasSubstr("odd: no second witness with A100"));
   EXPECT_THAT(CoverageText(report),
               HasSubstr("3 checked executions on 3 devices. Results on 1 device had no second"));

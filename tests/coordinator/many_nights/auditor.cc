@@ -1,6 +1,7 @@
 #include "tests/coordinator/many_nights/auditor.h"
 
 #include "coordinator/history/overview.h"
+#include "report/gaps.h"
 
 namespace reprofarm::history {
 namespace {

@@ -88,7 +88,7 @@ def test_a_wrong_word_of_memory_is_named_with_its_offset_and_bit(farm, place):
     farm.start_agent("lone", "--inject", f"memory:offset={offset},bit=41", device=place[0])
     finding, locations = only_finding(farm.run(suite="[[memory]]\n[[screen]]", expect=FAIL))
     assert locations["memory"] == [{"offset": offset, "bits": [41], "step": "pattern"}]
-    assert f"offset {offset} (bit 41, pattern)" in finding["summary"]
+    assert f"memory offset {offset} (bit 41, pattern)" in finding["summary"]
 
 
 def test_zeroed_outputs_of_a_product_are_found(farm, place):

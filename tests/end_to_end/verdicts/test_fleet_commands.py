@@ -5,8 +5,9 @@ import re
 import subprocess
 
 import pytest
-from harness.binary import BAD_INPUT, BINARY, FAIL, refusal, run
+from harness.binary import BAD_INPUT, BINARY, FAIL, INCOMPLETE, PASS, refusal, run
 from harness.farm import ONE_CASE
+from harness.simulation import end_simulation, simulate
 
 SELF_CHECKED = "[[gemm]]\nm = 2\nn = 64\nk = 64\narithmetic = 'integer'\nrepeats = 3"
 
@@ -20,7 +21,7 @@ def open_findings(farm, *flags):
 
 
 def follow(farm, advice):
-    """Runs each command of the advice in a shell, as it is printed."""
+    """Runs each command of the advice in a shell, as it is printed. A soak is cut short."""
     commands = re.findall(r"`(reprofarm [^`]+)`", advice)
     assert commands
     variables = {
@@ -28,7 +29,10 @@ def follow(farm, advice):
         "REPROFARM_CREDENTIALS": str(farm.data / "operator.credentials"),
     }
     for line in commands:
-        subprocess.run(line, shell=True, check=True, cwd=farm.folder, env=os.environ | variables)
+        is_soak = line.startswith("reprofarm run soak ")
+        whole = f"{line} --soak 1ms" if is_soak else line
+        code = subprocess.call(whole, shell=True, cwd=farm.folder, env=os.environ | variables)
+        assert code == (FAIL if is_soak else PASS), line
 
 
 def test_nodes_and_labels_choose_devices_and_leave_a_quarantined_one_alone(farm):
@@ -57,6 +61,21 @@ def test_nodes_and_labels_choose_devices_and_leave_a_quarantined_one_alone(farm)
     assert [it["device"] for it in report["coverage"]["left_out"]] == ["a1"]
 
 
+def test_devices_with_one_reason_share_a_line_and_hide_no_other(farm, tmp_path):
+    end_simulation(farm, simulate(farm, 64))
+    farm.decide("device", "drain", "--node", "sim000", "--node", "sim001")
+    farm.start_agent("without-memory", "--memory-limit", "20MB")
+    farm.run("--timeout", "1s", suite="[[memory]]", expect=INCOMPLETE)
+    report = ["report", 1, "--markdown", tmp_path / "summary.md", *farm.credentials("viewer")]
+    text = run(*report, expect=INCOMPLETE).stdout
+    (left_out,) = re.findall("^Left out: .*", text, re.MULTILINE)
+    assert left_out.count("-gpu") == 16
+    absent, own = re.findall("^Missing on .*", text, re.MULTILINE)
+    assert "sim002-gpu7 and 40 more: its agent is not connected (1 case: memory 90%)" in absent
+    assert "without-memory" in own
+    assert (tmp_path / "summary.md").read_text().count("\n- Missing: ") == 2
+
+
 @pytest.mark.parametrize("name", ["c", "it's $(odd)"])
 def test_the_report_leads_with_the_wrong_device_and_its_advice_runs_as_printed(farm, name):
     farm.start_agent("a", "--label", "node=sound")
@@ -72,6 +91,8 @@ def test_the_report_leads_with_the_wrong_device_and_its_advice_runs_as_printed(f
 
     follow(farm, finding["next_step"])
     assert states(farm)[name] == "quarantined"
+    assert farm.ask("report", 2, expect=FAIL)["coverage"]["roster"] == [name]
+    assert "quarantined, blamed in 1-1" in run("devices", *farm.credentials("viewer")).stdout
     run("replay", farm.folder / "1-1.bundle", "--device", "cpu")
 
 
@@ -98,6 +119,27 @@ def test_a_steady_failure_of_self_checks_is_explained_against_a_real_peer(farm):
     text = run("compare", 1, 2, *farm.credentials("viewer"), expect=FAIL).stdout
     assert "failed self-check" in text
     assert "000000000000" not in text
+
+
+@pytest.mark.parametrize("has_peer", [True, False])
+def test_a_device_that_fails_a_self_check_is_not_shown_as_agreeing(farm, has_peer):
+    if has_peer:
+        farm.start_agent("a")
+    farm.start_agent("c", "--inject", "memory")
+    report = farm.run(suite="[[memory]]", expect=FAIL)
+    sides = report["findings"][0]["sides"]
+    assert [(it["devices"], it["known_answer"], it["failed_self_check"]) for it in sides] == [
+        (["a"] * has_peer, True, False),
+        (["c"], False, True),
+    ]
+    assert sides[0]["digest"] == sides[1]["digest"]
+    text = run("report", 1, *farm.credentials("viewer"), expect=FAIL).stdout
+    assert re.search(r"^memory 90% +fail +failed self-check", text, re.MULTILINE)
+    assert "\n  failed self-check  c (" in text
+    assert ("1 of 2 devices is wrong: c" if has_peer else "The only device is wrong: c") in text
+    case = report["cases"][0]["id"]
+    for page in ("runs/1", "findings/1-1", "devices/c", f"cases/{case}", f"devices/c/cases/{case}"):
+        assert b"failed self-check" in farm.get(f"/{page}").body, page
 
 
 def test_a_lone_devices_bundle_says_that_it_has_no_peer(farm, tmp_path):
