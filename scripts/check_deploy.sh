@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # As root on Debian 12: installs what scripts/release.sh built in a bare Debian, under systemd, under
-# Slurm and through a Kubernetes API server. Its arguments go to pytest: -k slurm runs one part.
+# Slurm, through a Kubernetes API server, and over the previous release.
+# Its arguments go to pytest: -k slurm runs one part.
 # Everything that it starts is in namespaces of its own, and its downloads are kept in build-deploy.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -79,6 +79,20 @@ def test_the_dockerfiles_commands_leave_a_system_that_passes(debian, tmp_path):
     assert re.search(r"^PASS", debian.shell(command, user=user), re.MULTILINE)
 
 
+def test_the_wheel_computes_what_the_binary_does_with_nothing_but_python(debian, tmp_path):
+    call("cp", released("*.whl"), released("*.deb"), tmp_path)
+    debian.shell(
+        "apt-get update; apt-get install --yes --no-install-recommends python3-venv /mnt/*.deb"
+    )
+    debian.shell("python3 -m venv new; new/bin/pip install --no-index /mnt/*.whl")
+    source = (
+        "import reprofarm; print(reprofarm.Engine('seeded:tiny').generate([[1, 2]], 4)[0].digest)"
+    )
+    flags = "--model seeded:tiny --tokens 1,2 --new-tokens 4 --device cpu --json 2>/dev/null"
+    (sequence,) = json.loads(debian.shell(f"reprofarm generate {flags}"))["sequences"]
+    assert debian.shell(f'new/bin/python -c "{source}"').strip() == sequence["digest"]
+
+
 def test_the_tarball_passes_with_nothing_but_glibc_2_34(tmp_path):
     require("bwrap")
     call("tar", "-xf", released("*.tar.gz"), "-C", tmp_path, "--strip-components=1")

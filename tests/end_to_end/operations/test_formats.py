@@ -8,6 +8,7 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from harness.binary import FAIL, ROOT, run, run_json, wait_for
 from harness.farm import ONE_CASE, finish
+from harness.formats import cut_to
 from harness.stock import connect
 
 
@@ -23,15 +24,6 @@ def frozen(request, tmp_path):
 @pytest.fixture
 def protocol(frozen):
     return descriptor_pb2.FileDescriptorSet.FromString((frozen / "protocol.bin").read_bytes()).file
-
-
-def cut_to(old, new):
-    """`new` without the keys that have been added since `old`."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: cut_to(old[key], new[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(cut_to, old, new))
-    return new
 
 
 def test_a_data_folder_gives_the_same_answers_to_its_own_credentials(frozen, unstarted_farm):
