@@ -107,6 +107,17 @@ def test_rounded_weights_are_never_saved(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_cast_that_is_refused_changes_nothing():
+    model = copy.deepcopy(reprofarm.patch(build("llama")))
+    expected = model(IDS).logits
+    for cast in (model.half, model.model.bfloat16, lambda: model.to("cpu", torch.float16)):
+        with pytest.raises(reprofarm.RoundedWeightsError, match="A cast to"):
+            cast()
+        assert {weight.dtype for weight in model.parameters()} == {torch.float32}
+    assert model.float() is model
+    assert_same_numbers(model(IDS).logits, expected)
+
+
 @pytest.mark.parametrize("options", [{"arithmetic": "ordered"}, {"trainable": True}], ids=str)
 @pytest.mark.parametrize("family", ["gpt-oss", "gpt2"])
 def test_weights_that_are_not_rounded_are_saved_as_they_were(family, options, place, tmp_path):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -91,6 +92,20 @@ def _unpack_state(module: nn.Module, state_dict: dict[str, Any], prefix: str, _:
             state_dict[prefix + name] = weight.originals("Saving the model, or its state_dict,")
 
 
+def _convert_all_or_nothing(
+    module: nn.Module, convert: Callable[[torch.Tensor], torch.Tensor], *args: Any, **kwargs: Any
+) -> Any:
+    """Takes the place of `Module._apply`, on which `to` and `half` are built.
+
+    That would cast the embedding, and only then meet a packed weight that refuses.
+    """
+    packed = {it.dtype: it for it in module.parameters() if isinstance(it, PackedWeight)}
+    for dtype, weight in packed.items():
+        if (wanted := convert(torch.empty(0, dtype=dtype, device=weight.device)).dtype) != dtype:
+            weight.refuse(f"A cast to {wanted}")
+    return type(module)._apply(module, convert, *args, **kwargs)
+
+
 def _pack_weights(model: nn.Module, arithmetic: str) -> None:
     """Packs one weight at a time, so that no more than that one is ever held twice."""
     uses = collections.defaultdict(list)
@@ -113,6 +128,8 @@ def _pack_weights(model: nn.Module, arithmetic: str) -> None:
         for module, name, *_ in owners:
             setattr(module, name, parameter)
             module._register_state_dict_hook(_unpack_state)
+    for module in model.modules():
+        vars(module)["_apply"] = functools.partial(_convert_all_or_nothing, module)
 
 
 def patch(model: Model, arithmetic: str = "block", *, trainable: bool = False) -> Model:
