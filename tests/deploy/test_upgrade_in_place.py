@@ -54,7 +54,7 @@ def releases(hosts):
     devices = ask(hosts, "devices")["devices"]
     if not all(device["connected"] for device in devices):
         return []
-    return [device["environment"]["settings"]["build"].split()[0] for device in devices]
+    return [device["environment"]["build"].split()[0] for device in devices]
 
 
 def restart_agent(hosts, node, options):

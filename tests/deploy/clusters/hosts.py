@@ -12,7 +12,7 @@ from clusters.containers import Container, debian_root
 from clusters.tools import call
 
 ADDRESSES = {"head": "192.0.2.1", "node1": "192.0.2.2", "node2": "192.0.2.3"}
-PACKAGES = ["ca-certificates", "dbus", "openssh-server", "sudo", "systemd-sysv"]
+PACKAGES = ["ca-certificates", "dbus", "openssh-server", "python3-jinja2", "sudo", "systemd-sysv"]
 AS_OPERATOR = "--credentials /etc/reprofarm/operator.credentials"
 # What the manual takes for granted.
 PREMISES = """

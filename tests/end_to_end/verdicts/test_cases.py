@@ -105,4 +105,6 @@ def test_the_soak_suite_checks_a_lone_gpu(gpu):
 
 def test_the_nightly_suite_passes_on_a_gpu_and_the_cpu(gpu):
     report = run_json("local", "nightly", "--device", gpu, "--device", "cpu")
-    assert report["coverage"]["ran"] == 2 * len(report["cases"])
+    (gap,) = report["coverage"]["not_expected"]
+    assert (gap["device"][:3], gap["reason"]) == ("cpu", "only a GPU has that unit")
+    assert report["coverage"]["ran"] == 2 * len(report["cases"]) - len(gap["cases"])

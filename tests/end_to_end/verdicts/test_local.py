@@ -33,7 +33,12 @@ def test_the_built_in_suite_passes_and_leaves_nothing_behind(tmp_path):
 def test_the_gpu_and_the_cpu_pass_as_separate_agents(gpu):
     report = run_json("local")
     assert {gpu, "cpu:scalar"} <= set(report["coverage"]["roster"])
-    assert report["coverage"]["ran"] == len(report["devices"]) * len(report["cases"])
+    gaps = report["coverage"]["not_expected"]
+    assert {(it["device"][:3], it["reason"]) for it in gaps} == {
+        ("cpu", "only a GPU has that unit")
+    }
+    lacking = sum(len(it["cases"]) for it in gaps)
+    assert report["coverage"]["ran"] == len(report["devices"]) * len(report["cases"]) - lacking
 
 
 def test_a_gpu_that_goes_untested_makes_it_incomplete(gpu, suite):
