@@ -1,6 +1,6 @@
 """Freezes what this build stores and says, for every later release to open.
 
-    PYTHONPATH=tests .venv/bin/python tests/formats/freeze.py tests/formats/N.tar.xz
+    PYTHONPATH=tests .venv/bin/python tests/formats/freeze.py tests/data/formats/N.tar.xz
 
 Run it once for each release that changes a format, and never replace an archive. The keys and
 tokens in one belong to a farm that lived for a few seconds on loopback.
@@ -20,17 +20,40 @@ from harness.farm import ONE_CASE, SMALL_SUITE, Farm, children
 
 QUESTIONS = ["report 1", "report 2", "findings", "baseline list", "compare 1 2"]
 KEPT = ["data", "held", "finding.bundle", "baselines.json", "answers.json", "protocol.bin"]
+OWN_CASES = """
+[[gemm]]
+m = 3
+n = 5
+k = 300
+arithmetic = ["integer", "block"]
+seed = [1, "fresh"]
+
+[[model]]
+model = "seeded:tiny-qwen3.5-moe"
+prompts = ["sampled"]
+new_tokens = 2
+temperature = 0.8
+
+[[screen]]
+unit = "fp32"
+
+[[memory]]
+"""
+COMMAND_CASE = "[[command]]\nname = 'greet'\ntolerance = 0.5\n"
+CONFIG = "commands.greet.argv = ['sh', '-c', 'echo hello >$REPROFARM_OUTPUT/text']"
 
 
 def make_history(farm):
     """A pass that is approved, and then a fault that is explained."""
-    farm.start_agent("sound")
-    agent = farm.start_agent("faulty")
-    farm.run(suite=SMALL_SUITE + ONE_CASE)
+    config = farm.folder / "config.toml"
+    config.write_text(CONFIG)
+    farm.start_agent("sound", "--config", config)
+    agent = farm.start_agent("faulty", "--config", config)
+    farm.run(suite=SMALL_SUITE + ONE_CASE + OWN_CASES + COMMAND_CASE)
     farm.decide("baseline", "approve", 1)
     farm.ask("baseline", "export", farm.folder / "baselines.json")
     farm.restart_agent(agent, "faulty", "--inject", "flip")
-    (finding,) = farm.run(expect=FAIL)["findings"]
+    (finding,) = farm.run(suite=SMALL_SUITE + OWN_CASES, expect=FAIL)["findings"]
     bundle = ["--bundle", farm.folder / "finding.bundle"]
     run("explain", finding["id"], *bundle, *farm.credentials("operator"))
     answers = {}
