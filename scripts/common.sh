@@ -78,7 +78,8 @@ install_python_packages() {
   if ! cmp -s tests/requirements.txt .venv/requirements.txt; then
     python3 -m venv .venv
     # Compiling all of torch's sources would take longer than compiling those that are imported.
-    .venv/bin/pip install --quiet --no-compile --requirement tests/requirements.txt
+    # /tmp may be in memory, and too small for its downloads.
+    TMPDIR=$PWD/.venv .venv/bin/pip install --quiet --no-compile --requirement tests/requirements.txt
     cp tests/requirements.txt .venv/requirements.txt
   fi
 }
