@@ -5,6 +5,7 @@ import functools
 import importlib
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 # Otherwise grpcio restarts its threads in a child that has a `preexec_fn`, and may abort it.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+# A shell's background job starts with SIGINT ignored, and a test of an interrupt would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from harness.binary import run  # noqa: E402
 from harness.downloads import SMOLLM2, download_checkpoint  # noqa: E402
